@@ -1,0 +1,34 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>dev.millpond</groupId>
+    <artifactId>millpond-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>millpond-cli</artifactId>
+  <name>Millpond CLI</name>
+  <description>Loads and sizes a pool from the command line.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.millpond</groupId>
+      <artifactId>millpond-jdbc</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.millpond</groupId>
+      <artifactId>millpond-redis</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.millpond</groupId>
+      <artifactId>millpond-coroutine</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.millpond</groupId>
+      <artifactId>millpond-testkit</artifactId>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+</project>

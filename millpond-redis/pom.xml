@@ -1,0 +1,30 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>dev.millpond</groupId>
+    <artifactId>millpond-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>millpond-redis</artifactId>
+  <name>Millpond Redis</name>
+  <description>Jedis's API on pipelined and pooled connections.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.millpond</groupId>
+      <artifactId>millpond-pool</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>redis.clients</groupId>
+      <artifactId>jedis</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.millpond</groupId>
+      <artifactId>millpond-testkit</artifactId>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+</project>
