@@ -1,0 +1,144 @@
+package dev.millpond.testkit;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.sun.security.auth.module.UnixSystem;
+import java.io.File;
+import java.io.IOException;
+import java.net.BindException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.Stream;
+
+/** What the kit needs from the machine: programs, ports, files and a user that servers agree to run as. */
+final class Host {
+    static final String LOOPBACK = "127.0.0.1";
+    static final Duration PATIENCE = Duration.ofSeconds(60);
+
+    private static final boolean ROOT = new UnixSystem().getUid() == 0;
+    private static final int NOBODY = 65_534;
+    private static final Set<Integer> portsGivenOut = ConcurrentHashMap.newKeySet();
+
+    interface Action {
+        void run() throws Exception;
+    }
+
+    private Host() {}
+
+    /** Finds a program in the given directories, on the path or in /usr/sbin. */
+    static String program(String name, String debianPackage, Path... directories) {
+        String path = System.getenv().getOrDefault("PATH", "") + File.pathSeparator + "/usr/sbin";
+        return Stream.concat(
+                        Stream.of(directories),
+                        Stream.of(path.split(File.pathSeparator)).map(Path::of))
+                .map(directory -> directory.resolve(name))
+                .filter(Files::isExecutable)
+                .findFirst()
+                .orElseThrow(() -> new IllegalStateException(
+                        name + " is not installed. On Debian or Ubuntu, run: sudo apt-get install " + debianPackage))
+                .toString();
+    }
+
+    static InetSocketAddress address(int port) {
+        return new InetSocketAddress(InetAddress.ofLiteral(LOOPBACK), port);
+    }
+
+    /** Picks below the ephemeral range, so that no outgoing connection takes the port while its server restarts. */
+    static int freePort() {
+        while (true) {
+            int port = ThreadLocalRandom.current().nextInt(10_000, 32_000);
+            if (portsGivenOut.add(port) && call(() -> canBind(port))) {
+                return port;
+            }
+        }
+    }
+
+    private static boolean canBind(int port) throws IOException {
+        try (var _ = new ServerSocket(port, 1, InetAddress.ofLiteral(LOOPBACK))) {
+            return true;
+        } catch (BindException taken) {
+            return false;
+        }
+    }
+
+    /** PostgreSQL and PgBouncer refuse to run as root, so under root every server runs as nobody. */
+    static List<String> unprivileged(List<String> command) {
+        if (!ROOT) {
+            return command;
+        }
+        var prefix =
+                Stream.of(program("setpriv", "util-linux"), "--reuid=" + NOBODY, "--regid=" + NOBODY, "--clear-groups");
+        return Stream.concat(prefix, command.stream()).toList();
+    }
+
+    /** Makes a file belong to the user that {@link #unprivileged} commands run as. */
+    static Path giveToServer(Path path) {
+        return ROOT ? call(() -> Files.setAttribute(path, "unix:uid", NOBODY)) : path;
+    }
+
+    /** Runs a command to its end, and returns what it printed. */
+    static String run(Path directory, List<String> command) {
+        return call(() -> {
+            Process process = new ProcessBuilder(command)
+                    .directory(directory.toFile())
+                    .redirectErrorStream(true)
+                    .start();
+            process.getOutputStream().close();
+            String output = new String(process.getInputStream().readAllBytes(), UTF_8);
+            if (process.waitFor() != 0) {
+                throw new IllegalStateException(command + " exited with " + process.exitValue() + ":\n" + output);
+            }
+            return output;
+        });
+    }
+
+    static void delete(Path directory) {
+        perform(() -> {
+            try (Stream<Path> paths = Files.walk(directory)) {
+                for (Path path : paths.sorted(Comparator.reverseOrder()).toList()) {
+                    Files.deleteIfExists(path);
+                }
+            }
+        });
+    }
+
+    static void await(String what, Callable<Boolean> condition) {
+        long start = System.nanoTime();
+        while (!call(condition)) {
+            if (System.nanoTime() - start > PATIENCE.toNanos()) {
+                throw new IllegalStateException("Waited " + PATIENCE.toSeconds() + " s for " + what);
+            }
+            perform(() -> Thread.sleep(5));
+        }
+    }
+
+    static void perform(Action action) {
+        call(() -> {
+            action.run();
+            return true;
+        });
+    }
+
+    static <T> T call(Callable<T> action) {
+        try {
+            return action.call();
+        } catch (RuntimeException e) {
+            throw e;
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new IllegalStateException("Interrupted", e);
+        } catch (Exception e) {
+            throw new IllegalStateException(e);
+        }
+    }
+}
