@@ -1,0 +1,264 @@
+package dev.millpond.coroutine;
+
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.ThreadFactory;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A handle on a coroutine, which any thread may use.
+ *
+ * {@snippet :
+ * Coroutine<Integer> answer = Co.go(() -> 6 * 7);
+ * System.out.println(answer.result());
+ * }
+ */
+public final class Coroutine<T extends @Nullable Object> {
+    private static final ThreadLocal<Coroutine<?>> CURRENT = new ThreadLocal<>();
+    private static final ThreadFactory THREADS = Thread.ofVirtual().factory();
+
+    /**
+     * What children know of their parent. It is cut when the parent ends, or else a relay in which each coroutine
+     * starts the next would keep every one of them.
+     */
+    private static final class Link {
+        final long id;
+        volatile @Nullable Coroutine<?> live;
+
+        Link(Coroutine<?> parent) {
+            id = parent.id();
+            live = parent;
+        }
+    }
+
+    final RunningScope scope;
+    final Thread thread;
+    private final @Nullable Link parent;
+
+    // Neighbours among the scope's live coroutines, guarded by the scope.
+    @Nullable
+    Coroutine<?> previous;
+
+    @Nullable
+    Coroutine<?> next;
+
+    // Only this coroutine's own thread touches these, once it has started.
+    @Nullable
+    Map<ContextKey<?>, Object> context;
+
+    private @Nullable Callable<T> body;
+    private @Nullable Runnable afterEnd;
+    private @Nullable ArrayDeque<Task> cleanUps;
+    private @Nullable Link link;
+
+    // Published by the write to done.
+    private @Nullable T value;
+    private @Nullable Throwable failure;
+    private boolean endedByCancellation;
+    private volatile boolean done;
+
+    private volatile boolean cancelled;
+    /** Set, under this object's monitor, once clean-ups start: no interrupt may reach them. */
+    private boolean shielded;
+
+    /** Prepares a child of the calling coroutine, if any. {@code afterEnd} runs once its scope knows the outcome. */
+    Coroutine(RunningScope scope, @Nullable Coroutine<?> starter, Callable<T> body, @Nullable Runnable afterEnd) {
+        this.scope = scope;
+        this.body = Objects.requireNonNull(body, "body");
+        this.afterEnd = afterEnd;
+        this.parent = starter == null ? null : starter.link();
+        this.context = starter == null || starter.context == null ? null : ContextKey.inherit(starter.context);
+        this.thread = THREADS.newThread(this::run);
+    }
+
+    /** A number that no other coroutine has. It is the id of the coroutine's thread, as thread dumps show it. */
+    public long id() {
+        return thread.threadId();
+    }
+
+    /** The id of the coroutine that started this one, or -1 if a plain thread did. */
+    public long parentId() {
+        return parent == null ? -1 : parent.id;
+    }
+
+    /** The coroutine that started this one, until that one ends. */
+    public Optional<Coroutine<?>> parent() {
+        return parent == null ? Optional.empty() : Optional.ofNullable(parent.live);
+    }
+
+    /** Whether the body and the clean-ups have ended, in whatever way. */
+    public boolean isDone() {
+        return done;
+    }
+
+    /** Whether this coroutine was asked to stop. It may still be running. */
+    public boolean isCancelled() {
+        return cancelled;
+    }
+
+    /** Waits until this coroutine has ended, in whatever way. */
+    public void join() throws InterruptedException {
+        refuseSelfJoin();
+        thread.join();
+    }
+
+    /** Waits until this coroutine has ended; false if the time ran out first. */
+    public boolean join(Duration timeout) throws InterruptedException {
+        refuseSelfJoin();
+        return thread.join(timeout);
+    }
+
+    /**
+     * Waits for the value that the body returns, or throws its failure.
+     *
+     * @throws CoroutineException around a checked failure
+     * @throws CancellationException if cancellation ended the body
+     */
+    public T result() throws InterruptedException {
+        join();
+        return outcome();
+    }
+
+    /**
+     * Asks this coroutine to stop, by interrupting it: its present or next wait throws. Scopes that it has opened are
+     * cancelled with it, and its clean-ups run undisturbed. Cancellation is not a failure, so siblings go on.
+     *
+     * @return false if it was cancelled before, or is already past its body
+     */
+    public synchronized boolean cancel() {
+        if (cancelled || shielded || done) {
+            return false;
+        }
+        cancelled = true;
+        thread.interrupt();
+        return true;
+    }
+
+    @Override
+    public String toString() {
+        return "coroutine #" + id();
+    }
+
+    static @Nullable Coroutine<?> current() {
+        return Thread.currentThread().isVirtual() ? CURRENT.get() : null;
+    }
+
+    static Coroutine<?> require(String operation) {
+        Coroutine<?> current = current();
+        if (current == null) {
+            throw new IllegalStateException(operation + " needs a coroutine, but was called from "
+                    + Thread.currentThread() + ". Call it inside Co.run.");
+        }
+        return current;
+    }
+
+    /** The result of a coroutine that has ended. */
+    @SuppressWarnings("NullAway") // The value is null only if the body returned null, so T allows it.
+    T outcome() {
+        if (failure != null) {
+            throw CoroutineException.unchecked(failure);
+        }
+        if (endedByCancellation) {
+            throw new CancellationException(this + " was cancelled before it had a result");
+        }
+        return value;
+    }
+
+    void defer(Task cleanUp) {
+        if (cleanUps == null) {
+            cleanUps = new ArrayDeque<>(2);
+        }
+        cleanUps.push(cleanUp);
+    }
+
+    private Link link() {
+        if (link == null) {
+            link = new Link(this);
+        }
+        return link;
+    }
+
+    @SuppressWarnings("ReferenceEquality") // Threads have no other equality.
+    private void refuseSelfJoin() {
+        if (thread == Thread.currentThread()) {
+            throw new IllegalStateException(this + " cannot wait for itself to end");
+        }
+    }
+
+    private void run() {
+        try {
+            CURRENT.set(this);
+            if (cancelled) {
+                thread.interrupt(); // An interrupt that came before the start need not have had any effect.
+            }
+            value = Objects.requireNonNull(body).call();
+        } catch (Throwable thrown) {
+            recordEnding(thrown);
+        } finally {
+            end();
+        }
+    }
+
+    private void recordEnding(Throwable thrown) {
+        if (cancelled && Failures.isInterruption(thrown)) {
+            endedByCancellation = true;
+            // A resource that failed to close on the way out is a real failure.
+            for (Throwable suppressed : thrown.getSuppressed()) {
+                if (!Failures.isInterruption(suppressed)) {
+                    failure = Failures.combine(failure, suppressed);
+                }
+            }
+        } else {
+            failure = thrown;
+        }
+    }
+
+    private void end() {
+        try {
+            if (failure != null) {
+                // Siblings stop now, since a clean-up may be waiting for them.
+                shield();
+                scope.failing(this, failure);
+            }
+            runCleanUps();
+            if (failure != null) {
+                shield();
+                scope.failed(this, failure);
+            }
+        } finally {
+            body = null;
+            context = null;
+            cleanUps = null;
+            if (link != null) {
+                link.live = null;
+            }
+            done = true;
+            if (afterEnd != null) {
+                afterEnd.run();
+                afterEnd = null;
+            }
+            scope.leave(this);
+        }
+    }
+
+    private void runCleanUps() {
+        for (Task cleanUp; cleanUps != null && (cleanUp = cleanUps.poll()) != null; ) {
+            shield();
+            try {
+                cleanUp.run();
+            } catch (Throwable thrown) {
+                failure = Failures.combine(failure, thrown);
+            }
+        }
+    }
+
+    private synchronized void shield() {
+        shielded = true;
+        Thread.interrupted();
+    }
+}

@@ -1,0 +1,232 @@
+package dev.millpond.coroutine;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One run of a {@link Scope}: its live coroutines and its first failure. The thread that opens it owns it, and waits
+ * in {@link #close}. That wait is all that nesting and deadlines need: an owner that is interrupted, or whose time runs
+ * out, cancels the scope and waits on.
+ */
+final class RunningScope implements AutoCloseable {
+    private static final Set<RunningScope> OPEN = ConcurrentHashMap.newKeySet();
+
+    private final Scope rules;
+    private final long openedAt;
+    private final CountDownLatch ended = new CountDownLatch(1);
+    private @Nullable Coroutine<?> main;
+    private volatile boolean cancelled;
+
+    // Guarded by this. The list runs through the coroutines, so joining and leaving allocate nothing.
+    private @Nullable Coroutine<?> newest;
+    private int live;
+    private boolean closing;
+    private @Nullable Throwable failure;
+    private int inWaitAll;
+    private @Nullable CountDownLatch othersEnded;
+
+    RunningScope(Scope rules) {
+        this.rules = rules;
+        this.openedAt = rules.timeout == null ? 0 : System.nanoTime();
+        OPEN.add(this);
+    }
+
+    /** Every scope in the JVM that has not ended. */
+    static List<RunningScope> open() {
+        return List.copyOf(OPEN);
+    }
+
+    <T extends @Nullable Object> Coroutine<T> startMain(Callable<T> body) {
+        var coroutine = new Coroutine<T>(this, Coroutine.current(), body, rules.cancelOnExit ? this::cancel : null);
+        main = coroutine;
+        return start(coroutine);
+    }
+
+    /** Starts a coroutine. In a cancelled scope it still runs, interrupted, so that its finally blocks do too. */
+    <T extends @Nullable Object> Coroutine<T> start(Coroutine<T> coroutine) {
+        synchronized (this) {
+            coroutine.previous = newest;
+            if (newest != null) {
+                newest.next = coroutine;
+            }
+            newest = coroutine;
+            live++;
+        }
+        try {
+            if (cancelled) {
+                coroutine.cancel();
+            }
+            coroutine.thread.start();
+        } catch (RuntimeException | Error notStarted) {
+            leave(coroutine);
+            throw notStarted;
+        }
+        return coroutine;
+    }
+
+    synchronized void leave(Coroutine<?> coroutine) {
+        Coroutine<?> previous = coroutine.previous;
+        Coroutine<?> next = coroutine.next;
+        if (previous != null) {
+            previous.next = next;
+        }
+        if (next != null) {
+            next.previous = previous;
+        } else {
+            newest = previous;
+        }
+        coroutine.previous = null;
+        coroutine.next = null;
+        live--;
+        wakeWaiters();
+    }
+
+    /** A coroutine's body has failed, and its clean-ups are yet to run. */
+    void failing(Coroutine<?> coroutine, Throwable thrown) {
+        if (!isSupervised(coroutine)) {
+            fail(thrown);
+        }
+    }
+
+    /** A coroutine has failed, in its body or in a clean-up. */
+    void failed(Coroutine<?> coroutine, Throwable thrown) {
+        if (!isSupervised(coroutine)) {
+            fail(thrown);
+        } else if (rules.onFailure == null) {
+            record(thrown);
+        } else {
+            try {
+                rules.onFailure.accept(thrown);
+            } catch (Throwable handlerFailure) {
+                record(thrown);
+                fail(handlerFailure);
+            }
+        }
+    }
+
+    boolean isCancelled() {
+        return cancelled;
+    }
+
+    synchronized int size() {
+        return live;
+    }
+
+    synchronized List<Coroutine<?>> coroutines() {
+        var all = new ArrayList<Coroutine<?>>(live);
+        for (Coroutine<?> each = newest; each != null; each = each.previous) {
+            all.add(each);
+        }
+        return all.reversed();
+    }
+
+    /** Waits until every live coroutine is in this method. Called by one of them. */
+    boolean waitAll(long nanos) throws InterruptedException {
+        CountDownLatch latch;
+        synchronized (this) {
+            if (othersEnded == null) {
+                othersEnded = new CountDownLatch(1);
+            }
+            latch = othersEnded;
+            inWaitAll++;
+            wakeWaiters();
+        }
+        try {
+            return Waits.await(latch, nanos);
+        } finally {
+            synchronized (this) {
+                if (latch.getCount() > 0) {
+                    inWaitAll--;
+                }
+            }
+        }
+    }
+
+    /** Waits for every coroutine to end, then throws if the scope failed, ran out of time or was interrupted. */
+    @Override
+    public void close() {
+        synchronized (this) {
+            closing = true;
+            wakeWaiters();
+        }
+        boolean interrupted = false;
+        long nanos =
+                rules.timeout == null ? Waits.FOREVER : Waits.nanos(rules.timeout) - (System.nanoTime() - openedAt);
+        while (true) {
+            try {
+                if (Waits.await(ended, nanos)) {
+                    break;
+                }
+                expire();
+            } catch (InterruptedException e) {
+                interrupted = true;
+                cancel();
+            }
+            nanos = Waits.FOREVER;
+        }
+        OPEN.remove(this);
+        if (interrupted) {
+            Thread.currentThread().interrupt();
+        }
+        synchronized (this) {
+            if (failure != null) {
+                throw CoroutineException.unchecked(failure);
+            }
+        }
+        if (interrupted) {
+            throw new CancellationException("The scope was cancelled, because the thread that ran it was interrupted");
+        }
+    }
+
+    private void expire() {
+        int unfinished = size();
+        // A scope that is only finishing its clean-ups was not stopped by the deadline.
+        if (unfinished > 0 && !cancelled && rules.timeout != null) {
+            fail(new DeadlineExceededException(rules.timeout, unfinished));
+        }
+    }
+
+    @SuppressWarnings("ReferenceEquality") // Coroutines have no other equality.
+    private boolean isSupervised(Coroutine<?> coroutine) {
+        return rules.supervised && coroutine != main;
+    }
+
+    void fail(Throwable thrown) {
+        record(thrown);
+        cancel();
+    }
+
+    private synchronized void record(Throwable thrown) {
+        failure = Failures.combine(failure, thrown);
+    }
+
+    private void cancel() {
+        List<Coroutine<?>> running;
+        synchronized (this) {
+            if (cancelled) {
+                return;
+            }
+            cancelled = true;
+            running = coroutines();
+        }
+        // Outside the lock: an interrupt can close a channel, which waits for the thread that uses it.
+        running.forEach(Coroutine::cancel);
+    }
+
+    private void wakeWaiters() {
+        if (othersEnded != null && inWaitAll == live) {
+            othersEnded.countDown();
+            othersEnded = null;
+            inWaitAll = 0;
+        }
+        if (closing && live == 0) {
+            ended.countDown();
+        }
+    }
+}
