@@ -1,0 +1,70 @@
+package dev.millpond.bench;
+
+import java.math.BigDecimal;
+import java.math.MathContext;
+
+/** Something that a trial can measure. More is better for {@link #RATE}, and less for all the others. */
+public enum Metric {
+    /** Operations that succeeded, per second. */
+    RATE("rate"),
+    /** The time that a whole job took, in nanoseconds. */
+    TIME("time"),
+    /** Bytes allocated or kept, for each operation or caller. */
+    BYTES("memory"),
+    /** The median latency, in nanoseconds. */
+    P50("p50"),
+    /** The 99th percentile of latency, in nanoseconds. */
+    P99("p99"),
+    /** The 99.9th percentile of latency, in nanoseconds. */
+    P999("p99.9"),
+    /** Callers that finished no operation while the clock ran. */
+    STARVED("starved"),
+    /** Operations that threw. */
+    ERRORS("errors");
+
+    private final String label;
+
+    Metric(String label) {
+        this.label = label;
+    }
+
+    String label() {
+        return label;
+    }
+
+    /** How many times better {@code ours} is than {@code theirs}. */
+    double advantage(double ours, double theirs) {
+        if (ours == theirs) {
+            return 1;
+        }
+        return this == RATE ? ours / theirs : theirs / ours;
+    }
+
+    String format(double value) {
+        return switch (this) {
+            case RATE -> scaled(value, "/s", " k/s", " M/s", " G/s");
+            case TIME, P50, P99, P999 -> scaled(value, " ns", " us", " ms", " s");
+            case BYTES -> scaled(Math.rint(value), " B", " kB", " MB", " GB");
+            case STARVED, ERRORS -> Long.toString(Math.round(value));
+        };
+    }
+
+    /** Three significant digits, which is already more than a benchmark can promise. */
+    static String rounded(double value) {
+        if (!Double.isFinite(value)) {
+            return Double.toString(value);
+        }
+        return new BigDecimal(value)
+                .round(new MathContext(3))
+                .stripTrailingZeros()
+                .toPlainString();
+    }
+
+    private static String scaled(double value, String... units) {
+        int unit = 0;
+        for (; value >= 999.5 && unit < units.length - 1; unit++) {
+            value /= 1000;
+        }
+        return rounded(value) + units[unit];
+    }
+}
