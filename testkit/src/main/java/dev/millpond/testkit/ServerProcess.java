@@ -94,7 +94,7 @@ public abstract class ServerProcess implements AutoCloseable {
     public final void stop() {
         Process current = process;
         if (current != null && current.isAlive()) {
-            Host.run(directory, List.of("sh", "-c", "kill -" + stopSignal() + " " + current.pid()));
+            signal(current, stopSignal());
             Host.await(name + " to stop", () -> !current.isAlive());
         }
     }
@@ -106,6 +106,11 @@ public abstract class ServerProcess implements AutoCloseable {
             crash(current);
             current.onExit().join();
         }
+    }
+
+    final void signal(Process server, String signal) {
+        // The server may have ended by itself meanwhile.
+        Host.run(directory, List.of("sh", "-c", "kill -" + signal + " " + server.pid() + " || true"));
     }
 
     void crash(Process server) {
