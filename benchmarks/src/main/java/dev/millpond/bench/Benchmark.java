@@ -86,6 +86,10 @@ public final class Benchmark {
         return name;
     }
 
+    String area() {
+        return name.split("/", 2)[0];
+    }
+
     String description() {
         return description;
     }

@@ -5,6 +5,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -72,6 +73,25 @@ public final class Main implements Callable<Integer> {
         }
     }
 
+    @Command(description = "Writes the kept results into a Markdown page, and their chart beside it.")
+    void report(@Parameters(paramLabel = "PAGE", defaultValue = "docs/performance.md") Path page)
+            throws IOException, ReflectiveOperationException {
+        List<Result> results = new ArrayList<>();
+        for (Catalog.Entry entry : Catalog.all()) {
+            Result.load(RESULTS, entry.benchmark())
+                    .filter(result -> !result.verdicts().isEmpty())
+                    .ifPresentOrElse(
+                            results::add,
+                            () -> System.err.println(
+                                    "No result for " + entry.benchmark().name()));
+        }
+        results.sort(Comparator.comparing(result -> result.benchmark().area()));
+        Path chart = page.resolveSibling("performance.svg");
+        Files.writeString(page, Report.into(Files.exists(page) ? Files.readString(page) : "", results));
+        Files.writeString(chart, RatioChart.of(results));
+        System.out.println("Wrote " + page + " and " + chart);
+    }
+
     @Override
     public Integer call() throws Exception {
         List<Catalog.Entry> chosen = Catalog.all().stream()
@@ -91,8 +111,7 @@ public final class Main implements Callable<Integer> {
             for (Catalog.Entry entry : chosen) {
                 Result result = run(launcher, entry);
                 result.verdicts().forEach(Main::print);
-                sound &= !result.figures().values().stream()
-                                .anyMatch(m -> m.values().isEmpty())
+                sound &= result.figures().values().stream().noneMatch(Measurement::failed)
                         && !(result.of(Benchmark.MILLPOND).get(Metric.ERRORS) > 0);
                 if (result.figures().size() == entry.benchmark().contenders().size() && !jfr && jvmFlags.isEmpty()) {
                     result.save(RESULTS);

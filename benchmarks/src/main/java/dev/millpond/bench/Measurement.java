@@ -40,6 +40,10 @@ public final class Measurement {
         return values.getOrDefault(metric, Double.NaN);
     }
 
+    boolean failed() {
+        return values.isEmpty();
+    }
+
     Map<Metric, Double> values() {
         return Collections.unmodifiableMap(values);
     }

@@ -1,7 +1,12 @@
 package dev.millpond.bench;
 
+import dev.millpond.testkit.MariaDbServer;
+import dev.millpond.testkit.PostgresServer;
 import dev.millpond.testkit.RedisServer;
+import dev.millpond.testkit.SqlServer;
 import java.util.concurrent.Callable;
+import java.util.function.Function;
+import java.util.function.Supplier;
 
 /**
  * A server that benchmarks need. The parent JVM starts it once, on first need, and stops it at the end of the run;
@@ -16,6 +21,29 @@ public record Service(String name, Callable<Running> starter) {
         RedisServer server = RedisServer.start();
         return new Running(server.url(), server);
     });
+
+    /** PostgreSQL. As with the other databases, its URL holds the credentials and takes more options after "&amp;". */
+    public static final Service POSTGRES = database("postgres", PostgresServer::shared, SqlServer::url);
+
+    /** MariaDB, through its own driver. */
+    public static final Service MARIADB = database("mariadb", MariaDbServer::shared, SqlServer::url);
+
+    /** MariaDB, through MySQL's driver. */
+    public static final Service MYSQL = database("mysql", MariaDbServer::shared, MariaDbServer::mysqlUrl);
+
+    /** One way into one of the test kit's shared databases, which stop when the JVM does. */
+    public static <S extends SqlServer> Service database(String name, Supplier<S> shared, Function<S, String> url) {
+        return new Service(name, () -> {
+            S server = shared.get();
+            return new Running(
+                    url.apply(server) + "&user=" + server.user() + "&password=" + server.password(), () -> {});
+        });
+    }
+
+    /** Something that lives inside each contender's JVM, so there is nothing to start. */
+    public static Service embedded(String name, String url) {
+        return new Service(name, () -> new Running(url, () -> {}));
+    }
 
     /** A started server: where it listens, and how to stop it. */
     public record Running(String url, AutoCloseable stopper) {}

@@ -1,0 +1,84 @@
+package dev.millpond.bench;
+
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+
+/** The results as Markdown: one table for each area, with a row for each target. */
+final class Report {
+    static final String BEGIN = "<!-- Written by ./dev bench report -->";
+    static final String END = "<!-- End of the report -->";
+
+    private Report() {}
+
+    /** The page with its report replaced, or added at the end if it has none. */
+    static String into(String page, List<Result> results) {
+        String report = BEGIN + "\n" + tables(results) + "\n" + END;
+        int begin = page.indexOf(BEGIN);
+        int end = page.indexOf(END);
+        if (begin < 0 || end < begin) {
+            return page + "\n" + report + "\n";
+        }
+        return page.substring(0, begin) + report + page.substring(end + END.length());
+    }
+
+    private static String tables(List<Result> results) {
+        var text = new StringBuilder();
+        String area = "";
+        for (Result result : results) {
+            if (!result.benchmark().area().equals(area)) {
+                area = result.benchmark().area();
+                text.append("\n### ").append(area).append("\n\n");
+                text.append("| Benchmark | Figure | Millpond | Compared with | Ratio | Target | Others |\n");
+                text.append("|---|---|--:|---|--:|---|---|\n");
+            }
+            String title = "`" + result.benchmark().name() + "`: "
+                    + escaped(result.benchmark().description());
+            for (Result.Verdict verdict : result.verdicts()) {
+                text.append(row(title, result, verdict));
+                title = "";
+            }
+        }
+        return text.toString();
+    }
+
+    private static String row(String title, Result result, Result.Verdict verdict) {
+        Metric metric = verdict.target().metric();
+        boolean compared = !verdict.rival().isEmpty();
+        String others = result.figures().entrySet().stream()
+                .filter(other -> !List.of(Benchmark.MILLPOND, verdict.rival()).contains(other.getKey()))
+                .filter(other -> other.getValue().failed()
+                        || !Double.isNaN(other.getValue().get(metric)))
+                .map(other -> figure(other, metric))
+                .collect(Collectors.joining("; "));
+        return "| "
+                + String.join(
+                        " | ",
+                        title,
+                        metric.label(),
+                        metric.format(verdict.ours()),
+                        compared ? figure(Map.entry(verdict.rival(), result.of(verdict.rival())), metric) : "",
+                        compared ? "**" + Metric.rounded(verdict.ratio()) + "x**" : "",
+                        verdict.goal() + (verdict.met() ? "" : ", **missed**"),
+                        others)
+                + " |\n";
+    }
+
+    /** A rate means little without the callers that were starved or failed to reach it. */
+    private static String figure(Map.Entry<String, Measurement> contender, Metric metric) {
+        Measurement figures = contender.getValue();
+        var text = new StringBuilder(escaped(contender.getKey()))
+                .append(' ')
+                .append(figures.failed() ? "failed" : metric.format(figures.get(metric)));
+        for (Metric harm : List.of(Metric.STARVED, Metric.ERRORS)) {
+            if (metric == Metric.RATE && figures.get(harm) > 0) {
+                text.append(" (%s %s)".formatted(harm.format(figures.get(harm)), harm.label()));
+            }
+        }
+        return text.toString();
+    }
+
+    private static String escaped(String text) {
+        return text.replaceAll("[|*<]", "\\\\$0");
+    }
+}

@@ -1,0 +1,70 @@
+package dev.millpond.bench.jdbc;
+
+import com.alibaba.druid.pool.DruidDataSource;
+import com.zaxxer.hikari.HikariDataSource;
+import dev.millpond.bench.Benchmark;
+import dev.millpond.bench.Measurement;
+import dev.millpond.bench.Service;
+import dev.millpond.bench.Trial;
+import io.agroal.api.AgroalDataSource;
+import io.agroal.api.configuration.supplier.AgroalDataSourceConfigurationSupplier;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import javax.sql.DataSource;
+import org.stone.beecp.BeeDataSource;
+
+/** The JDBC pools, each on its defaults but for a fixed size. */
+public final class Pools {
+    static final String HIKARI = "HikariCP";
+    static final String AGROAL = "Agroal";
+
+    private Pools() {}
+
+    /** Times one pool. */
+    @FunctionalInterface
+    public interface Workload {
+        Measurement run(Trial trial, DataSource pool) throws Exception;
+    }
+
+    /** Adds the four peers to a benchmark, and the database that they need. */
+    public static Benchmark withPeers(Benchmark benchmark, Service database, int size, Workload workload) {
+        return benchmark
+                .needs(database)
+                .peer(HIKARI, trial -> workload.run(trial, hikari(trial.url(database), size)))
+                .peer(AGROAL, trial -> workload.run(trial, agroal(trial.url(database), size)))
+                .peer("BeeCP", trial -> workload.run(trial, beeCp(trial.url(database), size)))
+                .peer("Druid", trial -> workload.run(trial, druid(trial.url(database), size)));
+    }
+
+    /** HikariCP, not yet started, so that it can still be tuned. */
+    public static HikariDataSource hikari(String url, int size) {
+        var pool = new HikariDataSource();
+        pool.setJdbcUrl(url);
+        pool.setMaximumPoolSize(size);
+        return pool;
+    }
+
+    public static DataSource agroal(String url, int size) throws SQLException {
+        return AgroalDataSource.from(new AgroalDataSourceConfigurationSupplier()
+                .connectionPoolConfiguration(pool -> pool.initialSize(size)
+                        .maxSize(size)
+                        .connectionFactoryConfiguration(factory -> factory.jdbcUrl(url))));
+    }
+
+    public static DataSource beeCp(String url, int size) {
+        var pool = new BeeDataSource();
+        pool.setJdbcUrl(url);
+        pool.setMaxActive(size);
+        pool.setInitialSize(size);
+        return pool;
+    }
+
+    public static DataSource druid(String url, int size) throws SQLException {
+        var pool = new DruidDataSource();
+        pool.setUrl(url);
+        pool.setDriver(DriverManager.getDriver(url));
+        pool.setMaxActive(size);
+        pool.setInitialSize(size);
+        return pool;
+    }
+}
