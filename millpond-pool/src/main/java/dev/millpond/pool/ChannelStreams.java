@@ -1,0 +1,249 @@
+package dev.millpond.pool;
+
+import dev.millpond.pool.WatchedSocket.Canceller;
+import dev.millpond.pool.WatchedSocket.Probe;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.InterruptedIOException;
+import java.io.OutputStream;
+import java.net.SocketAddress;
+import java.net.SocketException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.nio.channels.CancelledKeyException;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.ClosedSelectorException;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.nio.channels.SocketChannel;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Blocking streams over a channel that never blocks. The JDK closes a socket when it interrupts a thread that blocks on
+ * it; a thread that waits on a selector is only woken. One thread may read while another writes.
+ */
+final class ChannelStreams {
+    private static final int BUFFER = 16 * 1024;
+    private static final int LARGEST_TRANSFER = 128 * 1024;
+    private static final long FIRST_CANCEL_PAUSE = TimeUnit.MILLISECONDS.toNanos(50);
+
+    final InputStream input = new Input();
+    final OutputStream output = new Output();
+    volatile int readTimeoutMillis;
+    volatile boolean connected;
+    volatile @Nullable Canceller canceller;
+
+    private final SocketChannel channel;
+    private final Readiness readable = new Readiness(SelectionKey.OP_READ);
+    private final Readiness writable = new Readiness(SelectionKey.OP_WRITE);
+    /** Bytes that have arrived and not been read. */
+    private final ByteBuffer arrived = ByteBuffer.allocate(BUFFER).limit(0);
+    /** Whether the last read emptied the socket, in which case trying another before waiting is a wasted call. */
+    private boolean drained;
+
+    ChannelStreams(SocketChannel channel) throws IOException {
+        this.channel = channel;
+        channel.configureBlocking(false);
+    }
+
+    void connect(SocketAddress address, int timeoutMillis) throws IOException {
+        var connectable = new Readiness(SelectionKey.OP_CONNECT);
+        try {
+            for (boolean done = channel.connect(address); !done; done = channel.finishConnect()) {
+                connectable.await(timeoutMillis, "Connect timed out");
+            }
+            connected = true;
+        } finally {
+            connectable.close();
+        }
+    }
+
+    Probe probe() {
+        try {
+            int count = !channel.isOpen() ? -1 : arrived.hasRemaining() ? 1 : refill();
+            return count == 0 ? Probe.QUIET : count > 0 ? Probe.DATA : Probe.CLOSED;
+        } catch (IOException e) {
+            return Probe.CLOSED;
+        }
+    }
+
+    void close() throws IOException {
+        try {
+            channel.close();
+        } finally {
+            // Wakes waiting threads, and releases the descriptor: a registered channel keeps it until then.
+            readable.close();
+            writable.close();
+        }
+    }
+
+    private int refill() throws IOException {
+        try {
+            return readOnce(arrived.clear());
+        } finally {
+            arrived.flip();
+        }
+    }
+
+    private int readOnce(ByteBuffer target) throws IOException {
+        try {
+            int count = channel.read(target);
+            drained = count >= 0 && target.hasRemaining();
+            return count;
+        } catch (ClosedChannelException e) {
+            throw closed(e);
+        }
+    }
+
+    /** Reads at least one byte into {@code target}, or into the buffer if that is null. Returns -1 at the end. */
+    private int readSome(@Nullable ByteBuffer target) throws IOException {
+        while (true) {
+            if (drained) {
+                readable.await(readTimeoutMillis, "Read timed out");
+            }
+            int count = target == null ? refill() : readOnce(target);
+            if (count != 0) {
+                return count;
+            }
+        }
+    }
+
+    private static SocketException closed(Exception cause) {
+        return new SocketException("Socket closed", cause);
+    }
+
+    private final class Input extends InputStream {
+        @Override
+        public int read() throws IOException {
+            return arrived.hasRemaining() || readSome(null) > 0 ? arrived.get() & 0xff : -1;
+        }
+
+        @Override
+        public int read(byte[] bytes, int offset, int length) throws IOException {
+            Objects.checkFromIndexSize(offset, length, bytes.length);
+            if (!arrived.hasRemaining() && length > 0) {
+                if (length >= BUFFER / 2) {
+                    return readSome(ByteBuffer.wrap(bytes, offset, Math.min(length, LARGEST_TRANSFER)));
+                }
+                if (readSome(null) < 0) {
+                    return -1;
+                }
+            }
+            int count = Math.min(length, arrived.remaining());
+            arrived.get(bytes, offset, count);
+            return count;
+        }
+
+        @Override
+        public int available() throws IOException {
+            if (!arrived.hasRemaining()) {
+                refill();
+            }
+            return arrived.remaining();
+        }
+
+        @Override
+        public void close() throws IOException {
+            ChannelStreams.this.close();
+        }
+    }
+
+    private final class Output extends OutputStream {
+        @Override
+        public void write(int oneByte) throws IOException {
+            write(new byte[] {(byte) oneByte}, 0, 1);
+        }
+
+        @Override
+        public void write(byte[] bytes, int offset, int length) throws IOException {
+            Objects.checkFromIndexSize(offset, length, bytes.length);
+            try {
+                for (int sent = 0; sent < length; ) {
+                    // The JDK copies all that it is offered to native memory, however little the socket takes.
+                    int count = channel.write(
+                            ByteBuffer.wrap(bytes, offset + sent, Math.min(length - sent, LARGEST_TRANSFER)));
+                    if (count == 0) {
+                        writable.await(0, "");
+                    }
+                    sent += count;
+                }
+            } catch (ClosedChannelException e) {
+                throw closed(e);
+            }
+        }
+
+        @Override
+        public void close() throws IOException {
+            ChannelStreams.this.close();
+        }
+    }
+
+    /** Waits for one kind of event, on a selector that is opened on first need. */
+    private final class Readiness {
+        private final int operation;
+        private volatile @Nullable Selector selector;
+
+        Readiness(int operation) {
+            this.operation = operation;
+        }
+
+        void await(int timeoutMillis, String timeoutMessage) throws IOException {
+            long start = timeoutMillis == 0 ? 0 : System.nanoTime();
+            int cancels = 0;
+            try {
+                Selector waiting = selector();
+                for (long pause = timeoutMillis; waiting.select(key -> {}, pause) == 0; ) {
+                    if (!channel.isOpen()) {
+                        throw new ClosedChannelException();
+                    }
+                    long left = timeoutMillis == 0
+                            ? Long.MAX_VALUE
+                            : TimeUnit.MILLISECONDS.toNanos(timeoutMillis) - (System.nanoTime() - start);
+                    if (left <= 0) {
+                        throw new SocketTimeoutException(timeoutMessage);
+                    }
+                    if (Thread.interrupted() || cancels > 0) {
+                        Canceller cancel = canceller;
+                        int attempt = cancels++;
+                        if (cancel == null || !cancel.cancel(attempt)) {
+                            throw new InterruptedIOException("Interrupted while waiting for the peer");
+                        }
+                        left = Math.min(left, FIRST_CANCEL_PAUSE << Math.min(attempt, 6));
+                    }
+                    pause = left == Long.MAX_VALUE ? 0 : Math.ceilDiv(left, 1_000_000);
+                }
+            } catch (ClosedChannelException | ClosedSelectorException | CancelledKeyException e) {
+                throw closed(e);
+            } finally {
+                if (cancels > 0) {
+                    Thread.currentThread().interrupt();
+                }
+            }
+        }
+
+        private Selector selector() throws IOException {
+            Selector open = selector;
+            if (open == null) {
+                open = Selector.open();
+                // Published first: a racing close() either sees it, or has closed the channel before it registers.
+                selector = open;
+                try {
+                    channel.register(open, operation);
+                } catch (IOException | RuntimeException e) {
+                    open.close();
+                    throw e;
+                }
+            }
+            return open;
+        }
+
+        void close() throws IOException {
+            Selector open = selector;
+            if (open != null) {
+                open.close();
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+package dev.millpond.pool;
+
+import java.time.Duration;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The base of anything that holds a pooled resource. Most code wants {@link Lease}. Extend this to make a handle of
+ * your own be the loan, so that a borrow allocates one object and callers never see the resource:
+ *
+ * {@snippet :
+ * final class Printer extends Loan<Socket> implements AutoCloseable {
+ *     Printer(Pool<Socket> pool) throws InterruptedException { borrow(pool); }
+ *     void print(byte[] page) throws IOException { resource().getOutputStream().write(page); }
+ *     public void close() { giveBack(); }
+ * }
+ * }
+ *
+ * <p>A loan holds one resource at a time, and may borrow again after it has given that back.
+ */
+public abstract class Loan<T> {
+    private @Nullable Slot<T> slot;
+    private long ticket;
+
+    /** Starts with no resource. */
+    protected Loan() {}
+
+    /** Borrows as {@link Pool#get()} does. */
+    protected final void borrow(Pool<T> pool) throws InterruptedException {
+        if (!borrowHinted(pool.shelf)) {
+            hold(pool.desk.borrow(pool.desk.borrowTimeout));
+        }
+    }
+
+    /** Borrows as {@link Pool#get(Duration)} does. */
+    protected final void borrow(Pool<T> pool, Duration timeout) throws InterruptedException {
+        if (!borrowHinted(pool.shelf)) {
+            hold(pool.desk.borrow(Settings.nanos(timeout)));
+        }
+    }
+
+    /** Borrows as {@link Pool#tryGet()} does, and says whether it did. */
+    protected final boolean tryBorrow(Pool<T> pool) {
+        if (borrowHinted(pool.shelf)) {
+            return true;
+        }
+        Slot<T> taken = pool.desk.tryBorrow();
+        if (taken != null) {
+            hold(taken);
+        }
+        return taken != null;
+    }
+
+    /** Whether a resource is held: false once it was given back, discarded, or taken away by the pool. */
+    protected final boolean holds() {
+        Slot<T> held = slot;
+        return held != null && held.isHeld(ticket);
+    }
+
+    /**
+     * The resource. The calling thread becomes the holder that the pool's reports name.
+     *
+     * @throws IllegalStateException if none is held
+     */
+    protected final T resource() {
+        T held = resourceIfHeld();
+        if (held == null) {
+            throw new IllegalStateException(
+                    "This lease has ended: it was closed or discarded, or the pool took it back. Borrow again.");
+        }
+        return held;
+    }
+
+    /** As {@link #resource()}, but null if none is held. */
+    protected final @Nullable T resourceIfHeld() {
+        Slot<T> held = slot;
+        if (held == null || !held.isHeld(ticket)) {
+            return null;
+        }
+        held.heldBy(Thread.currentThread());
+        return held.resource;
+    }
+
+    /** Returns the resource to the pool. Does nothing if none is held. */
+    protected final void giveBack() {
+        Slot<T> held = slot;
+        if (held == null) {
+            return;
+        }
+        Shelf<T> shelf = held.shelf;
+        if (!shelf.isPlain() || !held.tryFree(ticket)) {
+            held.engine.desk.giveBack(held, ticket, null);
+        } else if (shelf.isQueueing()) {
+            held.engine.freedBesideWaiter(held);
+        }
+    }
+
+    /**
+     * Returns the resource after {@code tidy} has run on this thread, at most once even if threads race to close. If
+     * it returns an action, the pool runs that in the background before it lends the resource again. If either throws,
+     * the resource is discarded.
+     */
+    protected final void giveBack(Function<? super T, @Nullable Action<? super T>> tidy) {
+        Slot<T> held = slot;
+        if (held != null) {
+            held.engine.desk.giveBack(held, ticket, tidy);
+        }
+    }
+
+    /** Closes the resource in the background and gives its place back. Does nothing if none is held. */
+    protected final void discardResource() {
+        Slot<T> held = slot;
+        if (held != null) {
+            held.engine.desk.discard(held, ticket);
+        }
+    }
+
+    /** Discards the resource and waits for another at the head of the queue, since this caller has had its wait. */
+    protected final void replaceResource() throws InterruptedException {
+        Slot<T> held = slot;
+        if (held == null) {
+            throw new IllegalStateException("Nothing was borrowed, so nothing can be replaced.");
+        }
+        hold(held.engine.desk.replace(held, ticket));
+    }
+
+    private boolean borrowHinted(Shelf<T> shelf) {
+        Thread thread = Thread.currentThread();
+        Slot<T> hinted = shelf.hint(thread);
+        if (hinted == null || !shelf.isPlain()) {
+            return false;
+        }
+        long taken = hinted.tryTake();
+        if (taken == Slot.NO_TICKET) {
+            return false;
+        }
+        hinted.heldBy(thread);
+        slot = hinted;
+        ticket = taken;
+        return true;
+    }
+
+    private void hold(Slot<T> taken) {
+        ticket = taken.ticket();
+        slot = taken;
+    }
+}

@@ -1,0 +1,173 @@
+package dev.millpond.pool;
+
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A pool of any resource, for any mix of virtual and platform threads. Waiters are served in the order they came.
+ *
+ * {@snippet :
+ * try (Pool<StringBuilder> pool = Pool.builder(StringBuilder::new).maximumSize(8).build()) {
+ *     try (Lease<StringBuilder> lease = pool.get()) {
+ *         lease.value().append("hello");
+ *     }
+ * }
+ * }
+ */
+public final class Pool<T> implements AutoCloseable {
+    private static final Duration GRACE = Duration.ofSeconds(5);
+
+    private final Engine<T> engine;
+    final Shelf<T> shelf;
+    final Desk<T> desk;
+
+    Pool(Engine<T> engine) {
+        this.engine = engine;
+        this.shelf = engine.shelf;
+        this.desk = engine.desk;
+    }
+
+    /** Starts a pool whose resources come from {@code opener}, which runs on background virtual threads. */
+    public static <T> PoolBuilder<T> builder(Callable<? extends T> opener) {
+        return new PoolBuilder<>(opener);
+    }
+
+    /** The rule of thumb for a database pool, from the server's cores and disks: {@code cores * 2 + disks}. */
+    public static int suggestedSize(int cores, int disks) {
+        Settings.require(cores >= 1, "cores", cores, "at least 1");
+        Settings.require(disks >= 0, "disks", disks, "zero or more");
+        return Math.toIntExact(cores * 2L + disks);
+    }
+
+    /**
+     * Borrows a resource, waiting up to the borrow timeout.
+     *
+     * @throws PoolException if none can be lent
+     */
+    public Lease<T> get() throws InterruptedException {
+        var lease = new Lease<T>();
+        lease.borrow(this);
+        return lease;
+    }
+
+    /**
+     * Borrows a resource, waiting up to {@code timeout}. Zero or less does not wait.
+     *
+     * @throws PoolException if none can be lent
+     */
+    public Lease<T> get(Duration timeout) throws InterruptedException {
+        var lease = new Lease<T>();
+        lease.borrow(this, timeout);
+        return lease;
+    }
+
+    /**
+     * Borrows an idle resource, waiting only for its check if one is due. If none is idle the result is empty, and a
+     * pool with room opens one in the background.
+     *
+     * @throws PoolException.Closed if the pool is closed
+     */
+    public Optional<Lease<T>> tryGet() {
+        var lease = new Lease<T>();
+        return lease.tryBorrow(this) ? Optional.of(lease) : Optional.empty();
+    }
+
+    /** Borrows a resource, applies {@code task} to it and returns it to the pool, also when the task throws. */
+    public <R extends @Nullable Object, E extends Exception> R use(Task<? super T, R, E> task)
+            throws E, InterruptedException {
+        try (Lease<T> lease = get()) {
+            return task.apply(lease.value());
+        }
+    }
+
+    /**
+     * Opens resources up to the maximum, and waits for them.
+     *
+     * @throws PoolException if a failure is one to fail fast on, or none opens for the length of the borrow timeout
+     */
+    public void fill() throws InterruptedException {
+        engine.stock.fill(desk.borrowTimeout);
+    }
+
+    /** Changes both limits. Above a lowered maximum, idle resources close now and lent ones on their return. */
+    public void resize(int minimumIdle, int maximumSize) {
+        Settings.requireSizes(minimumIdle, maximumSize);
+        engine.resize(minimumIdle, maximumSize);
+    }
+
+    /** Changes the maximum, and lowers the minimum to it if need be. */
+    public void resize(int maximumSize) {
+        resize(Math.min(stats().minimumIdle(), maximumSize), maximumSize);
+    }
+
+    /** Changes how long later calls of {@link #get()} wait. */
+    public void borrowTimeout(Duration timeout) {
+        desk.borrowTimeout = PoolBuilder.positive("borrowTimeout", timeout);
+    }
+
+    /** Replaces every resource: idle ones now, lent ones on their return. A paced retry of a failed open is due now. */
+    public void evictAll() {
+        engine.evictAll();
+    }
+
+    /** Checks every resource before it is lent again. Call it when one was found dead: its siblings may be too. */
+    public void suspectAll() {
+        engine.suspectAll();
+    }
+
+    /** Stops lending and opening until {@link #resume()}. Callers wait, within their timeouts. */
+    public void suspend() {
+        engine.suspend(true);
+    }
+
+    /** Ends a suspension. */
+    public void resume() {
+        engine.suspend(false);
+    }
+
+    /** The pool's name. */
+    public String name() {
+        return engine.settings.name();
+    }
+
+    /** The counts as they stand. */
+    public PoolStats stats() {
+        return engine.stats();
+    }
+
+    /** Adds a listener. */
+    public void addListener(PoolListener listener) {
+        desk.changeListeners(listeners -> listeners.add(listener));
+    }
+
+    /** Removes a listener. */
+    public void removeListener(PoolListener listener) {
+        desk.changeListeners(listeners -> listeners.remove(listener));
+    }
+
+    /** Whether {@link #close} has been called. */
+    public boolean isClosed() {
+        return engine.closed;
+    }
+
+    /** Closes with a grace period of five seconds. */
+    @Override
+    public void close() {
+        close(GRACE);
+    }
+
+    /**
+     * Refuses waiters and newcomers, gives holders {@code grace} to return their resources, then takes the rest away.
+     * Returns when all are closed. An interrupt ends the grace period, and the flag is kept.
+     */
+    public void close(Duration grace) {
+        engine.close(Settings.nanos(grace));
+    }
+
+    @Override
+    public String toString() {
+        return "Pool " + name() + " (" + Reports.counts(stats()) + ")";
+    }
+}

@@ -1,0 +1,52 @@
+package dev.millpond.pool;
+
+import java.time.Duration;
+import java.util.concurrent.Callable;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/** What is fixed when a pool is built. Times are in nanoseconds, and {@link #NEVER} turns one off. */
+record Settings<T>(
+        String name,
+        Callable<? extends T> opener,
+        @Nullable Task<? super T, Boolean, Exception> check,
+        @Nullable Action<? super T> reset,
+        Action<? super T> closer,
+        @Nullable Action<? super T> aborter,
+        Function<? super T, String> describer,
+        Predicate<? super Throwable> failFast,
+        int maximumWaiters,
+        long openTimeout,
+        long checkTimeout,
+        long checkAfterIdle,
+        long idleTimeout,
+        long maximumLifetime,
+        long keepAlive,
+        long leakWarning,
+        boolean reclaimLeaks) {
+
+    /** About 36 years: short enough that sums with {@code System.nanoTime()} still compare correctly. */
+    static final long NEVER = 1L << 60;
+
+    private static final Duration LONGEST = Duration.ofNanos(NEVER);
+
+    static long nanos(Duration duration) {
+        return duration.isNegative() ? 0 : duration.compareTo(LONGEST) >= 0 ? NEVER : duration.toNanos();
+    }
+
+    static void require(boolean valid, String setting, Object value, String range) {
+        if (!valid) {
+            throw new IllegalArgumentException(setting + " is " + value + ", but must be " + range + ".");
+        }
+    }
+
+    static void requireSizes(int minimumIdle, int maximumSize) {
+        require(maximumSize >= 1, "maximumSize", maximumSize, "at least 1");
+        require(
+                minimumIdle >= 0 && minimumIdle <= maximumSize,
+                "minimumIdle",
+                minimumIdle,
+                "from 0 to maximumSize (" + maximumSize + ")");
+    }
+}

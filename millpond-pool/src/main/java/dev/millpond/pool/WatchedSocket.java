@@ -1,0 +1,311 @@
+package dev.millpond.pool;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.InterruptedIOException;
+import java.io.OutputStream;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.net.SocketAddress;
+import java.net.SocketException;
+import java.net.SocketImpl;
+import java.net.SocketOption;
+import java.net.StandardProtocolFamily;
+import java.net.StandardSocketOptions;
+import java.net.UnixDomainSocketAddress;
+import java.net.UnknownHostException;
+import java.nio.channels.SocketChannel;
+import java.nio.file.Path;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A TCP or Unix socket for pooled connections. It differs from {@link Socket} in two ways. {@link #probe()} tells,
+ * with no round trip, whether the peer has gone. And an interrupt, of a virtual or a platform thread, ends a read or
+ * write with {@link InterruptedIOException} and leaves the socket open and the flag set. TLS can be layered on top.
+ *
+ * {@snippet :
+ * var socket = new WatchedSocket();
+ * socket.connect(new InetSocketAddress("localhost", 6379), 2_000);
+ * if (socket.probe() == WatchedSocket.Probe.QUIET) {
+ *     socket.getOutputStream().write(request);
+ * }
+ * }
+ */
+public final class WatchedSocket extends Socket {
+    /** What {@link #probe()} found. */
+    public enum Probe {
+        /** Nothing has arrived. The peer is there, unless the network lost it without a word. */
+        QUIET,
+        /** Bytes have arrived, and are kept for the next read. Under TLS they may be a farewell. */
+        DATA,
+        /** Either side has closed the connection. */
+        CLOSED
+    }
+
+    /** Asks the peer to give up the current request, typically over another connection. */
+    @FunctionalInterface
+    public interface Canceller {
+        /**
+         * Called on the interrupted thread, with its flag clear, and again at growing intervals while the peer stays
+         * silent. Returns whether to keep waiting.
+         *
+         * @param attempt 0 for the first call of an interrupted wait
+         */
+        boolean cancel(int attempt);
+    }
+
+    private final SocketChannel channel;
+    private final @Nullable UnixDomainSocketAddress unixAddress;
+    private final ChannelStreams streams;
+
+    /** An unconnected TCP socket. */
+    public WatchedSocket() throws IOException {
+        this(SocketChannel.open(), null);
+    }
+
+    private WatchedSocket(SocketChannel channel, @Nullable UnixDomainSocketAddress unixAddress) throws IOException {
+        super((SocketImpl) null);
+        this.channel = channel;
+        this.unixAddress = unixAddress;
+        this.streams = new ChannelStreams(channel);
+    }
+
+    /** An unconnected Unix socket. Its {@code connect} goes to {@code path}, whatever address it is given. */
+    public static WatchedSocket unix(Path path) throws IOException {
+        return new WatchedSocket(SocketChannel.open(StandardProtocolFamily.UNIX), UnixDomainSocketAddress.of(path));
+    }
+
+    /** Looks, without blocking, at what has arrived. Call it only while no thread reads. */
+    public Probe probe() {
+        return streams.probe();
+    }
+
+    /**
+     * Makes an interrupt cancel the request instead of abandoning it: the read or write goes on until the peer answers
+     * or the canceller gives up, and the interrupt flag is set again when it returns.
+     */
+    public void onInterrupt(Canceller canceller) {
+        streams.canceller = canceller;
+    }
+
+    @Override
+    public void connect(SocketAddress address) throws IOException {
+        connect(address, 0);
+    }
+
+    @Override
+    public void connect(SocketAddress address, int timeoutMillis) throws IOException {
+        try {
+            if (unixAddress == null && address instanceof InetSocketAddress host && host.isUnresolved()) {
+                throw new UnknownHostException(host.getHostName());
+            }
+            streams.connect(unixAddress == null ? address : unixAddress, timeoutMillis);
+        } catch (IOException | RuntimeException e) {
+            close();
+            throw e;
+        }
+    }
+
+    @Override
+    public void bind(@Nullable SocketAddress local) throws IOException {
+        if (unixAddress == null) {
+            channel.bind(local);
+        }
+    }
+
+    @Override
+    public InputStream getInputStream() {
+        return streams.input;
+    }
+
+    @Override
+    public OutputStream getOutputStream() {
+        return streams.output;
+    }
+
+    @Override
+    public void setSoTimeout(int millis) {
+        if (millis < 0) {
+            throw new IllegalArgumentException("The read timeout is " + millis + ", but must be zero or more.");
+        }
+        streams.readTimeoutMillis = millis;
+    }
+
+    @Override
+    public int getSoTimeout() {
+        return streams.readTimeoutMillis;
+    }
+
+    @Override
+    public void shutdownInput() throws IOException {
+        channel.shutdownInput();
+    }
+
+    @Override
+    public void shutdownOutput() throws IOException {
+        channel.shutdownOutput();
+    }
+
+    @Override
+    public void close() throws IOException {
+        streams.close();
+    }
+
+    @Override
+    public boolean isClosed() {
+        return !channel.isOpen();
+    }
+
+    @Override
+    public boolean isConnected() {
+        return streams.connected;
+    }
+
+    // Addresses and options. A Unix socket poses as loopback, and ignores the options of TCP.
+
+    @Override
+    public boolean isBound() {
+        return unixAddress == null ? channel.socket().isBound() : isConnected();
+    }
+
+    @Override
+    public boolean isInputShutdown() {
+        return unixAddress == null && channel.socket().isInputShutdown();
+    }
+
+    @Override
+    public boolean isOutputShutdown() {
+        return unixAddress == null && channel.socket().isOutputShutdown();
+    }
+
+    @Override
+    public InetAddress getInetAddress() {
+        return unixAddress == null ? channel.socket().getInetAddress() : InetAddress.getLoopbackAddress();
+    }
+
+    @Override
+    public InetAddress getLocalAddress() {
+        return unixAddress == null ? channel.socket().getLocalAddress() : InetAddress.getLoopbackAddress();
+    }
+
+    @Override
+    public int getPort() {
+        return unixAddress == null ? channel.socket().getPort() : 0;
+    }
+
+    @Override
+    public int getLocalPort() {
+        return unixAddress == null ? channel.socket().getLocalPort() : 0;
+    }
+
+    @Override
+    public <V> Socket setOption(SocketOption<V> option, V value) throws IOException {
+        channel.setOption(option, value);
+        return this;
+    }
+
+    @Override
+    public <V> V getOption(SocketOption<V> option) throws IOException {
+        return channel.getOption(option);
+    }
+
+    @Override
+    public Set<SocketOption<?>> supportedOptions() {
+        return channel.supportedOptions();
+    }
+
+    @Override
+    public void setTcpNoDelay(boolean on) throws SocketException {
+        set(StandardSocketOptions.TCP_NODELAY, on);
+    }
+
+    @Override
+    public boolean getTcpNoDelay() throws SocketException {
+        return get(StandardSocketOptions.TCP_NODELAY, true);
+    }
+
+    @Override
+    public void setKeepAlive(boolean on) throws SocketException {
+        set(StandardSocketOptions.SO_KEEPALIVE, on);
+    }
+
+    @Override
+    public boolean getKeepAlive() throws SocketException {
+        return get(StandardSocketOptions.SO_KEEPALIVE, false);
+    }
+
+    @Override
+    public void setReuseAddress(boolean on) throws SocketException {
+        set(StandardSocketOptions.SO_REUSEADDR, on);
+    }
+
+    @Override
+    public boolean getReuseAddress() throws SocketException {
+        return get(StandardSocketOptions.SO_REUSEADDR, false);
+    }
+
+    @Override
+    public void setSoLinger(boolean on, int seconds) throws SocketException {
+        set(StandardSocketOptions.SO_LINGER, on ? seconds : -1);
+    }
+
+    @Override
+    public int getSoLinger() throws SocketException {
+        return get(StandardSocketOptions.SO_LINGER, -1);
+    }
+
+    @Override
+    public void setSendBufferSize(int bytes) throws SocketException {
+        set(StandardSocketOptions.SO_SNDBUF, bytes);
+    }
+
+    @Override
+    public int getSendBufferSize() throws SocketException {
+        return get(StandardSocketOptions.SO_SNDBUF, 0);
+    }
+
+    @Override
+    public void setReceiveBufferSize(int bytes) throws SocketException {
+        set(StandardSocketOptions.SO_RCVBUF, bytes);
+    }
+
+    @Override
+    public int getReceiveBufferSize() throws SocketException {
+        return get(StandardSocketOptions.SO_RCVBUF, 0);
+    }
+
+    @Override
+    public void setTrafficClass(int trafficClass) throws SocketException {
+        set(StandardSocketOptions.IP_TOS, trafficClass);
+    }
+
+    @Override
+    public int getTrafficClass() throws SocketException {
+        return get(StandardSocketOptions.IP_TOS, 0);
+    }
+
+    @Override
+    public String toString() {
+        return "WatchedSocket[" + (unixAddress == null ? getRemoteSocketAddress() : unixAddress) + "]";
+    }
+
+    private <V> void set(SocketOption<V> option, V value) throws SocketException {
+        try {
+            if (supportedOptions().contains(option)) {
+                channel.setOption(option, value);
+            }
+        } catch (IOException e) {
+            throw new SocketException("Cannot set " + option, e);
+        }
+    }
+
+    private <V> V get(SocketOption<V> option, V ifUnsupported) throws SocketException {
+        try {
+            return supportedOptions().contains(option) ? channel.getOption(option) : ifUnsupported;
+        } catch (IOException e) {
+            throw new SocketException("Cannot read " + option, e);
+        }
+    }
+}

@@ -1,0 +1,9 @@
+import org.jspecify.annotations.NullMarked;
+
+/** A fair, fast pool of any resource, for virtual and platform threads. */
+@NullMarked
+module dev.millpond.pool {
+    requires static org.jspecify;
+
+    exports dev.millpond.pool;
+}
