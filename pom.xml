@@ -34,7 +34,9 @@
     <maven.compiler.release>25</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2027-01-01T00:00:00Z</project.build.outputTimestamp>
-    <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-(test-)?sources/.*</errorprone>
+    <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
+    <!-- BadInstanceof objects to "field instanceof Type local", which reads a nullable field once. -->
+    <errorprone>-Xplugin:ErrorProne -Xep:BadInstanceof:OFF -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-(test-)?sources/.*</errorprone>
     <!-- A module adds its own test JVM flags here. -->
     <test.jvm.flags/>
   </properties>
@@ -267,7 +269,6 @@
           <plugin>
             <artifactId>maven-compiler-plugin</artifactId>
             <configuration>
-              <failOnWarning>true</failOnWarning>
               <compilerArgs>
                 <arg>-Xlint:rawtypes,unchecked,-module,-options</arg>
                 <arg>-XDcompilePolicy=simple</arg>

@@ -31,7 +31,7 @@ final class ChannelStreams {
 
     final InputStream input = new Input();
     final OutputStream output = new Output();
-    volatile int readTimeoutMillis;
+    volatile int timeoutMillis;
     volatile boolean connected;
     volatile @Nullable Canceller canceller;
 
@@ -101,7 +101,7 @@ final class ChannelStreams {
     private int readSome(@Nullable ByteBuffer target) throws IOException {
         while (true) {
             if (drained) {
-                readable.await(readTimeoutMillis, "Read timed out");
+                readable.await(timeoutMillis, "Read timed out");
             }
             int count = target == null ? refill() : readOnce(target);
             if (count != 0) {
@@ -165,7 +165,7 @@ final class ChannelStreams {
                     int count = channel.write(
                             ByteBuffer.wrap(bytes, offset + sent, Math.min(length - sent, LARGEST_TRANSFER)));
                     if (count == 0) {
-                        writable.await(0, "");
+                        writable.await(timeoutMillis, "Write timed out");
                     }
                     sent += count;
                 }

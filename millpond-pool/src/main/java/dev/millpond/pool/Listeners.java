@@ -32,7 +32,7 @@ final class Listeners {
     }
 
     void tell(Consumer<PoolListener> event) {
-        tell((listener, unused) -> event.accept(listener), 0);
+        tell((listener, _) -> event.accept(listener), 0);
     }
 
     void tell(ObjLongConsumer<PoolListener> event, long nanos) {

@@ -23,7 +23,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * A TCP or Unix socket for pooled connections. It differs from {@link Socket} in two ways. {@link #probe()} tells,
  * with no round trip, whether the peer has gone. And an interrupt, of a virtual or a platform thread, ends a read or
- * write with {@link InterruptedIOException} and leaves the socket open and the flag set. TLS can be layered on top.
+ * write with {@link InterruptedIOException} and leaves the socket open and the flag set. The read timeout also
+ * bounds a write that makes no progress. TLS can be layered on top.
  *
  * {@snippet :
  * var socket = new WatchedSocket();
@@ -130,12 +131,12 @@ public final class WatchedSocket extends Socket {
         if (millis < 0) {
             throw new IllegalArgumentException("The read timeout is " + millis + ", but must be zero or more.");
         }
-        streams.readTimeoutMillis = millis;
+        streams.timeoutMillis = millis;
     }
 
     @Override
     public int getSoTimeout() {
-        return streams.readTimeoutMillis;
+        return streams.timeoutMillis;
     }
 
     @Override
