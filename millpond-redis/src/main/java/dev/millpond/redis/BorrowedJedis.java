@@ -1,0 +1,52 @@
+package dev.millpond.redis;
+
+import org.jspecify.annotations.Nullable;
+import redis.clients.jedis.Jedis;
+import redis.clients.jedis.Pipeline;
+
+/**
+ * A {@link Jedis} with a connection to itself, from {@link MillpondRedis#borrow()}. It is for one thread at a time, and
+ * speaks RESP2, as Jedis's own pooled instances do. Once it is closed, it and every transaction or pipeline made from
+ * it throw {@link IllegalStateException} and send nothing.
+ *
+ * {@snippet :
+ * try (BorrowedJedis jedis = redis.borrow()) {
+ *     jedis.set("balance", "100");
+ *     jedis.waitReplicas(1, 500);
+ * }
+ * }
+ */
+public final class BorrowedJedis extends Jedis {
+    private @Nullable Pipeline pipelined;
+
+    BorrowedJedis(LeasedConnection connection) {
+        super(connection);
+    }
+
+    @Override
+    public Pipeline pipelined() {
+        pipelined = super.pipelined();
+        return pipelined;
+    }
+
+    /** Closes the connection for good instead of returning it. The pool opens another when it needs one. */
+    public void discard() {
+        connection.setBroken();
+        connection.close();
+    }
+
+    /**
+     * Returns the connection. An unsynced pipeline is synced first. The next borrower finds no trace of this one's
+     * database, {@code WATCH}, {@code MULTI}, subscriptions or replies. Closing twice is harmless.
+     */
+    @Override
+    public void close() {
+        try {
+            if (pipelined != null && connection.isConnected()) {
+                pipelined.sync();
+            }
+        } finally {
+            connection.close();
+        }
+    }
+}

@@ -1,0 +1,101 @@
+package dev.millpond.redis;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import redis.clients.jedis.AbstractPipeline;
+import redis.clients.jedis.BuilderFactory;
+import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.CommandFlagsRegistry.RequestPolicy;
+import redis.clients.jedis.CommandObject;
+import redis.clients.jedis.CommandObjects;
+import redis.clients.jedis.Connection;
+import redis.clients.jedis.HostAndPort;
+import redis.clients.jedis.Response;
+import redis.clients.jedis.exceptions.JedisDataException;
+import redis.clients.jedis.exceptions.JedisRedirectionException;
+
+/**
+ * An explicit pipeline over a cluster. Unlike Jedis's, it follows redirections and reports a lost connection. It holds
+ * one connection at a time, and only during {@link #sync}, so pipelines cannot deadlock on the nodes' pools.
+ */
+final class ClusterPipeline extends AbstractPipeline {
+    private record Entry(CommandArguments command, Response<?> response) {}
+
+    private final ClusterRouter router;
+    private List<Entry> entries = new ArrayList<>();
+    /** Whether the present sync has sent anything. */
+    private boolean sent;
+
+    private boolean closed;
+
+    ClusterPipeline(ClusterRouter router, CommandObjects commandObjects) {
+        super(commandObjects);
+        this.router = router;
+    }
+
+    @Override
+    protected <T> Response<T> appendCommand(CommandObject<T> command) {
+        if (closed) {
+            throw new IllegalStateException("This pipeline is closed, and nothing was sent");
+        }
+        CommandArguments arguments = command.getArguments();
+        if (arguments.isKeyless() && ClusterRouter.FLAGS.getRequestPolicy(arguments) != RequestPolicy.DEFAULT) {
+            throw new UnsupportedOperationException(CommandKind.word(arguments, 0)
+                    + " concerns several nodes. Call it on the client, outside the pipeline.");
+        }
+        var _ = router.target(arguments); // Refuses keys of several slots now, and not at sync.
+        var response = new Response<>(command.getBuilder());
+        entries.add(new Entry(arguments, response));
+        return response;
+    }
+
+    @Override
+    public void sync() {
+        Map<HostAndPort, List<Entry>> byNode = new LinkedHashMap<>();
+        // The slot map may change meanwhile. One look per slot keeps the commands of a key in order.
+        Map<Object, HostAndPort> bySlot = new HashMap<>();
+        for (Entry entry : entries) {
+            HostAndPort target =
+                    bySlot.computeIfAbsent(entry.command.getKeyHashSlots(), _ -> router.target(entry.command));
+            byNode.computeIfAbsent(target, _ -> new ArrayList<>()).add(entry);
+        }
+        entries = new ArrayList<>();
+        sent = false;
+        try {
+            byNode.forEach(this::syncNode);
+        } catch (CommandNotRunException e) {
+            throw sent ? new OutcomeUnknownException("part of the pipeline", "a later part failed", e) : e;
+        }
+    }
+
+    private void syncNode(HostAndPort target, List<Entry> batch) {
+        List<Object> replies;
+        try (Connection connection = router.node(target).borrow(router.settings.protocol(), () -> null)) {
+            batch.forEach(entry -> connection.sendCommand(entry.command));
+            sent = true;
+            replies = connection.getMany(batch.size());
+        }
+        for (int i = 0; i < batch.size(); i++) {
+            Entry entry = batch.get(i);
+            entry.response.set(
+                    replies.get(i) instanceof JedisRedirectionException ? reroute(entry.command) : replies.get(i));
+        }
+    }
+
+    private Object reroute(CommandArguments command) {
+        try {
+            return router.executeCommand(new CommandObject<>(command, BuilderFactory.RAW_OBJECT));
+        } catch (JedisDataException error) {
+            return error;
+        }
+    }
+
+    @Override
+    public void close() {
+        closed = true;
+        sync();
+    }
+}

@@ -1,0 +1,218 @@
+package dev.millpond.redis;
+
+import java.time.Duration;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.CommandFlagsRegistry;
+import redis.clients.jedis.CommandObject;
+import redis.clients.jedis.HostAndPort;
+import redis.clients.jedis.RedisProtocol;
+import redis.clients.jedis.StaticCommandFlagsRegistry;
+import redis.clients.jedis.exceptions.JedisAskDataException;
+import redis.clients.jedis.exceptions.JedisClusterException;
+import redis.clients.jedis.exceptions.JedisClusterOperationException;
+import redis.clients.jedis.exceptions.JedisConnectionException;
+import redis.clients.jedis.exceptions.JedisException;
+import redis.clients.jedis.exceptions.JedisMovedDataException;
+import redis.clients.jedis.exceptions.JedisRedirectionException;
+import redis.clients.jedis.executors.aggregators.MultiNodeResultAggregator;
+import redis.clients.jedis.util.JedisClusterCRC16;
+
+/**
+ * Routes commands by slot. It stands in for Jedis's cluster executor, which resends after any connection error: here a
+ * command goes out again only when it is known not to have run.
+ */
+final class ClusterRouter extends Router {
+    static final CommandFlagsRegistry FLAGS = StaticCommandFlagsRegistry.registry();
+
+    private static final int MAXIMUM_REDIRECTS = 16;
+    /** How many timeouts a command keeps trying for after its first setback, to ride out a failover. */
+    private static final int PATIENCE = 4;
+
+    private static final Duration RETRY_PAUSE = Duration.ofMillis(20);
+
+    private final Map<HostAndPort, Node> nodes = new ConcurrentHashMap<>();
+    private final SlotMap slots;
+    private volatile boolean closed;
+
+    ClusterRouter(Set<HostAndPort> seeds, Settings settings) {
+        super(settings);
+        slots = new SlotMap(seeds, settings, this::retire);
+        try {
+            slots.primaries().forEach(this::node);
+        } catch (RuntimeException e) {
+            close();
+            throw e;
+        }
+    }
+
+    @Override
+    public <T> T executeCommand(CommandObject<T> command) {
+        CommandArguments arguments = command.getArguments();
+        if (arguments.isKeyless() && CommandKind.of(arguments) == CommandKind.ORDINARY) {
+            switch (FLAGS.getRequestPolicy(arguments)) {
+                case ALL_SHARDS -> {
+                    return broadcast(command, slots.primaries());
+                }
+                case ALL_NODES -> {
+                    return broadcast(command, slots.members());
+                }
+                default -> {}
+            }
+        }
+        return route(command);
+    }
+
+    private <T> T route(CommandObject<T> command) {
+        JedisRedirectionException redirect = null;
+        int redirects = 0;
+        Long firstSetback = null;
+        while (true) {
+            HostAndPort target = redirect != null ? redirect.getTargetNode() : target(command.getArguments());
+            try {
+                return node(target).execute(command, redirect instanceof JedisAskDataException);
+            } catch (JedisException e) {
+                redirect = e instanceof JedisRedirectionException redirection ? redirection : null;
+                learnFrom(e);
+                if (redirect != null && ++redirects <= MAXIMUM_REDIRECTS) {
+                    continue;
+                }
+                firstSetback = firstSetback == null ? System.nanoTime() : firstSetback;
+                if (closed
+                        || !isPassing(e)
+                        || System.nanoTime() - firstSetback
+                                > PATIENCE * settings.timeout().toNanos()) {
+                    throw e;
+                }
+                redirect = null;
+                redirects = 0;
+                LockSupport.parkNanos(RETRY_PAUSE.toNanos());
+            }
+        }
+    }
+
+    /** Whether the command certainly did not run, for a reason that goes away when the cluster settles. */
+    private static boolean isPassing(JedisException e) {
+        return (e instanceof CommandNotRunException notRun && notRun.unreachable)
+                || e instanceof JedisRedirectionException
+                || isClusterDown(e)
+                || String.valueOf(e.getMessage()).startsWith("TRYAGAIN Multiple keys request");
+    }
+
+    private static boolean isClusterDown(JedisException e) {
+        return e instanceof JedisClusterException
+                && String.valueOf(e.getMessage()).startsWith("CLUSTERDOWN");
+    }
+
+    /** Updates the slot map if this failure suggests that it is out of date. */
+    private void learnFrom(JedisException e) {
+        if (e instanceof JedisMovedDataException moved) {
+            slots.moved(moved.getSlot(), moved.getTargetNode());
+        } else if (e instanceof JedisConnectionException || isClusterDown(e)) {
+            slots.refreshSoon();
+        }
+    }
+
+    HostAndPort target(CommandArguments command) {
+        if (command.isKeyless()) {
+            return slots.anyPrimary();
+        }
+        Set<Integer> keySlots = command.getKeyHashSlots();
+        if (keySlots.size() > 1) {
+            throw new JedisClusterOperationException("The keys of this " + CommandKind.word(command, 0) + " are in "
+                    + keySlots.size() + " slots. Give them a common {hash tag}.");
+        }
+        return slots.owner(keySlots.iterator().next());
+    }
+
+    private <T> T broadcast(CommandObject<T> command, List<HostAndPort> targets) {
+        var results = new MultiNodeResultAggregator<T>(FLAGS.getResponsePolicy(command.getArguments()));
+        for (HostAndPort target : targets) {
+            try {
+                results.addSuccess(target, node(target).execute(command, false));
+            } catch (JedisException e) {
+                slots.refreshSoon();
+                results.addError(target, e);
+            }
+        }
+        return results.getResult();
+    }
+
+    /** Runs the parts of a command whose keys span slots, up to the first that fails, and joins their replies. */
+    <T> T executeParts(List<CommandObject<T>> parts) {
+        if (parts.isEmpty()) {
+            throw new IllegalArgumentException("The command needs at least one key");
+        }
+        var results = new MultiNodeResultAggregator<T>(
+                FLAGS.getResponsePolicy(parts.getFirst().getArguments()));
+        results.addSuccess(route(parts.getFirst()));
+        for (CommandObject<T> part : parts.subList(1, parts.size())) {
+            try {
+                results.addSuccess(route(part));
+            } catch (CommandNotRunException e) {
+                throw new OutcomeUnknownException(
+                        "part of the " + CommandKind.word(part.getArguments(), 0), "a later slot failed", e);
+            }
+        }
+        return results.getResult();
+    }
+
+    @Override
+    LeasedConnection borrow(byte @Nullable [] key, RedisProtocol protocol) {
+        Supplier<Node> choice =
+                () -> node(key == null ? slots.anyPrimary() : slots.owner(JedisClusterCRC16.getSlot(key)));
+        return choice.get().borrow(protocol, () -> closed ? null : choice.get());
+    }
+
+    Node node(HostAndPort address) {
+        Node node = nodes.get(address);
+        return node != null ? node : addNode(address);
+    }
+
+    private synchronized Node addNode(HostAndPort address) {
+        if (closed) {
+            throw new CommandNotRunException(settings.name() + " is closed", null);
+        }
+        Node node = nodes.get(address);
+        if (node == null) {
+            var tcp = new Address.Tcp(address);
+            node = new Node(settings.name() + "-" + address, () -> tcp, settings, this::learnFrom);
+            nodes.put(address, node);
+            announce(node);
+        }
+        return node;
+    }
+
+    private void retire(HostAndPort address) {
+        Node node = nodes.remove(address);
+        if (node != null) {
+            Thread.startVirtualThread(node::close);
+        }
+    }
+
+    @Override
+    Collection<Node> primaries() {
+        return slots.primaries().stream().map(this::node).toList();
+    }
+
+    @Override
+    Collection<Node> nodes() {
+        return nodes.values();
+    }
+
+    @Override
+    public void close() {
+        synchronized (this) {
+            closed = true;
+        }
+        slots.close();
+        nodes.values().forEach(Node::close);
+    }
+}

@@ -1,0 +1,182 @@
+package dev.millpond.redis;
+
+import static dev.millpond.redis.Fixtures.await;
+import static dev.millpond.redis.Fixtures.inParallel;
+import static dev.millpond.redis.Fixtures.info;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.millpond.pool.Pool;
+import dev.millpond.redis.Fixtures.Task;
+import dev.millpond.testkit.FaultRelay;
+import dev.millpond.testkit.RedisCluster;
+import dev.millpond.testkit.RedisServer;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.HostAndPort;
+import redis.clients.jedis.JedisShardedPubSub;
+import redis.clients.jedis.Response;
+import redis.clients.jedis.Transaction;
+import redis.clients.jedis.exceptions.JedisClusterOperationException;
+import redis.clients.jedis.util.JedisClusterCRC16;
+
+class ClusterTest {
+    @AutoClose
+    private static final RedisCluster cluster = RedisCluster.start();
+
+    @AutoClose
+    private final MillpondRedis redis = client().build();
+
+    private static MillpondRedisBuilder client() {
+        var seed = new HostAndPort(cluster.node(0).host(), cluster.node(0).port());
+        return MillpondRedis.builder().cluster(Set.of(seed)).timeout(Duration.ofSeconds(30));
+    }
+
+    /** A key in one of the slots that a reshard from node 0 takes first. */
+    private static String keyInSlotsBelow(int limit, int skip) {
+        return IntStream.iterate(0, i -> i + 1)
+                .mapToObj(i -> "key" + i)
+                .filter(key -> JedisClusterCRC16.getSlot(key) < limit)
+                .skip(skip)
+                .findFirst()
+                .orElseThrow();
+    }
+
+    @BeforeEach
+    void empty() {
+        redis.flushAll();
+    }
+
+    @Test
+    void multiKeyAndBroadcastCommandsReachEveryNode() {
+        assertThat(redis.mset("a", "1", "b", "2", "c", "3")).isEqualTo("OK");
+        assertThat(IntStream.range(0, 3).mapToObj(i -> cluster.node(i).cli("DBSIZE")))
+                .containsOnly("1");
+        assertThat(redis.mget("c", "a", "missing", "b")).containsExactly("3", "1", null, "2");
+        assertThat(redis.dbSize()).isEqualTo(3);
+        assertThat(redis.scanIteration(10, "*").collect(new HashSet<>())).containsOnly("a", "b", "c");
+        String script = redis.scriptLoad("return redis.call('GET', KEYS[1])");
+        assertThat(Stream.of("a", "b", "c").map(key -> redis.evalsha(script, 1, key)))
+                .containsExactly("1", "2", "3");
+        assertThatThrownBy(() -> redis.rename("a", "b"))
+                .isInstanceOf(JedisClusterOperationException.class)
+                .hasMessageContaining("hash tag");
+        assertThat(redis.exists("a", "b", "missing")).isEqualTo(2);
+        assertThat(redis.del("a", "b", "c")).isEqualTo(3);
+    }
+
+    @Test
+    void transactionsBlockingCommandsAndShardChannelsFindTheirNode() {
+        for (String key : List.of("a", "b", "c")) {
+            try (var jedis = redis.borrow(key)) {
+                Transaction transaction = jedis.multi();
+                transaction.rpush(key, "job");
+                assertThat(transaction.exec()).containsExactly(1L);
+            }
+            assertThat(redis.blpop(1, key)).containsExactly(key, "job");
+            var subscriber = Task.run(() -> redis.ssubscribe(
+                    new JedisShardedPubSub() {
+                        @Override
+                        public void onSMessage(String channel, String message) {
+                            sunsubscribe();
+                        }
+                    },
+                    key));
+            await().until(() -> redis.spublish(key, "stop") == 1);
+            subscriber.join();
+        }
+        assertThatThrownBy(redis::multi).hasMessageContaining("borrow(key)");
+        List<Pool<?>> seen = new ArrayList<>();
+        redis.forEachPool(seen::add);
+        assertThat(seen).hasSize(6);
+    }
+
+    @Test
+    void reshardingUnderLoadFailsNoCallAndLosesNoCount() {
+        String moving = "{" + keyInSlotsBelow(20, 0) + "}";
+        var load = new Load(redis, 20, 1, (key, random) -> {
+            if (random.nextInt(10) > 0) {
+                return redis.incr(key);
+            }
+            try (var pipeline = redis.pipelined()) {
+                Response<Long> count = pipeline.incr(key);
+                pipeline.sync();
+                return count.get();
+            }
+        });
+        var stopped = new AtomicBoolean();
+        var movers = Fixtures.start(20, caller -> {
+            String key = keyInSlotsBelow(20, caller);
+            for (long count = 1; !stopped.get(); count++) {
+                assertThat(redis.incr(key)).isEqualTo(count);
+                assertThat(redis.incr(moving + caller + ":" + count % 50)).isEqualTo((count + 49) / 50);
+            }
+        });
+        load.awaitProgress();
+        cluster.reshard(0, 1, 20);
+        load.awaitProgress();
+        cluster.reshard(1, 0, 20);
+        stopped.set(true);
+        movers.forEach(Task::join);
+        load.stopAndVerify();
+        assertThat(load.failures).isEmpty();
+        assertThat(info(cluster.node(0), "errorstat_MOVED")).isPositive();
+    }
+
+    @Test
+    void everyKindOfCallFollowsAnAskRedirection() {
+        String key = keyInSlotsBelow(20, 0);
+        String slot = "" + JedisClusterCRC16.getSlot(key);
+        RedisServer source = cluster.node(0);
+        RedisServer target = cluster.node(2);
+        assertThat(target.cli("CLUSTER", "SETSLOT", slot, "IMPORTING", source.cli("CLUSTER", "MYID")))
+                .isEqualTo("OK");
+        assertThat(source.cli("CLUSTER", "SETSLOT", slot, "MIGRATING", target.cli("CLUSTER", "MYID")))
+                .isEqualTo("OK");
+        try {
+            inParallel(40, _ -> redis.rpush(key, "job"));
+            try (var pipeline = redis.pipelined()) {
+                Response<Long> length = pipeline.llen(key);
+                pipeline.sync();
+                assertThat(length.get()).isEqualTo(40);
+            }
+            assertThat(redis.blpop(1, key)).containsExactly(key, "job");
+            assertThat(target.cli("DBSIZE")).isEqualTo("1");
+        } finally {
+            target.cli("FLUSHALL");
+            List.of(source, target).forEach(node -> node.cli("CLUSTER", "SETSLOT", slot, "STABLE"));
+        }
+    }
+
+    @Test
+    void aCommandWhoseReplyIsLostIsNotResent() {
+        try (var relay = FaultRelay.to(cluster.node(0))) {
+            var config = DefaultJedisClientConfig.builder()
+                    .timeoutMillis(30_000)
+                    .hostAndPortMapper(node -> node.getPort() == cluster.node(0).port()
+                            ? new HostAndPort(relay.host(), relay.port())
+                            : node)
+                    .build();
+            try (var relayed = client().clientConfig(config).build()) {
+                relay.cutAfter("INCR");
+                assertThatThrownBy(() -> relayed.incr("b")).isInstanceOf(OutcomeUnknownException.class);
+                relay.cutAfter("INCR");
+                try (var pipeline = relayed.pipelined()) {
+                    pipeline.incr("b");
+                    assertThatThrownBy(pipeline::sync).isInstanceOf(OutcomeUnknownException.class);
+                }
+                assertThat(relayed.get("b")).isEqualTo("2");
+            }
+        }
+    }
+}

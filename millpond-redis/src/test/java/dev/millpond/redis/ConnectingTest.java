@@ -1,0 +1,197 @@
+package dev.millpond.redis;
+
+import static dev.millpond.redis.Fixtures.await;
+import static dev.millpond.redis.Fixtures.inParallel;
+import static dev.millpond.redis.Fixtures.info;
+import static dev.millpond.redis.Fixtures.to;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.millpond.redis.Fixtures.Task;
+import dev.millpond.testkit.RedisServer;
+import dev.millpond.testkit.Tls;
+import java.net.URI;
+import java.time.Duration;
+import java.util.concurrent.atomic.AtomicReference;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.DefaultRedisCredentials;
+import redis.clients.jedis.RedisProtocol;
+import redis.clients.jedis.SslOptions;
+import redis.clients.jedis.exceptions.JedisAccessControlException;
+import redis.clients.jedis.util.PrefixedKeyArgumentPreProcessor;
+
+class ConnectingTest {
+    @AutoClose
+    private final RedisServer server = RedisServer.start("--user", "shop", "on", ">p@ss+w:rd", "~*", "&*", "+@all");
+
+    private final String address = server.host() + ":" + server.port();
+
+    private static String clientInfo(MillpondRedis redis) {
+        return new String((byte[]) redis.executeCommand(CommandKindTest.raw("CLIENT INFO")), UTF_8);
+    }
+
+    @Test
+    void aUriGivesLoginDatabaseAndProtocol() {
+        try (var redis = MillpondRedis.create("redis://shop:p%40ss+w:rd@" + address + "/3?protocol=2")) {
+            assertThat(clientInfo(redis)).contains("user=shop", "db=3", "resp=2");
+        }
+        try (var redis = MillpondRedis.create(URI.create("redis://" + address))) {
+            assertThat(clientInfo(redis)).contains("user=default", "db=0", "resp=3");
+        }
+    }
+
+    @Test
+    void aUnixSocketWorksLikeTcp() {
+        try (var redis = MillpondRedis.create("unix://shop:p%40ss+w:rd@" + server.unixSocket() + "?db=2");
+                var jedis = redis.borrow()) {
+            assertThat(clientInfo(redis)).contains("flags=U", "user=shop", "db=2");
+            assertThat(jedis.clientInfo()).contains("flags=U", "user=shop", "db=2");
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "http://:hunter2@h",
+                "redis://:hunter2 @h",
+                "redis://hunter2@h",
+                "redis://:hunter2@",
+                "redis://h/hunter2",
+                "redis://:hunter2/x@h",
+                "redis://:hunter2#x@h",
+                "redis://h?password=hunter2",
+                "unix://hunter2/path",
+                "redis:hunter2",
+                "hunter2"
+            })
+    void aBadUriIsRefusedWithoutQuotingIt(String uri) {
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> MillpondRedis.builder().uri(uri))
+                .withMessageContaining("URI is invalid")
+                .withMessageNotContaining("hunter2")
+                .withNoCause();
+    }
+
+    @Test
+    void aBadSettingIsNamed() {
+        assertThatThrownBy(() -> to(server).timeout(Duration.ZERO)).hasMessageStartingWith("timeout");
+        assertThatThrownBy(() -> to(server).maximumSize(0)).hasMessageStartingWith("maximumSize");
+        assertThatThrownBy(() -> to(server).database(-1)).hasMessageStartingWith("database");
+        assertThatThrownBy(() -> to(server).clientName("two words")).hasMessageStartingWith("clientName");
+        assertThatThrownBy(() -> to(server).server(server.host(), 70_000)).hasMessageStartingWith("port");
+        assertThatThrownBy(
+                        () -> to(server).unixSocket(server.unixSocket()).tls().build())
+                .hasMessageContaining("no TLS");
+    }
+
+    @Test
+    void aJedisConfigurationCarriesOver() {
+        var config = DefaultJedisClientConfig.builder()
+                .database(4)
+                .clientName("moved")
+                .commandKeyArgumentPreProcessor(new PrefixedKeyArgumentPreProcessor("app:"))
+                .build();
+        try (var redis = to(server).clientConfig(config).build()) {
+            redis.set("key", "value");
+            assertThat(clientInfo(redis)).contains("name=moved");
+        }
+        assertThat(server.cli("-n", "4", "GET", "app:key")).isEqualTo("value");
+    }
+
+    @Test
+    void aWrongPasswordOrDatabaseFailsEveryCallerPromptly() {
+        try (var redis =
+                to(server).user("shop", "hunter2").timeout(Duration.ofHours(1)).build()) {
+            inParallel(
+                    20,
+                    _ -> assertThatThrownBy(redis::ping)
+                            .isInstanceOf(JedisAccessControlException.class)
+                            .hasMessageContaining("WRONGPASS")
+                            .hasMessageNotContaining("hunter2"));
+            assertThatThrownBy(redis::borrow).isInstanceOf(JedisAccessControlException.class);
+            assertThat(redis.toString()).doesNotContain("hunter2");
+        }
+        try (var redis = to(server).database(99).timeout(Duration.ofHours(1)).build()) {
+            assertThatThrownBy(redis::ping).hasMessageContaining("DB index is out of range");
+        }
+    }
+
+    @Test
+    void aServerWithoutHelloNeedsResp2AndThePasswordStaysOutOfTheError() {
+        try (var old = RedisServer.start("--rename-command", "HELLO", "", "--requirepass", "hunter2");
+                var modern = to(old).password("hunter2").build();
+                var classic = to(old).password("hunter2")
+                        .protocol(RedisProtocol.RESP2)
+                        .build()) {
+            assertThatThrownBy(modern::ping)
+                    .hasMessageContaining("Set protocol to RESP2")
+                    .rootCause()
+                    .hasMessageNotContaining("hunter2");
+            assertThat(classic.ping()).isEqualTo("PONG");
+        }
+    }
+
+    @Test
+    void reconnectingUsesTheNewPasswordAndRestoresDatabaseAndName() {
+        var password = new AtomicReference<>("p@ss+w:rd");
+        try (var redis = to(server)
+                .credentials(() -> new DefaultRedisCredentials("shop", password.get()))
+                .database(5)
+                .clientName("till")
+                .build()) {
+            redis.ping();
+            server.cli("ACL", "SETUSER", "shop", "resetpass", ">next");
+            password.set("next");
+            assertThat(server.cli("CLIENT", "KILL", "USER", "shop")).isNotEqualTo("0");
+            assertThat(clientInfo(redis)).contains("user=shop", "db=5", "name=till");
+        }
+    }
+
+    @Test
+    void tlsCarriesEveryKindOfCallAndSurvivesAnIdleDeath() {
+        try (var secure = RedisServer.startWithTls();
+                var redis = to(secure).tls(Tls.clientContext()).build()) {
+            String large = "x".repeat(300_000);
+            inParallel(20, caller -> {
+                redis.set("key" + caller, caller + large);
+                assertThat(redis.get("key" + caller)).isEqualTo(caller + large);
+            });
+            var cancelled = Task.call(() -> redis.blpop(0, "queue"));
+            await().until(() -> info(secure, "blocked_clients") == 1);
+            cancelled.thread().interrupt();
+            assertThat(cancelled.failure()).isInstanceOf(CommandNotRunException.class);
+            secure.cli("CLIENT", "KILL", "TYPE", "normal");
+            assertThat(redis.incr("counter")).isEqualTo(1);
+        }
+    }
+
+    @Test
+    void tlsChecksTheIssuerAndTheHost() {
+        var options = SslOptions.builder()
+                .truststore(Tls.trustStore().toFile(), Tls.STORE_PASSWORD.toCharArray())
+                .build();
+        var config = DefaultJedisClientConfig.builder()
+                .sslOptions(options)
+                .timeoutMillis(30_000)
+                .build();
+        try (var secure = RedisServer.startWithTls("--bind", "127.0.0.1", "127.0.0.2");
+                var trusting = to(secure).clientConfig(config).build();
+                var untrusting = to(secure).build();
+                var misnamed = to(secure)
+                        .tls(Tls.clientContext())
+                        .server("127.0.0.2", secure.port())
+                        .build()) {
+            assertThat(trusting.ping()).isEqualTo("PONG");
+            assertThatThrownBy(untrusting::ping)
+                    .isInstanceOf(CommandNotRunException.class)
+                    .hasMessageContaining("PKIX");
+            assertThatThrownBy(misnamed::ping).hasMessageContaining("No subject alternative names matching");
+        }
+    }
+}

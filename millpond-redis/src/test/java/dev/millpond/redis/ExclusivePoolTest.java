@@ -1,0 +1,217 @@
+package dev.millpond.redis;
+
+import static dev.millpond.redis.Fixtures.await;
+import static dev.millpond.redis.Fixtures.inParallel;
+import static dev.millpond.redis.Fixtures.info;
+import static dev.millpond.redis.Fixtures.to;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.millpond.redis.Fixtures.Task;
+import dev.millpond.testkit.RedisServer;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import redis.clients.jedis.Pipeline;
+import redis.clients.jedis.Protocol.Command;
+import redis.clients.jedis.Transaction;
+import redis.clients.jedis.exceptions.JedisConnectionException;
+import redis.clients.jedis.resps.Tuple;
+
+class ExclusivePoolTest {
+    @AutoClose
+    private final RedisServer server = RedisServer.start();
+
+    @AutoClose
+    private final MillpondRedis redis = to(server).database(1).maximumSize(1).build();
+
+    private long nextConnectionId() {
+        try (var jedis = redis.borrow()) {
+            return jedis.clientId();
+        }
+    }
+
+    @Test
+    void fillOpensSixtyFourAndTheNextBorrowerTimesOut() {
+        try (var full = to(server).borrowTimeout(Duration.ofSeconds(2)).build()) {
+            full.fill();
+            assertThat(info(server, "connected_clients")).isEqualTo(64 + 1);
+            List<BorrowedJedis> held = Stream.generate(full::borrow).limit(64).toList();
+            assertThat(Task.call(full::borrow).failure())
+                    .isInstanceOf(CommandNotRunException.class)
+                    .hasMessageContaining("64");
+            assertThat(full.ping()).isEqualTo("PONG");
+            held.forEach(BorrowedJedis::close);
+        }
+    }
+
+    @Test
+    void aConnectionIsReusedUntilItIsDiscarded() {
+        long first = nextConnectionId();
+        try (var jedis = redis.borrow()) {
+            assertThat(jedis.clientId()).isEqualTo(first);
+            jedis.discard();
+        }
+        assertThat(nextConnectionId()).isNotEqualTo(first);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "SELECT 2",
+                "WATCH watched",
+                "MULTI",
+                "MULTI;SET stray 1",
+                "WATCH watched;EXEC",
+                "WATCH watched;MULTI;UNWATCH",
+                "MULTI;SELECT 2;EXEC",
+                "WATCH watched;MULTI x;DISCARD",
+                "MULTI;EXEC x"
+            })
+    void databaseWatchAndMultiAreUndoneOnTheSameConnection(String script) {
+        long id = nextConnectionId();
+        try (var jedis = redis.borrow()) {
+            List<String> lines = List.of(script.split(";", -1));
+            lines.forEach(line -> jedis.getConnection().sendCommand(CommandKindTest.raw(line)));
+            jedis.getConnection().getMany(lines.size());
+        }
+        assertNextBorrowerFindsNoTrace();
+        assertThat(nextConnectionId()).isEqualTo(id);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {"SUBSCRIBE news", "CLIENT SETNAME stray", "CLIENT TRACKING ON", "HELLO 3", "MONITOR", "RESET"})
+    void otherStateIsNotInherited(String line) {
+        try (var jedis = redis.borrow()) {
+            jedis.getConnection().executeCommand(CommandKindTest.raw(line));
+        }
+        assertNextBorrowerFindsNoTrace();
+    }
+
+    @Test
+    void unreadRepliesAreNotInherited() {
+        try (var jedis = redis.borrow()) {
+            jedis.getConnection().sendCommand(Command.ECHO, "first");
+            jedis.getConnection().sendCommand(Command.BLPOP, "nothing", "0.2");
+            assertThat(jedis.getConnection().getBulkReply()).isEqualTo("first");
+        }
+        assertNextBorrowerFindsNoTrace();
+    }
+
+    private void assertNextBorrowerFindsNoTrace() {
+        try (var jedis = redis.borrow()) {
+            assertThat(jedis.clientInfo()).contains("name= ", "flags=N ", "db=1", "sub=0", "multi=-1", "resp=2");
+            redis.incr("watched");
+            Transaction transaction = jedis.multi();
+            transaction.exists("stray");
+            assertThat(transaction.exec()).containsExactly(false);
+        }
+    }
+
+    @Test
+    void anUnsyncedPipelineIsSyncedOnReturnAsInJedis() {
+        try (var jedis = redis.borrow()) {
+            jedis.pipelined().set("key", "value");
+        }
+        assertThat(redis.get("key")).isEqualTo("value");
+    }
+
+    @Test
+    void oneConnectionServesBothProtocolsInTurn() {
+        redis.zadd("scores", 1, "a");
+        for (int i = 0; i < 2; i++) {
+            try (var jedis = redis.borrow()) {
+                assertThat(jedis.zrangeWithScores("scores", 0, -1)).containsExactly(new Tuple("a", 1.0));
+            }
+            try (var transaction = redis.multi()) {
+                transaction.zrangeWithScores("scores", 0, -1);
+                assertThat(transaction.exec()).containsExactly(List.of(new Tuple("a", 1.0)));
+            }
+        }
+    }
+
+    @Test
+    void handlesThrowAfterReturnAndSendNothing() {
+        BorrowedJedis stale = redis.borrow();
+        Pipeline pipeline = stale.pipelined();
+        Transaction transaction = stale.multi();
+        stale.close();
+        var finished = redis.multi();
+        finished.exec();
+        finished.close();
+        try (var next = redis.borrow()) {
+            assertThatIllegalStateException().isThrownBy(() -> transaction.set("stray", "1"));
+            assertThatIllegalStateException().isThrownBy(() -> pipeline.set("stray", "1"));
+            assertThatIllegalStateException().isThrownBy(() -> finished.set("stray", "1"));
+            assertThatIllegalStateException().isThrownBy(() -> stale.set("stray", "1"));
+            stale.disconnect();
+            stale.discard();
+            stale.close();
+            assertThat(next.echo("mine")).isEqualTo("mine");
+        }
+        assertThat(info(server, "cmdstat_set")).isZero();
+    }
+
+    @Test
+    void aConnectionThatDiedWhileIdleCostsTheBorrowerNothing() {
+        nextConnectionId();
+        server.cli("CLIENT", "KILL", "TYPE", "normal");
+        try (var transaction = redis.multi()) {
+            transaction.incr("counter");
+            assertThat(transaction.exec()).containsExactly(1L);
+        }
+    }
+
+    @Test
+    void aTransactionKilledBetweenQueuedWritesAppliesNothing() {
+        try (var transaction = redis.multi()) {
+            transaction.set("first", "x".repeat(100_000)); // Too large to stay in the buffer.
+            await().until(() -> server.cli("CLIENT", "LIST").contains("flags=x"));
+            server.cli("CLIENT", "KILL", "TYPE", "normal");
+            transaction.set("second", "x");
+            assertThatThrownBy(transaction::exec)
+                    .isInstanceOf(CommandNotRunException.class)
+                    .hasMessageContaining("before EXEC");
+        }
+        assertThat(redis.dbSize()).isZero();
+    }
+
+    @Test
+    void aTransactionKilledAfterWatchAppliesNothing() {
+        try (var jedis = redis.borrow()) {
+            jedis.watch("balance");
+            server.cli("CLIENT", "KILL", "TYPE", "normal");
+            Transaction transaction = jedis.multi();
+            transaction.set("balance", "0");
+            assertThatThrownBy(transaction::exec).isInstanceOf(CommandNotRunException.class);
+            assertThatThrownBy(() -> transaction.set("balance", "0")).isInstanceOf(JedisConnectionException.class);
+        }
+        assertThat(redis.dbSize()).isZero();
+    }
+
+    @Test
+    void watchGuardsConcurrentTransactions() {
+        try (var few = to(server).maximumSize(4).build()) {
+            few.set("total", "0");
+            inParallel(40, _ -> {
+                List<Object> result = null;
+                while (result == null) {
+                    try (var transaction = few.transaction(false)) {
+                        transaction.watch("total");
+                        long total = Long.parseLong(few.get("total"));
+                        transaction.multi();
+                        transaction.set("total", "" + (total + 1));
+                        result = transaction.exec();
+                    }
+                }
+            });
+            assertThat(few.get("total")).isEqualTo("40");
+        }
+    }
+}
