@@ -1,0 +1,171 @@
+package dev.millpond.bench.redis;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.millpond.bench.Benchmark;
+import dev.millpond.bench.Measurement;
+import dev.millpond.bench.Metric;
+import dev.millpond.bench.Service;
+import dev.millpond.bench.Suite;
+import dev.millpond.bench.Trial;
+import dev.millpond.bench.redis.Clients.Store;
+import java.io.IOException;
+import java.net.URI;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import redis.clients.jedis.Jedis;
+import redis.clients.jedis.JedisPool;
+import redis.clients.jedis.JedisPoolConfig;
+import redis.clients.jedis.UnifiedJedis;
+
+/** SET then GET beside Jedis and Lettuce, and the exclusive pool beside Jedis's own. One operation is the pair. */
+public final class RedisSuite implements Suite {
+    private static final int SMALL = 16;
+
+    @Override
+    public List<Benchmark> benchmarks() {
+        return List.of(
+                setGet("small/1024", "1,024 callers", 1024, SMALL, false)
+                        .shown("redis-benchmark -P 256", RedisSuite::limit)
+                        .target(6),
+                setGet("small/16", "16 callers", 16, SMALL, false).target(2.5),
+                setGet("small/4", "4 callers", 4, SMALL, false).target(1),
+                setGet("small/one", "one caller", 1, SMALL, false).target(0.95),
+                setGet("large/100kb", "100 KB values, 16 callers", 16, 100_000, false)
+                        .target(1),
+                setGet("large/5mb", "5 MB values, 16 callers", 16, 5_000_000, false)
+                        .target(1),
+                setGet("large/one", "5 MB values, one caller", 1, 5_000_000, false)
+                        .target(1),
+                setGet("platform/64", "64 platform threads", 64, SMALL, true).target(1),
+                setGet("platform/one", "one platform thread", 1, SMALL, true).target(0.95),
+                exclusive(
+                        "exclusive/set-get",
+                        "1,024 callers borrow one of 64 connections, SET, GET and return it",
+                        RedisSuite::borrowAndUse),
+                exclusive(
+                        "exclusive/cycle",
+                        "2 callers borrow a connection and return it unused",
+                        RedisSuite::borrowAndReturn),
+                Benchmark.of("redis/exclusive/multi", "1,024 callers run MULTI, SET, GET and EXEC on 64 connections")
+                        .needs(Service.REDIS)
+                        .millpond(trial -> transact(trial, Clients.millpond(url(trial))))
+                        .peer("Jedis", trial -> transact(trial, Clients.jedis(url(trial))))
+                        .target(1));
+    }
+
+    private static Benchmark setGet(String name, String description, int callers, int bytes, boolean platform) {
+        Workload<Store> workload = (trial, store) -> {
+            var values = new Values(callers, bytes);
+            return trial.callers(callers).platform(platform).loop(caller -> {
+                store.set().accept(values.key(caller), values.next(caller));
+                values.check(caller, store.get().apply(values.key(caller)));
+            });
+        };
+        return Benchmark.of("redis/" + name, "SET then GET, " + description)
+                .needs(Service.REDIS)
+                .millpond(trial -> workload.run(trial, Store.of(Clients.millpond(url(trial)))))
+                .peer("Jedis", trial -> workload.run(trial, Store.of(Clients.jedis(url(trial)))))
+                .peer("Lettuce", trial -> workload.run(trial, Clients.lettuce(url(trial))));
+    }
+
+    @SuppressWarnings("deprecation") // JedisPool is deprecated, but is still the only pool that lends a Jedis.
+    private static Benchmark exclusive(String name, String description, Workload<Supplier<Jedis>> workload) {
+        return Benchmark.of("redis/" + name, description)
+                .needs(Service.REDIS)
+                .millpond(trial -> workload.run(trial, Clients.millpond(url(trial))::borrow))
+                .peer(
+                        "JedisPool",
+                        trial -> workload.run(
+                                trial,
+                                new JedisPool(Clients.sized(new JedisPoolConfig()), URI.create(url(trial)))
+                                        ::getResource))
+                .target(1);
+    }
+
+    private static Measurement borrowAndUse(Trial trial, Supplier<Jedis> pool) throws InterruptedException {
+        var values = new Values(1024, SMALL);
+        return trial.callers(1024).loop(caller -> {
+            try (Jedis jedis = pool.get()) {
+                jedis.set(values.key(caller), values.next(caller));
+                values.check(caller, jedis.get(values.key(caller)));
+            }
+        });
+    }
+
+    private static Measurement borrowAndReturn(Trial trial, Supplier<Jedis> pool) throws InterruptedException {
+        return trial.callers(2).platform().untimed().loop(_ -> pool.get().close());
+    }
+
+    private static Measurement transact(Trial trial, UnifiedJedis client) throws InterruptedException {
+        var values = new Values(1024, SMALL);
+        return trial.callers(1024).loop(caller -> {
+            try (var transaction = client.multi()) {
+                transaction.set(values.key(caller), values.next(caller));
+                transaction.get(values.key(caller));
+                values.check(caller, (byte[]) transaction.exec().getLast());
+            }
+        });
+    }
+
+    /** What the server can do for a client that costs next to nothing: as many commands in flight, in C. */
+    private static Measurement limit(Trial trial) throws IOException, InterruptedException {
+        URI server = URI.create(url(trial));
+        String command = "redis-benchmark -h %s -p %d -c 4 -P 256 -d %d -n 1500000 -t set,get --csv"
+                .formatted(server.getHost(), server.getPort(), SMALL);
+        Process process = new ProcessBuilder(command.split(" ", -1))
+                .redirectErrorStream(true)
+                .start();
+        String output = new String(process.getInputStream().readAllBytes(), UTF_8);
+        double[] rates = output.lines()
+                .filter(line -> line.startsWith("\"SET\"") || line.startsWith("\"GET\""))
+                .mapToDouble(line -> Double.parseDouble(line.split("\"", -1)[3]))
+                .toArray();
+        if (process.waitFor() != 0 || rates.length != 2) {
+            throw new IOException("redis-benchmark failed:\n" + output);
+        }
+        return Measurement.of(Metric.RATE, 1 / (1 / rates[0] + 1 / rates[1]));
+    }
+
+    private static String url(Trial trial) {
+        return trial.url(Service.REDIS);
+    }
+
+    private interface Workload<C> {
+        Measurement run(Trial trial, C client) throws InterruptedException;
+    }
+
+    /** A key for each caller, and a value that differs for every call, so that a crossed or stale reply shows. */
+    private static final class Values {
+        private final byte[][] keys;
+        private final ByteBuffer[] values;
+
+        Values(int callers, int bytes) {
+            keys = IntStream.range(0, callers)
+                    .mapToObj(i -> ("key:" + i).getBytes(UTF_8))
+                    .toArray(byte[][]::new);
+            values = IntStream.range(0, callers)
+                    .mapToObj(i -> ByteBuffer.allocate(bytes).putLong(i))
+                    .toArray(ByteBuffer[]::new);
+        }
+
+        byte[] key(int caller) {
+            return keys[caller];
+        }
+
+        byte[] next(int caller) {
+            return values[caller]
+                    .putLong(Long.BYTES, values[caller].getLong(Long.BYTES) + 1)
+                    .array();
+        }
+
+        void check(int caller, byte[] reply) {
+            if (!Arrays.equals(reply, values[caller].array())) {
+                throw new IllegalStateException("Caller " + caller + " got a value that it did not set");
+            }
+        }
+    }
+}
