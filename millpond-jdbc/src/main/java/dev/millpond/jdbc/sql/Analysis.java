@@ -10,6 +10,7 @@ import static dev.millpond.jdbc.sql.SqlTraits.PREPARES;
 import static dev.millpond.jdbc.sql.SqlTraits.READS_ID;
 import static dev.millpond.jdbc.sql.SqlTraits.READS_LAST_STATEMENT;
 import static dev.millpond.jdbc.sql.SqlTraits.SETS_ID;
+import static dev.millpond.jdbc.sql.SqlTraits.SEVERAL;
 import static dev.millpond.jdbc.sql.SqlTraits.WRITES;
 import static dev.millpond.jdbc.sql.Syntax.MYSQL;
 import static dev.millpond.jdbc.sql.Syntax.POSTGRESQL;
@@ -22,22 +23,6 @@ import java.util.Set;
 
 /** One pass over the tokens of a text, judging each by the two before it and the two after it. */
 final class Analysis {
-    /**
-     * @param key a word in lower case or a symbol; {@code ;} at the end of the text, and empty for anything quoted
-     * @param name what a word or a quoted name is looked up as; a string as written
-     */
-    private record Token(Kind kind, String key, String name, int start) {
-        static final Token BOUNDARY = new Token(Kind.END, ";", "", 0);
-
-        boolean is(String text) {
-            return key.equals(text);
-        }
-
-        boolean isName() {
-            return kind == Kind.WORD || kind == Kind.NAME;
-        }
-    }
-
     private final Syntax syntax;
     private final Functions functions;
     private final Lexer lexer;
@@ -81,16 +66,20 @@ final class Analysis {
         int all = 0;
         int statements = 0;
         int end = 0;
+        boolean sawVerb = false;
         do {
             statement();
             // A statement that runs into an unclosed quote is a syntax error under this reading, and does nothing.
-            all |= token.kind == Kind.END && lexer.unclosed ? ALONE : traits;
-            end = statements++ == 0 ? token.start : end;
-        } while (next.kind != Kind.END);
+            if (token.kind() != Kind.END || !lexer.unclosed) {
+                all |= traits | (sawVerb && !verb.isEmpty() ? SEVERAL : 0);
+            }
+            sawVerb |= !verb.isEmpty();
+            end = statements++ == 0 ? token.start() : end;
+        } while (next.kind() != Kind.END);
         if (statements > 1 || lexer.confusesDrivers || lexer.unclosed) {
             all |= ALONE;
         }
-        return new SqlTraits(lexer.obscure ? all | OPAQUE : all, parameters, end);
+        return new SqlTraits(lexer.obscure ? all | OPAQUE | SEVERAL : all, parameters, end);
     }
 
     private void advance() {
@@ -98,14 +87,7 @@ final class Analysis {
         previous = token;
         token = next;
         next = afterNext;
-        Kind kind = lexer.next();
-        String name = switch (kind) {
-            case WORD, NAME -> lexer.name();
-            case STRING, SYMBOL -> lexer.text();
-            case NUMBER -> "";
-            case END -> ";";
-        };
-        afterNext = new Token(kind, kind == Kind.NAME || kind == Kind.STRING ? "" : name, name, lexer.start);
+        afterNext = Token.next(lexer);
     }
 
     private void statement() {
@@ -120,9 +102,9 @@ final class Analysis {
             }
             if (token.isName()) {
                 name();
-            } else if (token.kind == Kind.SYMBOL) {
+            } else if (token.kind() == Kind.SYMBOL) {
                 symbol();
-            } else if (token.name.contains("pg_temp") && (verb.equals("set") || insideSetConfig != 0)) {
+            } else if (token.name().contains("pg_temp") && (verb.equals("set") || insideSetConfig != 0)) {
                 traits |= DIRTY; // With pg_temp first on the search path, a plain CREATE TABLE is temporary.
             }
         }
@@ -135,8 +117,8 @@ final class Analysis {
 
     private boolean startsExplainedStatement() {
         return switch (verb) {
-            case "explain", "describe", "desc" -> Vocabulary.EXPLAINED.contains(token.key);
-            case "analyze" -> syntax == MYSQL && !token.is("table") && Vocabulary.EXPLAINED.contains(token.key);
+            case "explain", "describe", "desc" -> Vocabulary.EXPLAINED.contains(token.key());
+            case "analyze" -> syntax == MYSQL && !token.is("table") && Vocabulary.EXPLAINED.contains(token.key());
             case "set statement" -> depth == 0 && previous.is("for");
             default -> false;
         };
@@ -148,15 +130,15 @@ final class Analysis {
             traits |= ALONE;
             return;
         }
-        verb = token.kind == Kind.WORD ? token.key : "?";
-        int found = Verbs.traits(syntax, verb, next.key);
+        verb = token.kind() == Kind.WORD ? token.key() : "?";
+        int found = Verbs.traits(syntax, verb, next.key());
         // SET LOCAL is for the transaction, but "local" may also begin the name of a setting: SET local.x = 1.
         traits |= token.is("set") && afterNext.is(".") ? found | DIRTY : found;
         inserts |= found == (WRITES | SETS_ID);
     }
 
     private void symbol() {
-        switch (token.key) {
+        switch (token.key()) {
             case "(" -> {
                 if (previous.is("operator") || (previous.is("on") && earlier.is("distinct"))) {
                     expressionFollows |= bit();
@@ -165,7 +147,7 @@ final class Analysis {
                 }
                 depth++;
                 listsCommonTables &= ~bit();
-                if (verb.equals("pragma") && !Vocabulary.QUERY_PRAGMAS.contains(previous.name)) {
+                if (verb.equals("pragma") && !Vocabulary.QUERY_PRAGMAS.contains(previous.name())) {
                     traits |= DIRTY;
                 }
             }
@@ -177,7 +159,7 @@ final class Analysis {
                 }
             }
             case "?" -> {
-                if (syntax == POSTGRESQL && next.is("?") && next.start == token.start + 1) {
+                if (syntax == POSTGRESQL && next.is("?") && next.start() == token.start() + 1) {
                     advance(); // The driver's spelling of the ? operator.
                 } else {
                     parameters++;
@@ -205,31 +187,31 @@ final class Analysis {
         if (!qualified) {
             beforeName = previous;
         }
-        if (token.name.startsWith("pg_temp") || (syntax == SQLITE && isTemporarySchema())) {
+        if (token.name().startsWith("pg_temp") || (syntax == SQLITE && isTemporarySchema())) {
             traits |= DIRTY;
-        } else if (token.name.equals("pg_stat_activity") || token.name.equals("processlist")) {
+        } else if (token.name().equals("pg_stat_activity") || token.name().equals("processlist")) {
             traits |= ALONE; // These show the text of the batch, and PostgreSQL freezes its view for all of it.
         }
         if (beforeName.is("@") || verb.equals("set")) {
             systemVariable();
         }
-        if (token.kind == Kind.WORD && !qualified) {
+        if (token.kind() == Kind.WORD && !qualified) {
             keyword();
         }
         if (next.is("(")) {
             call(qualified);
         } else if (qualified && syntax != POSTGRESQL && (token.is("nextval") || token.is("currval"))) {
-            traits |= functions.effect(token.key); // Oracle's spelling, which MariaDB and H2 have modes for.
+            traits |= functions.effect(token.key()); // Oracle's spelling, which MariaDB and H2 have modes for.
         }
     }
 
     private boolean isTemporarySchema() {
-        return token.name.equals("temp") && next.is(".") && verb.equals("create");
+        return token.name().equals("temp") && next.is(".") && verb.equals("create");
     }
 
     private void systemVariable() {
         boolean assigned = verb.equals("set") && (next.is("=") || next.is(":"));
-        switch (token.name) {
+        switch (token.name()) {
             case "identity", "last_insert_id", "insert_id" -> traits |= assigned ? SETS_ID : idIsSet ? 0 : READS_ID;
             case "warning_count", "error_count", "rowcount" -> traits |= READS_LAST_STATEMENT;
             case "autocommit" -> traits |= verb.equals("set") ? CONTROLS_TRANSACTION : 0;
@@ -238,7 +220,7 @@ final class Analysis {
     }
 
     private void keyword() {
-        switch (token.key) {
+        switch (token.key()) {
             case "select", "values" -> {
                 sawQuery = true;
                 listsCommonTables &= ~bit();
@@ -281,9 +263,9 @@ final class Analysis {
     }
 
     private boolean declaresTemporary() {
-        boolean namesATable =
-                previous.is("into") && (earlier.is("insert") || earlier.is("merge") || syntax != POSTGRESQL);
-        return Vocabulary.BEFORE_TEMPORARY.contains(previous.key) && !namesATable;
+        boolean selectsInto =
+                (syntax == POSTGRESQL || syntax == UNKNOWN) && !earlier.is("insert") && !earlier.is("merge");
+        return Vocabulary.BEFORE_TEMPORARY.contains(previous.key()) && (selectsInto || !previous.is("into"));
     }
 
     private boolean disconnects() {
@@ -304,13 +286,13 @@ final class Analysis {
     private void draw(Token sequence) {
         traits |= WRITES | SETS_ID;
         idIsSet = true;
-        if (sequence.isName() || sequence.kind == Kind.STRING) {
-            sequencesDrawn.add(sequence.name);
+        if (sequence.isName() || sequence.kind() == Kind.STRING) {
+            sequencesDrawn.add(sequence.name());
         }
     }
 
     private void readSequence(Token sequence) {
-        traits |= hasInserted || sequencesDrawn.contains(sequence.name) ? 0 : READS_ID;
+        traits |= hasInserted || sequencesDrawn.contains(sequence.name()) ? 0 : READS_ID;
     }
 
     /** A name before a parenthesis: a function, or else a keyword, a type, a table or an alias. */
@@ -318,18 +300,18 @@ final class Analysis {
         if (namesTableOrType()) {
             return;
         }
-        int effect = functions.effect(token.name);
+        int effect = functions.effect(token.name());
         if (effect == 0) {
-            traits |= isCall(qualified) ? functions.other(token.name, !qualified || isCatalog()) : 0;
+            traits |= isCall(qualified) ? functions.other(token.name(), !qualified || isCatalog()) : 0;
             return;
         }
         if (qualified && !isCatalog()) {
-            traits |= functions.other(token.name, false);
+            traits |= functions.other(token.name(), false);
         }
         boolean hasArgument = !afterNext.is(")");
-        if (token.name.equals("set_config") && bit() != 0) {
+        if (token.name().equals("set_config") && bit() != 0) {
             insideSetConfig |= bit();
-        } else if ((effect & SETS_ID) != 0 || (token.name.equals("last_insert_id") && hasArgument)) {
+        } else if ((effect & SETS_ID) != 0 || (token.name().equals("last_insert_id") && hasArgument)) {
             draw(afterNext);
         } else if (effect != READS_ID) {
             traits |= effect;
@@ -343,13 +325,13 @@ final class Analysis {
     }
 
     private boolean isCatalog() {
-        return syntax == POSTGRESQL && earlier.name.equals("pg_catalog");
+        return syntax == POSTGRESQL && earlier.name().equals("pg_catalog");
     }
 
     private boolean namesTableOrType() {
-        return switch (beforeName.key) {
+        return switch (beforeName.key()) {
             case "into", "as", "insert", "ignore" -> true;
-            case ":" -> lexer.at(beforeName.start - 1) == ':';
+            case ":" -> lexer.at(beforeName.start() - 1) == ':';
             default -> false;
         };
     }
@@ -368,14 +350,14 @@ final class Analysis {
         if (isDefinition()) {
             return false;
         }
-        if (token.kind == Kind.WORD && !qualified) {
-            if (Vocabulary.BEFORE_EXPRESSION.contains(token.key) && !mayNameAFunction()) {
+        if (token.kind() == Kind.WORD && !qualified) {
+            if (Vocabulary.BEFORE_EXPRESSION.contains(token.key()) && !mayNameAFunction()) {
                 return false;
             }
-            if (Vocabulary.BEFORE_PARENTHESIS.contains(token.key) || token.is(verb)) {
+            if (Vocabulary.BEFORE_PARENTHESIS.contains(token.key()) || token.is(verb)) {
                 return false;
             }
-            if (previous.is("fn") && earlier.is("{") && Vocabulary.MYSQL_FUNCTIONS.contains(token.key)) {
+            if (previous.is("fn") && earlier.is("{") && Vocabulary.MYSQL_FUNCTIONS.contains(token.key())) {
                 return false;
             }
         }
@@ -383,9 +365,9 @@ final class Analysis {
             return true;
         }
         // The parentheses hold a name, so they may be the column list of an alias.
-        return switch (beforeName.kind) {
+        return switch (beforeName.kind()) {
             case NAME -> false;
-            case WORD -> Vocabulary.BEFORE_EXPRESSION.contains(beforeName.key);
+            case WORD -> Vocabulary.BEFORE_EXPRESSION.contains(beforeName.key());
             default ->
                 beforeName.is(")")
                         ? (expressionFollows & bit()) != 0
@@ -395,7 +377,7 @@ final class Analysis {
 
     /** These are keywords in so few places that a user's function is the likelier meaning. */
     private boolean mayNameAFunction() {
-        return switch (token.key) {
+        return switch (token.key()) {
             case "content", "document", "fn", "oj", "ref", "transaction", "until" -> true;
             default -> false;
         };

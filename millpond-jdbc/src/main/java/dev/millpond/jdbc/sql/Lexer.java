@@ -171,6 +171,7 @@ final class Lexer {
         position++;
         while (position < sql.length()) {
             char c = sql.charAt(position++);
+            confusesDrivers |= c == 0 || (c == '\\' && (quote != '\'' || at(position) == quote));
             if (c == '\\' && backslashes) {
                 position++;
             } else if (c == quote) {
@@ -209,6 +210,7 @@ final class Lexer {
         if (at(tagEnd) != '$') {
             return false;
         }
+        confusesDrivers |= tagEnd > position + 1 || at(position - 1) > ' ';
         // A tag holds no dollar sign, so failed comparisons never overlap and the search is linear.
         int length = tagEnd + 1 - position;
         for (int i = sql.indexOf('$', tagEnd + 1); i >= 0; i = sql.indexOf('$', i + 1)) {

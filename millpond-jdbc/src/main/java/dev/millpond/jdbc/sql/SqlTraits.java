@@ -17,6 +17,8 @@ public final class SqlTraits {
     /** Harmless in itself, but not safe to join to other callers' statements. */
     static final int ALONE = 1 << 9;
 
+    static final int SEVERAL = 1 << 10;
+
     static final int DIRTY = CHANGES_SESSION | WRITES;
     static final int PERMANENT = DIRTY | SURVIVES_RESET;
 
@@ -76,6 +78,11 @@ public final class SqlTraits {
     /** Whether it counts rows for a later {@code FOUND_ROWS()}. */
     public boolean leavesRowCount() {
         return (bits & LEAVES_ROW_COUNT) != 0;
+    }
+
+    /** Whether the server may find more than one statement in it to run. */
+    public boolean hasSeveralStatements() {
+        return (bits & SEVERAL) != 0;
     }
 
     /**

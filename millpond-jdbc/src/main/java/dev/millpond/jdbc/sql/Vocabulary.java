@@ -8,7 +8,7 @@ final class Vocabulary {
     /** Keywords that an expression can follow. After any other word, {@code name(column)} is an alias, not a call. */
     static final Set<String> BEFORE_EXPRESSION = words("""
             all and any asymmetric between binary both by call case content default distinct distinctrow div do
-            document else elseif escape first fn for from groups having high_priority if ilike in interval is join
+            document else elseif escape first fn for from groups having high_priority if ilike in interval is join key
             lateral leading like limit mod next not of offset oj on or overlaps passing path placing range ref regexp
             return returning rlike rows select separator set similar some sql_big_result sql_buffer_result sql_cache
             sql_calc_found_rows sql_no_cache sql_small_result straight_join symmetric tablesample then timestamp to
@@ -18,7 +18,7 @@ final class Vocabulary {
     /** Other keywords and type names that a parenthesis can follow. */
     static final Set<String> BEFORE_PARENTHESIS = words("""
             against array as bernoulli bigint bit bpchar char character columns conflict cube datetime dec decimal
-            double enum except exists explain filter float group grouping index insert int integer intersect key
+            double enum except exists explain filter float group grouping index insert int integer intersect
             match materialized mediumint nchar numeric nvarchar only operator over partition precision repeatable
             rollup row sets smallint system table time timestamptz timetz tinyint union values varbinary varbit
             varchar varying vector
