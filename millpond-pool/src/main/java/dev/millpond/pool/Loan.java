@@ -27,24 +27,20 @@ public abstract class Loan<T> {
 
     /** Borrows as {@link Pool#get()} does. */
     protected final void borrow(Pool<T> pool) throws InterruptedException {
-        if (!borrowHinted(pool.shelf)) {
-            hold(pool.desk.borrow(pool.desk.borrowTimeout));
-        }
+        Slot<T> hinted = pool.shelf.takeHinted();
+        hold(hinted != null ? hinted : pool.desk.borrow(pool.desk.borrowTimeout));
     }
 
     /** Borrows as {@link Pool#get(Duration)} does. */
     protected final void borrow(Pool<T> pool, Duration timeout) throws InterruptedException {
-        if (!borrowHinted(pool.shelf)) {
-            hold(pool.desk.borrow(Settings.nanos(timeout)));
-        }
+        Slot<T> hinted = pool.shelf.takeHinted();
+        hold(hinted != null ? hinted : pool.desk.borrow(Settings.nanos(timeout)));
     }
 
     /** Borrows as {@link Pool#tryGet()} does, and says whether it did. */
     protected final boolean tryBorrow(Pool<T> pool) {
-        if (borrowHinted(pool.shelf)) {
-            return true;
-        }
-        Slot<T> taken = pool.desk.tryBorrow();
+        Slot<T> hinted = pool.shelf.takeHinted();
+        Slot<T> taken = hinted != null ? hinted : pool.desk.tryBorrow();
         if (taken != null) {
             hold(taken);
         }
@@ -124,22 +120,7 @@ public abstract class Loan<T> {
         hold(held.engine.desk.replace(held, ticket));
     }
 
-    private boolean borrowHinted(Shelf<T> shelf) {
-        Thread thread = Thread.currentThread();
-        Slot<T> hinted = shelf.hint(thread);
-        if (hinted == null || !shelf.isPlain()) {
-            return false;
-        }
-        long taken = hinted.tryTake();
-        if (taken == Slot.NO_TICKET) {
-            return false;
-        }
-        hinted.heldBy(thread);
-        slot = hinted;
-        ticket = taken;
-        return true;
-    }
-
+    /** Both paths of a borrow share one call to this. A rare call is not inlined, and would put the loan on the heap. */
     private void hold(Slot<T> taken) {
         ticket = taken.ticket();
         slot = taken;

@@ -40,8 +40,19 @@ final class Shelf<T> {
         return (gate & QUEUEING) != 0;
     }
 
+    /** The whole of a plain borrow, or null if that is not enough. */
     @Nullable
-    Slot<T> hint(Thread thread) {
+    Slot<T> takeHinted() {
+        Thread thread = Thread.currentThread();
+        Slot<T> hinted = hint(thread);
+        if (hinted == null || !isPlain() || hinted.tryTake() == Slot.NO_TICKET) {
+            return null;
+        }
+        hinted.heldBy(thread);
+        return hinted;
+    }
+
+    private @Nullable Slot<T> hint(Thread thread) {
         return hints[(int) thread.threadId() & (HINTS - 1)];
     }
 

@@ -142,7 +142,7 @@ final class Slot<T> extends SlotLayout.Tail {
 
     /** The current loan's ticket. A revoked slot is never lent again, so the answer for one is harmless. */
     long ticket() {
-        return (state & -LOAN) + HELD;
+        return ((long) STATE.getOpaque(this) & -LOAN) + HELD;
     }
 
     boolean isHeld(long ticket) {
