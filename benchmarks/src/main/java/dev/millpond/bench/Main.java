@@ -34,7 +34,7 @@ public final class Main implements Callable<Integer> {
     @Option(
             names = {"-c", "--contenders"},
             split = ",",
-            description = "Run only the contenders whose names start so.")
+            description = "Run only the contenders whose names contain one of these, in any case.")
     private List<String> contenders = new ArrayList<>();
 
     @Option(
@@ -95,7 +95,8 @@ public final class Main implements Callable<Integer> {
     @Override
     public Integer call() throws Exception {
         List<Catalog.Entry> chosen = Catalog.all().stream()
-                .filter(entry -> matches(entry.benchmark().name(), names))
+                .filter(entry -> names.isEmpty()
+                        || names.stream().anyMatch(entry.benchmark().name()::startsWith))
                 .toList();
         if (chosen.isEmpty()) {
             System.err.println("No benchmark's name starts with " + names + ". \"./dev bench list\" names them.");
@@ -130,7 +131,7 @@ public final class Main implements Callable<Integer> {
         // Contenders take turns, so that a slow spell of the machine does not fall on one of them.
         for (int round = 0; round < repeat; round++) {
             for (String contender : benchmark.contenders().keySet()) {
-                if (matches(contender, contenders)) {
+                if (isChosen(contender)) {
                     Measurement figures = launcher.run(entry, contender, flags(benchmark, contender));
                     repeats.computeIfAbsent(contender, _ -> new ArrayList<>()).add(figures);
                     print(benchmark, contender, figures);
@@ -177,10 +178,10 @@ public final class Main implements Callable<Integer> {
                 metric.label(), figure, verdict.goal(), verdict.met() ? "met" : "MISSED");
     }
 
-    private static boolean matches(String name, List<String> prefixes) {
-        String lowerCase = name.toLowerCase(Locale.ROOT);
-        return prefixes.isEmpty()
-                || prefixes.stream().anyMatch(prefix -> lowerCase.startsWith(prefix.toLowerCase(Locale.ROOT)));
+    private boolean isChosen(String contender) {
+        String name = contender.toLowerCase(Locale.ROOT);
+        return contenders.isEmpty()
+                || contenders.stream().anyMatch(part -> name.contains(part.toLowerCase(Locale.ROOT)));
     }
 
     private static Duration seconds(double seconds) {

@@ -35,7 +35,7 @@
  * <pre>
  * ./dev bench list                           the names
  * ./dev bench jdbc/loop pool                 every benchmark whose name starts with one of these
- * ./dev bench jdbc/loop -c millpond,hikari   only the contenders whose names start so
+ * ./dev bench jdbc/loop -c millpond,hikari   only the contenders whose names contain these
  * ./dev bench jdbc/loop --time 5 --repeat 3  longer, and the median of three JVMs each
  * ./dev bench jdbc/loop -c millpond --jfr    leaves a recording in benchmarks/target/jfr
  * ./dev bench report                         the table and the chart of the kept results
