@@ -1,0 +1,123 @@
+package dev.millpond.bench.lock;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.millpond.bench.Benchmark;
+import dev.millpond.bench.Load;
+import dev.millpond.bench.Measurement;
+import dev.millpond.bench.Metric;
+import dev.millpond.bench.Suite;
+import dev.millpond.bench.Trial;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Locks between processes, beside {@code FileChannel.lock}. */
+public final class LockSuite implements Suite {
+    private static final String PEER = "FileChannel.lock";
+    private static final String IN_PROCESS = "ReentrantLock";
+    private static final Runnable NOTHING = () -> {};
+
+    @Override
+    public List<Benchmark> benchmarks() {
+        return List.of(
+                mutexAlone("lock/alone/mutex", "a coroutine", false),
+                mutexAlone("lock/alone/platform", "a platform thread", true),
+                alone("hold", "a mutex with try-with-resources", Guard.MUTEX_HOLD, Guard.FILE_CHANNEL),
+                alone("read", "a read lock", Guard.READ_LOCK, Guard.FILE_CHANNEL_SHARED),
+                alone("write", "a write lock", Guard.WRITE_LOCK, Guard.FILE_CHANNEL),
+                alone("semaphore", "one of 8 permits", Guard.SEMAPHORE, Guard.FILE_CHANNEL),
+                alone("file", "a file lock", Guard.FILE, Guard.FILE_CHANNEL),
+                twoProcesses("mutex", "a mutex", Guard.MUTEX, 0).target(2),
+                twoProcesses("work", "a mutex, with 1 us of work inside it and 1 us outside", Guard.MUTEX, 1_000),
+                twoProcesses("spin", "a spin lock", Guard.SPIN, 0),
+                twoProcesses("file", "a file lock", Guard.FILE, 0),
+                Benchmark.of("lock/1000-coroutines", "1,000 coroutines take one mutex")
+                        .millpond(trial -> crowd(trial, Guard.MUTEX))
+                        .peer(PEER, trial -> crowd(trial, Guard.FILE_CHANNEL_FOR_THREADS))
+                        .shown(IN_PROCESS, trial -> crowd(trial, Guard.REENTRANT_LOCK)));
+    }
+
+    private static Benchmark mutexAlone(String name, String caller, boolean platform) {
+        return Benchmark.of(name, caller + " locks and unlocks a free mutex")
+                .millpond(trial -> time(trial.callers(1).platform(platform), Guard.MUTEX))
+                .peer(PEER, trial -> time(trial.callers(1).platform(platform), Guard.FILE_CHANNEL))
+                .shown(IN_PROCESS, trial -> time(trial.callers(1).platform(platform), Guard.REENTRANT_LOCK))
+                .target(20, PEER)
+                .target(0.8, IN_PROCESS);
+    }
+
+    private static Benchmark alone(String name, String what, Guard ours, Guard theirs) {
+        return Benchmark.of("lock/alone/" + name, "a coroutine takes and releases " + what)
+                .millpond(trial -> time(trial.callers(1), ours))
+                .peer(PEER, trial -> time(trial.callers(1), theirs));
+    }
+
+    private static Benchmark twoProcesses(String name, String what, Guard ours, long workNanos) {
+        return Benchmark.of("lock/2-processes/" + name, "two processes add to a counter under " + what)
+                .millpond(trial -> compete(trial, ours, workNanos))
+                .peer(PEER, trial -> compete(trial, Guard.FILE_CHANNEL, workNanos));
+    }
+
+    private static Measurement time(Load load, Guard guard) throws Exception {
+        Guard.Section section = guard.open(scratchDirectory().resolve("lock"));
+        return load.jmh(() -> {
+            section.run(NOTHING);
+            return section;
+        });
+    }
+
+    private static Measurement crowd(Trial trial, Guard guard) throws Exception {
+        Guard.Section section = guard.open(scratchDirectory().resolve("lock"));
+        return trial.callers(1_000).untimed().loop(_ -> section.run(NOTHING));
+    }
+
+    private static Measurement compete(Trial trial, Guard guard, long workNanos) throws Exception {
+        Path directory = scratchDirectory();
+        MemorySegment counter = Rival.counter(directory);
+        List<Process> rivals = new ArrayList<>();
+        try {
+            for (int i = 0; i < 2; i++) {
+                rivals.add(new ProcessBuilder(
+                                Path.of(System.getProperty("java.home"), "bin", "java")
+                                        .toString(),
+                                "--enable-native-access=ALL-UNNAMED",
+                                "-cp",
+                                System.getProperty("java.class.path"),
+                                Rival.class.getName(),
+                                guard.name(),
+                                directory.toString(),
+                                Long.toString(workNanos))
+                        .redirectError(ProcessBuilder.Redirect.INHERIT)
+                        .start());
+            }
+            for (Process rival : rivals) {
+                var _ = rival.inputReader().readLine();
+            }
+            // The rivals leave their compilers little of two cores.
+            Thread.sleep(trial.warmup().multipliedBy(2));
+            long start = System.nanoTime();
+            long before = counter.get(JAVA_LONG, 0);
+            Thread.sleep(trial.time());
+            double rate = (counter.get(JAVA_LONG, 0) - before) * 1e9 / (System.nanoTime() - start);
+            if (!rivals.stream().allMatch(Process::isAlive)) {
+                throw new IllegalStateException("A competing process has failed");
+            }
+            return Measurement.of(Metric.RATE, rate);
+        } finally {
+            rivals.forEach(Process::destroyForcibly);
+        }
+    }
+
+    private static Path scratchDirectory() throws IOException {
+        Path directory = Files.createTempDirectory("millpond-lock");
+        directory.toFile().deleteOnExit();
+        for (String name : List.of("lock", "lock.millpond", "counter")) {
+            directory.resolve(name).toFile().deleteOnExit();
+        }
+        return directory;
+    }
+}

@@ -1,0 +1,237 @@
+package dev.millpond.lock;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.charset.Charset;
+import java.nio.file.Path;
+import java.util.Arrays;
+
+/**
+ * An open file and its <i>open file description</i> locks. Those conflict with every other {@code fcntl} lock, also
+ * within this process, and last until this descriptor closes or the process dies, whatever else opens the file.
+ *
+ * <p>Methods are synchronized so that none can use the descriptor's number after a close has freed it for reuse.
+ */
+final class Descriptor implements AutoCloseable {
+    static final short SHARED = 0;
+    static final short EXCLUSIVE = 1;
+    static final short UNLOCKED = 2;
+
+    /** As the length of a range: up to the end of the file, however it grows. */
+    static final long TO_END = 0;
+
+    private static final int AT_FDCWD = -100;
+    private static final int AT_EMPTY_PATH = 0x1000;
+    private static final int O_RDONLY = 0;
+    private static final int O_RDWR = 2;
+    private static final int O_CREAT_EXCL = 0x40 | 0x80;
+    // O_NOCTTY and O_NONBLOCK, in case the path names a device; O_CLOEXEC, or a child would keep our locks alive.
+    private static final int O_ALWAYS = 0x100 | 0x800 | 0x80000;
+    private static final int F_OFD_GETLK = 36;
+    private static final int F_OFD_SETLK = 37;
+    private static final int STATX_TYPE_INO_SIZE = 0x1 | 0x100 | 0x200;
+    private static final int PROT_READ_WRITE = 3;
+    private static final int MAP_SHARED = 1;
+    private static final Charset FILE_NAMES = Charset.forName(System.getProperty("native.encoding"));
+
+    /** What makes a file the same file under any name. */
+    record Identity(long device, long inode) {}
+
+    private record Status(Identity identity, long size, boolean regular) {}
+
+    final Path path;
+    private final byte[] name;
+    private long number;
+    private final Identity identity;
+
+    private Descriptor(Path path, long opened) {
+        this.path = path;
+        this.name = nameOf(path);
+        this.number = check("open", opened);
+        try {
+            this.identity = status().identity();
+        } catch (RuntimeException e) {
+            close();
+            throw e;
+        }
+    }
+
+    /** Opens a regular file to read and write, creating it with exactly these permission bits if it is missing. */
+    static Descriptor openOrCreate(Path path, int mode) {
+        long created = open(path, O_RDWR | O_CREAT_EXCL, mode);
+        Descriptor file = new Descriptor(path, created == -Syscall.EEXIST ? open(path, O_RDWR, 0) : created);
+        try {
+            if (created >= 0) { // The umask may have taken away bits that the caller asked for.
+                file.check("set the permissions of", Syscall.FCHMOD.call(created, mode, 0, 0, 0, 0));
+            } else if (!file.status().regular()) {
+                throw file.refusal("it is not a regular file");
+            }
+            return file;
+        } catch (RuntimeException e) {
+            file.close();
+            throw e;
+        }
+    }
+
+    static Descriptor openDirectory(Path path) {
+        return new Descriptor(path, open(path, O_RDONLY, 0));
+    }
+
+    private static long open(Path path, int flags, int mode) {
+        try (Arena scratch = Arena.ofConfined()) {
+            long name = scratch.allocateFrom(JAVA_BYTE, nameOf(path)).address();
+            return Syscall.OPENAT.call(scratch, AT_FDCWD, name, flags | O_ALWAYS, mode, 0, 0);
+        }
+    }
+
+    private static byte[] nameOf(Path path) {
+        return (path.toAbsolutePath() + "\0").getBytes(FILE_NAMES);
+    }
+
+    Identity identity() {
+        return identity;
+    }
+
+    long size() {
+        return status().size();
+    }
+
+    /** The path with every link resolved. */
+    Path realPath() {
+        try {
+            return path.toRealPath();
+        } catch (IOException e) {
+            throw new UncheckedIOException("Cannot resolve " + path, e);
+        }
+    }
+
+    /** Whether the path still leads to this file. */
+    boolean isStillAtPath() {
+        try (Arena scratch = Arena.ofConfined()) {
+            MemorySegment status = scratch.allocate(256, 8);
+            long at = scratch.allocateFrom(JAVA_BYTE, name).address();
+            return Syscall.STATX.call(scratch, AT_FDCWD, at, 0, STATX_TYPE_INO_SIZE, status.address(), 0) == 0
+                    && parse(status).identity().equals(identity);
+        }
+    }
+
+    private synchronized Status status() {
+        try (Arena scratch = Arena.ofConfined()) {
+            MemorySegment status = scratch.allocate(256, 8);
+            long empty = scratch.allocate(1).address();
+            check(
+                    "examine",
+                    Syscall.STATX.call(
+                            scratch, number(), empty, AT_EMPTY_PATH, STATX_TYPE_INO_SIZE, status.address(), 0));
+            return parse(status);
+        }
+    }
+
+    /** Reads stx_dev_major with stx_dev_minor, stx_ino, stx_size and stx_mode from a struct statx. */
+    private static Status parse(MemorySegment status) {
+        return new Status(
+                new Identity(status.get(JAVA_LONG, 136), status.get(JAVA_LONG, 32)),
+                status.get(JAVA_LONG, 40),
+                (status.get(JAVA_SHORT, 28) & 0xF000) == 0x8000);
+    }
+
+    /** The first bytes of the file: fewer than {@code length} if it is shorter. */
+    synchronized byte[] readStart(int length) {
+        try (Arena scratch = Arena.ofConfined()) {
+            MemorySegment bytes = scratch.allocate(length);
+            long read = check("read", Syscall.PREAD.call(scratch, number(), bytes.address(), length, 0, 0, 0));
+            return Arrays.copyOf(bytes.toArray(JAVA_BYTE), (int) read);
+        }
+    }
+
+    synchronized void write(long position, byte[] bytes) {
+        try (Arena scratch = Arena.ofConfined()) {
+            long from = scratch.allocateFrom(JAVA_BYTE, bytes).address();
+            for (long done = 0; done < bytes.length; ) {
+                done += check(
+                        "write",
+                        Syscall.PWRITE.call(
+                                scratch, number(), from + done, bytes.length - done, position + done, 0, 0));
+            }
+        }
+    }
+
+    /** Maps the start of the file until the arena closes. */
+    synchronized MemorySegment map(long length, Arena arena) {
+        long address = check("map", Syscall.MMAP.call(0, length, PROT_READ_WRITE, MAP_SHARED, number(), 0));
+        return MemorySegment.ofAddress(address)
+                .reinterpret(length, arena, _ -> Syscall.MUNMAP.call(address, length, 0, 0, 0, 0));
+    }
+
+    /** Sets this descriptor's lock on a range without waiting. Returns false if another lock is in the way. */
+    synchronized boolean trySetLock(short type, long start, long length) {
+        try (Arena scratch = Arena.ofConfined()) {
+            long range = range(scratch, type, start, length).address();
+            long result = Syscall.FCNTL.call(scratch, number(), F_OFD_SETLK, range, 0, 0, 0);
+            return result != -Syscall.EAGAIN && result != -Syscall.EACCES && check("lock", result) == 0;
+        }
+    }
+
+    void unlock(long start, long length) {
+        trySetLock(UNLOCKED, start, length);
+    }
+
+    /** Whether anything but this descriptor has a lock in the range. */
+    synchronized boolean isLockedByOthers(long start, long length) {
+        try (Arena scratch = Arena.ofConfined()) {
+            MemorySegment range = range(scratch, EXCLUSIVE, start, length);
+            check("test the locks of", Syscall.FCNTL.call(scratch, number(), F_OFD_GETLK, range.address(), 0, 0, 0));
+            return range.get(JAVA_SHORT, 0) != UNLOCKED;
+        }
+    }
+
+    /** A struct flock. */
+    private static MemorySegment range(Arena scratch, short type, long start, long length) {
+        MemorySegment range = scratch.allocate(32, 8);
+        range.set(JAVA_SHORT, 0, type);
+        range.set(JAVA_LONG, 8, start);
+        range.set(JAVA_LONG, 16, length);
+        return range;
+    }
+
+    @Override
+    public synchronized void close() {
+        if (number >= 0) {
+            try {
+                // A child that is being started shares the descriptor for a moment, and would prolong its locks.
+                unlock(0, TO_END);
+            } finally {
+                Syscall.CLOSE.call(number, 0, 0, 0, 0, 0);
+                number = -1;
+            }
+        }
+    }
+
+    private long number() {
+        if (number < 0) {
+            throw Handle.closed(path);
+        }
+        return number;
+    }
+
+    private long check(String action, long result) {
+        if (result < 0) {
+            throw failure("Cannot " + action + " " + path + ": " + Syscall.describe(result));
+        }
+        return result;
+    }
+
+    UncheckedIOException refusal(String reason) {
+        return failure("Cannot use " + path + " as a lock file: " + reason);
+    }
+
+    private static UncheckedIOException failure(String message) {
+        return new UncheckedIOException(message, new IOException(message));
+    }
+}
