@@ -1,0 +1,158 @@
+package dev.millpond.lock;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.FileSystem;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CyclicBarrier;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class OpeningTest {
+    @TempDir
+    Path directory;
+
+    private Path path() {
+        return directory.resolve("lock");
+    }
+
+    private void assertRefused(Runnable open, String... because) throws IOException {
+        byte[] content = Files.readAllBytes(path());
+        Object modified = Files.getLastModifiedTime(path());
+        assertThatThrownBy(open::run)
+                .isInstanceOf(UncheckedIOException.class)
+                .hasMessageContaining(path().toString())
+                .hasMessageContainingAll(because);
+        assertThat(path()).hasBinaryContent(content);
+        assertThat(Files.getLastModifiedTime(path())).isEqualTo(modified);
+        assertThat(CloseTest.resourcesUnder(directory)).isEmpty();
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "\n",
+                "4711\r\n",
+                "MPNDLOCK",
+                "\0",
+                "A line of a user's text that is longer than the header of a lock file.\n"
+            })
+    void aForeignFileIsRefusedAndLeftUntouched(String content) throws IOException {
+        Files.writeString(path(), content);
+        assertRefused(() -> ProcessLocks.mutex(path()), "not a Millpond lock file");
+    }
+
+    @Test
+    void anotherKindIsRefused() throws IOException {
+        ProcessLocks.spin(path()).close();
+        assertRefused(() -> ProcessLocks.mutex(path()), "it is a spin lock, not a mutex");
+        assertRefused(() -> ProcessLocks.readWrite(path()), "it is a spin lock, not a read-write lock");
+        assertRefused(() -> ProcessLocks.file(path()), "another kind of lock");
+        assertThat(directory.resolve("lock.millpond")).doesNotExist();
+    }
+
+    @Test
+    void theEmptyFileOfAFileLockIsRefusedAsAnotherKind() throws IOException {
+        ProcessLocks.file(path()).close();
+        assertRefused(() -> ProcessLocks.mutex(path()), "it is a file lock, not a mutex");
+    }
+
+    @Test
+    void anotherPermitCountIsRefused() throws IOException {
+        ProcessLocks.semaphore(path(), 65_536).close();
+        assertRefused(() -> ProcessLocks.semaphore(path(), 4), "permit count is 65536, not 4");
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {-1, 0, 65_537})
+    void anImpossiblePermitCountCreatesNothing(int permits) {
+        assertThatThrownBy(() -> ProcessLocks.semaphore(path(), permits))
+                .isInstanceOf(IllegalArgumentException.class)
+                .hasMessageContaining("from 1 to 65536, but is " + permits);
+        assertThat(path()).doesNotExist();
+    }
+
+    @Test
+    void aPathThatIsNoFileIsRefusedWithTheCause() throws Exception {
+        assertThatThrownBy(() -> ProcessLocks.mutex(directory)).hasMessageContaining("it is a directory");
+        assertThatThrownBy(() -> ProcessLocks.file(directory.resolve("missing/lock")))
+                .hasMessageContaining("no such file or directory");
+        assertThat(new ProcessBuilder("mkfifo", path().toString()).start().waitFor())
+                .isZero();
+        assertThatThrownBy(() -> ProcessLocks.mutex(path())).hasMessageContaining("not a regular file");
+        try (FileSystem zip = FileSystems.newFileSystem(directory.resolve("a.zip"), Map.of("create", "true"))) {
+            assertThatThrownBy(() -> ProcessLocks.mutex(zip.getPath("lock")))
+                    .hasMessageContaining("default file system");
+        }
+    }
+
+    @Test
+    void oneProcessTooManyIsRefused() throws IOException {
+        ProcessLocks.mutex(path()).close();
+        try (Descriptor others = Descriptor.openOrCreate(path(), 0)) {
+            assertThat(others.trySetLock(Descriptor.EXCLUSIVE, 1, 1023)).isTrue();
+            ProcessLocks.mutex(path()).close();
+            assertThat(others.trySetLock(Descriptor.EXCLUSIVE, 1024, 1)).isTrue();
+            assertThatThrownBy(() -> ProcessLocks.mutex(path())).hasMessageContaining("1024 processes");
+        }
+    }
+
+    @Test
+    void newFilesAreForTheirOwnerUnlessAsked() throws IOException {
+        ProcessLocks.mutex(path()).close();
+        ProcessLocks.mutex(path(), PosixFilePermission.OTHERS_WRITE).close();
+        assertThat(permissions("lock")).isEqualTo("rw-------");
+
+        ProcessLocks.file(directory.resolve("shared"), PosixFilePermission.GROUP_READ, PosixFilePermission.GROUP_WRITE)
+                .close();
+        assertThat(permissions("shared")).isEqualTo("rw-rw----");
+        assertThat(permissions("shared.millpond")).isEqualTo("rw-rw----");
+    }
+
+    private String permissions(String name) throws IOException {
+        return PosixFilePermissions.toString(Files.getPosixFilePermissions(directory.resolve(name)));
+    }
+
+    @Test
+    void ofTwoKindsThatRaceToCreateAFileExactlyOneWins() throws Exception {
+        for (int round = 0; round < 50; round++) {
+            Path path = directory.resolve("lock" + round);
+            CyclicBarrier start = new CyclicBarrier(2);
+            List<Coroutine<Boolean>> racers = Stream.of(Subject.MUTEX, Subject.WRITE_LOCK)
+                    .map(subject -> Coroutine.call(() -> {
+                        start.await();
+                        try (Subject.Opened _ = subject.open(path)) {
+                            return true;
+                        } catch (UncheckedIOException e) {
+                            assertThat(e).hasMessageContaining("Open it as that kind");
+                            return false;
+                        }
+                    }))
+                    .toList();
+            assertThat(racers.getFirst().join()).isNotEqualTo(racers.getLast().join());
+        }
+    }
+
+    @Test
+    void anotherPlatformIsRefused() throws Exception {
+        try (Child child = new Child("-Dos.arch=riscv64")) {
+            assertThat(child.ask("lock", Subject.MUTEX, path()))
+                    .contains("UnsupportedOperationException", "this is Linux on riscv64");
+        }
+        assertThatThrownBy(() -> Syscall.requireSupported("Mac OS X", "aarch64"))
+                .isInstanceOf(UnsupportedOperationException.class);
+        assertThat(path()).doesNotExist();
+    }
+}
