@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.SegmentAllocator;
 import java.nio.charset.Charset;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -46,13 +47,19 @@ final class Descriptor implements AutoCloseable {
     private record Status(Identity identity, long size, boolean regular) {}
 
     final Path path;
-    private final byte[] name;
-    private long number;
     private final Identity identity;
+    private long number;
+
+    // A file lock makes three calls for each hold, so their arguments are allocated once.
+    private final Arena buffers = Arena.ofAuto();
+    private final SegmentAllocator errno = SegmentAllocator.prefixAllocator(buffers.allocate(16, 8));
+    private final MemorySegment flock = buffers.allocate(32, 8);
+    private final MemorySegment statx = buffers.allocate(256, 8);
+    private final MemorySegment name;
 
     private Descriptor(Path path, long opened) {
         this.path = path;
-        this.name = nameOf(path);
+        this.name = buffers.allocateFrom(JAVA_BYTE, nameOf(path));
         this.number = check("open", opened);
         try {
             this.identity = status().identity();
@@ -112,25 +119,17 @@ final class Descriptor implements AutoCloseable {
     }
 
     /** Whether the path still leads to this file. */
-    boolean isStillAtPath() {
-        try (Arena scratch = Arena.ofConfined()) {
-            MemorySegment status = scratch.allocate(256, 8);
-            long at = scratch.allocateFrom(JAVA_BYTE, name).address();
-            return Syscall.STATX.call(scratch, AT_FDCWD, at, 0, STATX_TYPE_INO_SIZE, status.address(), 0) == 0
-                    && parse(status).identity().equals(identity);
-        }
+    synchronized boolean isStillAtPath() {
+        return Syscall.STATX.call(errno, AT_FDCWD, name.address(), 0, STATX_TYPE_INO_SIZE, statx.address(), 0) == 0
+                && parse(statx).identity().equals(identity);
     }
 
     private synchronized Status status() {
-        try (Arena scratch = Arena.ofConfined()) {
-            MemorySegment status = scratch.allocate(256, 8);
-            long empty = scratch.allocate(1).address();
-            check(
-                    "examine",
-                    Syscall.STATX.call(
-                            scratch, number(), empty, AT_EMPTY_PATH, STATX_TYPE_INO_SIZE, status.address(), 0));
-            return parse(status);
-        }
+        long emptyName = name.address() + name.byteSize() - 1;
+        check(
+                "examine",
+                Syscall.STATX.call(errno, number(), emptyName, AT_EMPTY_PATH, STATX_TYPE_INO_SIZE, statx.address(), 0));
+        return parse(statx);
     }
 
     /** Reads stx_dev_major with stx_dev_minor, stx_ino, stx_size and stx_mode from a struct statx. */
@@ -171,11 +170,8 @@ final class Descriptor implements AutoCloseable {
 
     /** Sets this descriptor's lock on a range without waiting. Returns false if another lock is in the way. */
     synchronized boolean trySetLock(short type, long start, long length) {
-        try (Arena scratch = Arena.ofConfined()) {
-            long range = range(scratch, type, start, length).address();
-            long result = Syscall.FCNTL.call(scratch, number(), F_OFD_SETLK, range, 0, 0, 0);
-            return result != -Syscall.EAGAIN && result != -Syscall.EACCES && check("lock", result) == 0;
-        }
+        long result = fcntl(F_OFD_SETLK, type, start, length);
+        return result != -Syscall.EAGAIN && result != -Syscall.EACCES && check("lock", result) == 0;
     }
 
     void unlock(long start, long length) {
@@ -184,20 +180,16 @@ final class Descriptor implements AutoCloseable {
 
     /** Whether anything but this descriptor has a lock in the range. */
     synchronized boolean isLockedByOthers(long start, long length) {
-        try (Arena scratch = Arena.ofConfined()) {
-            MemorySegment range = range(scratch, EXCLUSIVE, start, length);
-            check("test the locks of", Syscall.FCNTL.call(scratch, number(), F_OFD_GETLK, range.address(), 0, 0, 0));
-            return range.get(JAVA_SHORT, 0) != UNLOCKED;
-        }
+        check("test the locks of", fcntl(F_OFD_GETLK, EXCLUSIVE, start, length));
+        return flock.get(JAVA_SHORT, 0) != UNLOCKED;
     }
 
-    /** A struct flock. */
-    private static MemorySegment range(Arena scratch, short type, long start, long length) {
-        MemorySegment range = scratch.allocate(32, 8);
-        range.set(JAVA_SHORT, 0, type);
-        range.set(JAVA_LONG, 8, start);
-        range.set(JAVA_LONG, 16, length);
-        return range;
+    private long fcntl(int command, short type, long start, long length) {
+        flock.set(JAVA_SHORT, 0, type);
+        flock.set(JAVA_LONG, 8, start);
+        flock.set(JAVA_LONG, 16, length);
+        flock.set(JAVA_LONG, 24, 0); // l_pid, which a test may have filled in.
+        return Syscall.FCNTL.call(errno, number(), command, flock.address(), 0, 0, 0);
     }
 
     @Override

@@ -34,12 +34,21 @@ final class ExclusiveAccess extends Access {
         if (hasReaders) {
             // A reader counts itself and then reads the cell; a writer does the opposite. One sees the other.
             if (holders.hasReaders()) {
-                holders.setCell(0, cell);
+                holders.releaseCell(0, died);
                 seat.released();
                 return false;
             }
             died |= holders.takeReaderDeath();
         }
+        return own(died);
+    }
+
+    /** {@link #tryTake} for a lock without readers that is probably free: it skips the look before the swap. */
+    boolean tryTakeFree() {
+        return holders.swapCell(0, Holders.FREE, number) && own(false);
+    }
+
+    private boolean own(boolean died) {
         owner = Thread.currentThread().threadId();
         previousHolderDied = died;
         return true;
@@ -64,7 +73,7 @@ final class ExclusiveAccess extends Access {
             return;
         }
         owner = NOBODY;
-        holders.setCell(0, used || !previousHolderDied ? Holders.FREE : Holders.ORPHANED);
+        holders.releaseCell(0, !used && previousHolderDied);
         seat.released();
     }
 

@@ -15,7 +15,7 @@ final class Holders {
     static final int FREE = 0;
 
     /** Free, because its holder died. */
-    static final int ORPHANED = -1;
+    private static final int ORPHANED = -1;
 
     private static final VarHandle INT = JAVA_INT.varHandle();
 
@@ -39,12 +39,24 @@ final class Holders {
         return INT.compareAndSet(memory, Format.cell(index), expected, value);
     }
 
-    void setCell(int index, int value) {
-        INT.setVolatile(memory, Format.cell(index), value);
+    void releaseCell(int index, boolean orphaned) {
+        try {
+            INT.setVolatile(memory, Format.cell(index), orphaned ? ORPHANED : FREE);
+        } catch (IllegalStateException closed) {
+            // A close that sees this write can unmap the file before the access returns, and so fail it afterwards.
+        }
     }
 
-    void addReaders(int seat, int change) {
-        var _ = (int) INT.getAndAdd(memory, Format.readers(seat), change);
+    void addReader(int seat) {
+        var _ = (int) INT.getAndAdd(memory, Format.readers(seat), 1);
+    }
+
+    void removeReader(int seat) {
+        try {
+            var _ = (int) INT.getAndAdd(memory, Format.readers(seat), -1);
+        } catch (IllegalStateException closed) {
+            // As in releaseCell.
+        }
     }
 
     boolean hasReaders() {

@@ -24,7 +24,7 @@ sealed class LockView implements ProcessLock permits MutexView, ReadWriteView {
 
     @Override
     public void lock() {
-        if (!tryAtOnce(access)) {
+        if (!tryAtOnce()) {
             await(WaitQueue.FOREVER, false);
         }
     }
@@ -36,33 +36,32 @@ sealed class LockView implements ProcessLock permits MutexView, ReadWriteView {
 
     @Override
     public final boolean tryLock() {
-        if (tryAtOnce(access)) {
+        if (tryAtOnce()) {
             return true;
         }
         // Try again whatever this finds: another thread may have been evicting at the same moment.
         handle.seat.evictTheDead();
-        return tryAtOnce(access);
+        return tryAtOnce();
     }
 
     @Override
     public final boolean tryLock(long time, TimeUnit unit) throws InterruptedException {
         long nanos = unit.toNanos(time);
         throwIfInterrupted();
-        if (tryAtOnce(access) || (nanos > 0 && await(nanos, true))) {
+        if (tryAtOnce() || (nanos > 0 && await(nanos, true))) {
             return true;
         }
         throwIfInterrupted();
         return tryLock();
     }
 
-    /** Takes the access as a parameter so that a subclass that knows its class gets it inlined. */
-    final boolean tryAtOnce(Access access) {
+    private boolean tryAtOnce() {
         handle.requireOpen();
-        return (handle.seat.turn.allows(Turn.NO_TICKET) && access.tryTake() && keep(access)) || access.tryReenter();
+        return (handle.seat.turn.allows(Turn.NO_TICKET) && access.tryTake() && keep()) || access.tryReenter();
     }
 
     /** Backs out of a hold that raced with a close, which may not have seen it. */
-    private boolean keep(Access access) {
+    final boolean keep() {
         if (handle.isClosed()) {
             access.release(false);
             handle.requireOpen();
@@ -70,13 +69,13 @@ sealed class LockView implements ProcessLock permits MutexView, ReadWriteView {
         return true;
     }
 
-    final boolean await(long nanos, boolean interruptible) {
+    private boolean await(long nanos, boolean interruptible) {
         if (readSide != null && readSide.isHeldByCurrentThread()) {
             throw new IllegalStateException(Thread.currentThread() + " holds the read lock of " + handle.seat.path()
                     + ", so it would wait for the write lock forever. Release the read lock first");
         }
         return (access.queue.isEmpty() && spin(Math.min(nanos, access.spinNanos())))
-                || (access.queue.await(handle, nanos, interruptible) && keep(access));
+                || (access.queue.await(handle, nanos, interruptible) && keep());
     }
 
     /** Backs off between tries, because each takes the cache line away from the holder. */
@@ -86,7 +85,7 @@ sealed class LockView implements ProcessLock permits MutexView, ReadWriteView {
             for (int i = 0; i < pauses; i++) {
                 Thread.onSpinWait();
             }
-            if (tryAtOnce(access)) {
+            if (tryAtOnce()) {
                 return true;
             }
         }

@@ -1,6 +1,6 @@
 package dev.millpond.lock;
 
-/** A mutex or a spin lock. It repeats the two hottest methods so that they compile with no virtual call. */
+/** A mutex or a spin lock. Its two hottest methods have a short cut that compiles with no virtual call. */
 final class MutexView extends LockView implements ProcessMutex {
     private final ExclusiveAccess access;
 
@@ -11,8 +11,9 @@ final class MutexView extends LockView implements ProcessMutex {
 
     @Override
     public void lock() {
-        if (!tryAtOnce(access)) {
-            await(WaitQueue.FOREVER, false);
+        handle.requireOpen();
+        if (!(handle.seat.turn.allows(Turn.NO_TICKET) && access.tryTakeFree() && keep())) {
+            super.lock();
         }
     }
 

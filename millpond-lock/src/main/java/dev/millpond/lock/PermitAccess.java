@@ -59,7 +59,7 @@ final class PermitAccess extends Access {
         int entry = mine.cells[--mine.count];
         int index = entry < 0 ? ~entry : entry;
         hint = index;
-        seat.holders.setCell(index, used || entry >= 0 ? Holders.FREE : Holders.ORPHANED);
+        seat.holders.releaseCell(index, !used && entry < 0);
         seat.released();
     }
 

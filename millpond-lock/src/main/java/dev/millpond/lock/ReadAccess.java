@@ -24,7 +24,7 @@ final class ReadAccess extends Access {
         }
         Reader reader = readers.get();
         if (reader.holds == 0) {
-            seat.holders.addReaders(seat.number, 1);
+            seat.holders.addReader(seat.number);
             int cell = seat.holders.cell(0);
             if (Holders.isHeld(cell)) {
                 leave();
@@ -44,7 +44,7 @@ final class ReadAccess extends Access {
             if (!write.isHeldByCurrentThread()) {
                 return false;
             }
-            seat.holders.addReaders(seat.number, 1);
+            seat.holders.addReader(seat.number);
             reader.writerDied = write.previousHolderDied();
         }
         reader.holds++;
@@ -63,7 +63,7 @@ final class ReadAccess extends Access {
     }
 
     private void leave() {
-        seat.holders.addReaders(seat.number, -1);
+        seat.holders.removeReader(seat.number);
         seat.released();
     }
 

@@ -8,6 +8,7 @@ import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.SegmentAllocator;
 import java.lang.invoke.MethodHandle;
 
 /**
@@ -50,7 +51,7 @@ enum Syscall {
     }
 
     /** Returns the result, or the error number negated. Pointers are passed as addresses. */
-    long call(Arena scratch, long a, long b, long c, long d, long e, long f) {
+    long call(SegmentAllocator scratch, long a, long b, long c, long d, long e, long f) {
         MemorySegment errno = scratch.allocate(Native.ERRNO);
         while (true) {
             long result;

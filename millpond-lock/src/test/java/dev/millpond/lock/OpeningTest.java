@@ -110,6 +110,17 @@ class OpeningTest {
     }
 
     @Test
+    void anEmptyFileThatAnotherProgramKeepsLockedIsRefusedInTheEnd() throws IOException {
+        try (Descriptor other = Descriptor.openOrCreate(path(), 0b110_000_000)) {
+            assertThat(other.trySetLock(Descriptor.EXCLUSIVE, 0, Descriptor.TO_END)).isTrue();
+            Thread.currentThread().interrupt();
+            assertThatThrownBy(() -> ProcessLocks.mutex(path())).hasMessageContaining("kept it locked for 5 s");
+            assertThat(Thread.interrupted()).isTrue();
+        }
+        assertThat(path()).isEmptyFile();
+    }
+
+    @Test
     void newFilesAreForTheirOwnerUnlessAsked() throws IOException {
         ProcessLocks.mutex(path()).close();
         ProcessLocks.mutex(path(), PosixFilePermission.OTHERS_WRITE).close();

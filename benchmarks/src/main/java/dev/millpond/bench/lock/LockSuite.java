@@ -14,6 +14,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.FutureTask;
 
 /** Locks between processes, beside {@code FileChannel.lock}. */
 public final class LockSuite implements Suite {
@@ -35,6 +36,10 @@ public final class LockSuite implements Suite {
                 twoProcesses("work", "a mutex, with 1 us of work inside it and 1 us outside", Guard.MUTEX, 1_000),
                 twoProcesses("spin", "a spin lock", Guard.SPIN, 0),
                 twoProcesses("file", "a file lock", Guard.FILE, 0),
+                Benchmark.of("lock/takeover", "the longest of 8 waits from killing the holder to holding the lock")
+                        .millpond(_ -> takeOver(Guard.MUTEX))
+                        .shown(PEER, _ -> takeOver(Guard.FILE_CHANNEL))
+                        .atMost(Metric.TIME, 100e6),
                 Benchmark.of("lock/1000-coroutines", "1,000 coroutines take one mutex")
                         .millpond(trial -> crowd(trial, Guard.MUTEX))
                         .peer(PEER, trial -> crowd(trial, Guard.FILE_CHANNEL_FOR_THREADS))
@@ -81,21 +86,7 @@ public final class LockSuite implements Suite {
         List<Process> rivals = new ArrayList<>();
         try {
             for (int i = 0; i < 2; i++) {
-                rivals.add(new ProcessBuilder(
-                                Path.of(System.getProperty("java.home"), "bin", "java")
-                                        .toString(),
-                                "--enable-native-access=ALL-UNNAMED",
-                                "-cp",
-                                System.getProperty("java.class.path"),
-                                Rival.class.getName(),
-                                guard.name(),
-                                directory.toString(),
-                                Long.toString(workNanos))
-                        .redirectError(ProcessBuilder.Redirect.INHERIT)
-                        .start());
-            }
-            for (Process rival : rivals) {
-                var _ = rival.inputReader().readLine();
+                rivals.add(Rival.start(guard, directory, workNanos));
             }
             // The rivals leave their compilers little of two cores.
             Thread.sleep(trial.warmup().multipliedBy(2));
@@ -110,6 +101,25 @@ public final class LockSuite implements Suite {
         } finally {
             rivals.forEach(Process::destroyForcibly);
         }
+    }
+
+    private static Measurement takeOver(Guard guard) throws Exception {
+        Path directory = scratchDirectory();
+        Guard.Section section = guard.open(directory.resolve("lock"));
+        long longest = 0;
+        for (int kill = 0; kill < 8; kill++) {
+            Process holder = Rival.start(guard, directory, Rival.HOLD_FOREVER);
+            FutureTask<Long> taken = new FutureTask<>(() -> {
+                section.run(NOTHING);
+                return System.nanoTime();
+            });
+            Thread.startVirtualThread(taken);
+            Thread.sleep(30 + 3 * kill); // Each kill meets the waiter at another point between its polls.
+            long killed = System.nanoTime();
+            holder.destroyForcibly();
+            longest = Math.max(longest, taken.get() - killed);
+        }
+        return Measurement.of(Metric.TIME, (double) longest);
     }
 
     private static Path scratchDirectory() throws IOException {
