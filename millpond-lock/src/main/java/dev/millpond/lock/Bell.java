@@ -96,7 +96,6 @@ final class Bell {
         }
     }
 
-    /** The file may be unmapped before the kernel reads this address, which only fails the call or times it out. */
     private long address() {
         return memory.address() + Format.BELL;
     }

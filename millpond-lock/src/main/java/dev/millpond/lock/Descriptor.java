@@ -9,6 +9,7 @@ import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SegmentAllocator;
+import java.lang.ref.Reference;
 import java.nio.charset.Charset;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -39,6 +40,8 @@ final class Descriptor implements AutoCloseable {
     private static final int STATX_TYPE_INO_SIZE = 0x1 | 0x100 | 0x200;
     private static final int PROT_READ_WRITE = 3;
     private static final int MAP_SHARED = 1;
+    // MAP_PRIVATE, MAP_FIXED, MAP_ANONYMOUS and MAP_NORESERVE.
+    private static final int MAP_ZEROS_IN_PLACE = 0x2 | 0x10 | 0x20 | 0x4000;
     private static final Charset FILE_NAMES = Charset.forName(System.getProperty("native.encoding"));
 
     /** What makes a file the same file under any name. */
@@ -161,11 +164,26 @@ final class Descriptor implements AutoCloseable {
         }
     }
 
-    /** Maps the start of the file until the arena closes. */
-    synchronized MemorySegment map(long length, Arena arena) {
+    /** Maps the start of the file. The addresses stay valid for as long as the segment is reachable. */
+    synchronized MemorySegment map(long length) {
         long address = check("map", Syscall.MMAP.call(0, length, PROT_READ_WRITE, MAP_SHARED, number(), 0));
         return MemorySegment.ofAddress(address)
-                .reinterpret(length, arena, _ -> Syscall.MUNMAP.call(address, length, 0, 0, 0, 0));
+                .reinterpret(length, Arena.ofAuto(), _ -> Syscall.MUNMAP.call(address, length, 0, 0, 0, 0));
+    }
+
+    /**
+     * Unmaps the file by putting private zeros in its place, so that a thread that is still using the segment comes to
+     * no harm. The zeros take no memory until touched, and the kernel merges neighbouring ones into one mapping.
+     */
+    void detach(MemorySegment mapping) {
+        try {
+            check(
+                    "unmap",
+                    Syscall.MMAP.call(
+                            mapping.address(), mapping.byteSize(), PROT_READ_WRITE, MAP_ZEROS_IN_PLACE, -1, 0));
+        } finally {
+            Reference.reachabilityFence(mapping);
+        }
     }
 
     /** Sets this descriptor's lock on a range without waiting. Returns false if another lock is in the way. */

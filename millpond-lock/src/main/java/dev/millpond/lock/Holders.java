@@ -40,23 +40,11 @@ final class Holders {
     }
 
     void releaseCell(int index, boolean orphaned) {
-        try {
-            INT.setVolatile(memory, Format.cell(index), orphaned ? ORPHANED : FREE);
-        } catch (IllegalStateException closed) {
-            // A close that sees this write can unmap the file before the access returns, and so fail it afterwards.
-        }
+        INT.setVolatile(memory, Format.cell(index), orphaned ? ORPHANED : FREE);
     }
 
-    void addReader(int seat) {
-        var _ = (int) INT.getAndAdd(memory, Format.readers(seat), 1);
-    }
-
-    void removeReader(int seat) {
-        try {
-            var _ = (int) INT.getAndAdd(memory, Format.readers(seat), -1);
-        } catch (IllegalStateException closed) {
-            // As in releaseCell.
-        }
+    void addReaders(int seat, int change) {
+        var _ = (int) INT.getAndAdd(memory, Format.readers(seat), change);
     }
 
     boolean hasReaders() {

@@ -24,7 +24,7 @@ final class ReadAccess extends Access {
         }
         Reader reader = readers.get();
         if (reader.holds == 0) {
-            seat.holders.addReader(seat.number);
+            seat.holders.addReaders(seat.number, 1);
             int cell = seat.holders.cell(0);
             if (Holders.isHeld(cell)) {
                 leave();
@@ -44,7 +44,7 @@ final class ReadAccess extends Access {
             if (!write.isHeldByCurrentThread()) {
                 return false;
             }
-            seat.holders.addReader(seat.number);
+            seat.holders.addReaders(seat.number, 1);
             reader.writerDied = write.previousHolderDied();
         }
         reader.holds++;
@@ -63,7 +63,7 @@ final class ReadAccess extends Access {
     }
 
     private void leave() {
-        seat.holders.removeReader(seat.number);
+        seat.holders.addReaders(seat.number, -1);
         seat.released();
     }
 

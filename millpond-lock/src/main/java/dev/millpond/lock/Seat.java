@@ -1,6 +1,5 @@
 package dev.millpond.lock;
 
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.util.List;
@@ -28,13 +27,14 @@ import org.jspecify.annotations.Nullable;
  *
  * <p><b>Closing.</b> A count of users would double the cost of a hold, so the holds in the file serve as one. A closer
  * marks its handle and then looks for holds; a taker takes its hold and then looks at its handle, and backs out if it
- * is closed. One of them sees the other. If there are holds, the last release frees the seat. The mapping belongs to a
- * shared arena, so a thread that is too late gets an exception instead of touching unmapped memory; a hold that it had
- * no time to undo is evicted like a dead process's.
+ * is closed. One of them sees the other. If there are holds, the last release frees the seat. Freeing it swaps the
+ * mapping for private memory, so a thread that is too late takes a lock that nobody else can see, and backs out of that;
+ * a real hold that it had no time to undo is evicted like a dead process's.
  *
  * <p><b>Rejected.</b> Robust pthread mutexes belong to a kernel thread, which a coroutine leaves at every park, and do
  * not survive a reboot. A kernel lock per hold costs two system calls. An in-process lock in front of the shared word
- * is simpler, but doubles the atomic operations.
+ * is simpler, but doubles the atomic operations. Closing a shared arena would unmap at once, but the JVM stops a
+ * racing platform thread with an asynchronous exception that also sets its interrupt status.
  */
 final class Seat {
     final int number;
@@ -53,7 +53,7 @@ final class Seat {
 
     private final LockFile lockFile;
     private final @Nullable RecordLock recordLock;
-    private final Arena arena = Arena.ofShared();
+    private final MemorySegment memory;
 
     /** Takes over the file and the record lock, unless it throws. */
     Seat(LockFile lockFile, @Nullable RecordLock recordLock) {
@@ -61,7 +61,7 @@ final class Seat {
         this.recordLock = recordLock;
         Format format = lockFile.format();
         number = sitDown(lockFile.file());
-        MemorySegment memory = lockFile.file().map(format.size(), arena);
+        memory = lockFile.file().map(format.size());
         holders = new Holders(memory, format);
         turn = new Turn(memory);
         bell = new Bell(memory, this::wakeFirstWaiters);
@@ -127,11 +127,7 @@ final class Seat {
 
     /** Follows every write that gives up a hold. */
     void released() {
-        try {
-            bell.ring();
-        } catch (IllegalStateException closed) {
-            return; // A close saw this release and freed the seat, ringing on its way out.
-        }
+        bell.ring();
         if (unused) {
             OpenSeats.freeIfIdle(this);
         }
@@ -149,9 +145,9 @@ final class Seat {
 
     synchronized void free() {
         try (lockFile;
-                recordLock;
-                arena) {
+                recordLock) {
             bell.ring();
+            lockFile.file().detach(memory);
         }
     }
 }

@@ -128,8 +128,6 @@ final class WaitQueue {
             if (finished != Turn.NO_TICKET && seat.turn.withdraw(finished)) {
                 seat.bell.ring();
             }
-        } catch (IllegalStateException seatWasFreed) {
-            // The ticket lapses by itself, and the caller finds its handle closed.
         } finally {
             LockSupport.unpark(next);
         }

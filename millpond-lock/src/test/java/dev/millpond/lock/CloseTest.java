@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.io.TempDir;
@@ -17,12 +18,14 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 class CloseTest {
+    private static final Path MAPPINGS = Path.of("/proc/self/maps");
+
     @TempDir
     Path directory;
 
     /** This process's descriptors and mappings of the directory and its files. */
     static List<String> resourcesUnder(Path directory) throws IOException {
-        List<String> resources = new ArrayList<>(Files.readAllLines(Path.of("/proc/self/maps")));
+        List<String> resources = new ArrayList<>(Files.readAllLines(MAPPINGS));
         try (Stream<Path> descriptors = Files.list(Path.of("/proc/self/fd"))) {
             descriptors.map(CloseTest::target).forEach(resources::add);
         }
@@ -42,7 +45,8 @@ class CloseTest {
     @EnumSource
     void openingAndClosingInALoopLeaksNothing(Subject subject) throws Exception {
         Path path = directory.resolve("lock");
-        for (int i = 0; i < 100; i++) {
+        int mappingsBefore = Files.readAllLines(MAPPINGS).size();
+        for (int i = 0; i < 500; i++) {
             try (Subject.Opened opened = subject.open(path);
                     Subject.Opened _ = subject.open(path)) {
                 opened.lock().hold().close();
@@ -53,6 +57,7 @@ class CloseTest {
             }
         }
         assertThat(resourcesUnder(directory)).isEmpty();
+        assertThat(Files.readAllLines(MAPPINGS).size() - mappingsBefore).isLessThan(250);
     }
 
     @ParameterizedTest
@@ -60,7 +65,7 @@ class CloseTest {
     void closingWhileOthersLockNeverDropsAHoldOrFailsAnUnlock(Subject subject) throws Exception {
         Path path = directory.resolve("lock");
         AtomicInteger writers = new AtomicInteger();
-        for (int round = 0; round < 100; round++) {
+        for (int round = 0; round < 50; round++) {
             Subject.Opened opened = subject.open(path);
             CountDownLatch running = new CountDownLatch(2);
             Coroutine.Action user = () -> {
@@ -71,10 +76,9 @@ class CloseTest {
                         writers.decrementAndGet();
                     }
                     opened.lock().unlock();
-                    Thread.yield();
                 }
             };
-            List<Coroutine<Boolean>> users = List.of(Coroutine.run(user), Coroutine.run(user));
+            List<Coroutine<Boolean>> users = List.of(onPlatformThread(user), onPlatformThread(user));
             running.await();
             opened.close();
             if (round % 2 == 0) {
@@ -90,12 +94,22 @@ class CloseTest {
         assertThat(resourcesUnder(directory)).isEmpty();
     }
 
+    /** These loops may never park, so as coroutines they could keep every carrier to themselves. */
+    private static Coroutine<Boolean> onPlatformThread(Coroutine.Action body) {
+        FutureTask<Boolean> task = new FutureTask<>(() -> {
+            body.run();
+            return true;
+        });
+        return new Coroutine<>(Thread.ofPlatform().daemon().start(task), task);
+    }
+
     private static boolean takeUnlessClosed(ProcessLock lock) throws InterruptedException {
         try {
             lock.lockInterruptibly();
             return true;
         } catch (IllegalStateException e) {
-            assertThat(e).hasMessageContaining("closed");
+            assertThat(e).hasMessageContaining("is closed");
+            assertThat(Thread.interrupted()).isFalse();
             return false;
         }
     }

@@ -74,8 +74,11 @@ class ContractTest {
                     Coroutine.passThrough(opened.lock()).waiting();
             Coroutine<Boolean> stubborn = Coroutine.call(() -> {
                         opened.lock().lock();
-                        opened.lock().unlock();
-                        return Thread.interrupted();
+                        try {
+                            return Thread.interrupted();
+                        } finally {
+                            opened.lock().unlock();
+                        }
                     })
                     .waiting();
             stubborn.thread().interrupt();

@@ -133,11 +133,12 @@ class FormatTest {
     void whateverStateARebootLeftWorks(Subject subject, int kind, int size) throws Exception {
         Random random = new Random(kind);
         for (int round = 0; round < 10; round++) {
-            ByteBuffer file = versionOne(kind, 1, size);
+            byte[] bytes = versionOne(kind, 1, size).array();
+            ByteBuffer file = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
             for (int offset = 64; offset < size; offset += 4) {
                 file.putInt(offset, round % 2 == 0 ? random.nextInt(-1, 4) : random.nextInt());
             }
-            Files.write(path(), file.array());
+            Files.write(path(), bytes);
             try (Subject.Opened opened = subject.open(path());
                     Subject.Opened rival = subject.rival().open(path())) {
                 try (Hold _ = opened.lock().hold(Duration.ofSeconds(30))) {

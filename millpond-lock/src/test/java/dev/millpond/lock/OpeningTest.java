@@ -112,7 +112,8 @@ class OpeningTest {
     @Test
     void anEmptyFileThatAnotherProgramKeepsLockedIsRefusedInTheEnd() throws IOException {
         try (Descriptor other = Descriptor.openOrCreate(path(), 0b110_000_000)) {
-            assertThat(other.trySetLock(Descriptor.EXCLUSIVE, 0, Descriptor.TO_END)).isTrue();
+            assertThat(other.trySetLock(Descriptor.EXCLUSIVE, 0, Descriptor.TO_END))
+                    .isTrue();
             Thread.currentThread().interrupt();
             assertThatThrownBy(() -> ProcessLocks.mutex(path())).hasMessageContaining("kept it locked for 5 s");
             assertThat(Thread.interrupted()).isTrue();

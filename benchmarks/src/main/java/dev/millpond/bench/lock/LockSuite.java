@@ -20,7 +20,6 @@ import java.util.concurrent.FutureTask;
 public final class LockSuite implements Suite {
     private static final String PEER = "FileChannel.lock";
     private static final String IN_PROCESS = "ReentrantLock";
-    private static final Runnable NOTHING = () -> {};
 
     @Override
     public List<Benchmark> benchmarks() {
@@ -70,14 +69,14 @@ public final class LockSuite implements Suite {
     private static Measurement time(Load load, Guard guard) throws Exception {
         Guard.Section section = guard.open(scratchDirectory().resolve("lock"));
         return load.jmh(() -> {
-            section.run(NOTHING);
+            section.run(() -> {});
             return section;
         });
     }
 
     private static Measurement crowd(Trial trial, Guard guard) throws Exception {
         Guard.Section section = guard.open(scratchDirectory().resolve("lock"));
-        return trial.callers(1_000).untimed().loop(_ -> section.run(NOTHING));
+        return trial.callers(1_000).untimed().loop(_ -> section.run(() -> {}));
     }
 
     private static Measurement compete(Trial trial, Guard guard, long workNanos) throws Exception {
@@ -110,7 +109,7 @@ public final class LockSuite implements Suite {
         for (int kill = 0; kill < 8; kill++) {
             Process holder = Rival.start(guard, directory, Rival.HOLD_FOREVER);
             FutureTask<Long> taken = new FutureTask<>(() -> {
-                section.run(NOTHING);
+                section.run(() -> {});
                 return System.nanoTime();
             });
             Thread.startVirtualThread(taken);
