@@ -107,8 +107,9 @@ final class Engine<T> {
     }
 
     synchronized void discardAndEnqueue(Slot<T> slot, long ticket, Waiter<T> waiter) {
+        boolean held = discard(slot, ticket);
         requireOpen();
-        if (!discard(slot, ticket)) {
+        if (!held) {
             throw new IllegalStateException("This lease has ended, so its resource cannot be replaced. Borrow again.");
         }
         admit(waiter, true);
