@@ -100,7 +100,7 @@ final class Housekeeper<T> {
         closeIdle(now);
         renewExpired(now);
         keepAlive(now);
-        engine.stock.refuseIfHopeless(stalledFor >= STALL && engine.stock.opening() == 0);
+        engine.stock.refuseIfHopeless(stalledFor >= STALL && engine.stock.opening() == 0 && engine.stock.hasRoom());
         breakDeadlock(stalledFor > 0 ? Deadlock.find(engine) : null, now);
     }
 
