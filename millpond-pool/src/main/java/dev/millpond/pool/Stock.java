@@ -92,7 +92,8 @@ final class Stock<T> {
         for (int i = Math.min(wanted, OPENS_AT_ONCE - prompt); i > 0 && mayOpen(now); i--) {
             open(now, null);
         }
-        if (opens.isEmpty()) {
+        if (opens.isEmpty() && wanted > 0) {
+            engine.rouseHousekeeper(); // It makes the retry that is not yet due.
             refuseIfHopeless(engine.slots.isEmpty());
         }
     }
