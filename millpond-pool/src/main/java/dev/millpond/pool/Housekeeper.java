@@ -162,6 +162,9 @@ final class Housekeeper<T> {
             if (now - slot.expiresAt < 0 || slot.doom != null || slot.successorOrdered) {
                 continue;
             }
+            if (slot.shelved) {
+                slot.idleSince = now; // The successor inherits it.
+            }
             if (stock.mayOpen(now)) {
                 slot.successorOrdered = true;
                 stock.open(now, slot);

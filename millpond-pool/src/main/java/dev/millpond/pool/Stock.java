@@ -135,6 +135,9 @@ final class Stock<T> {
             forgetFailures();
             openTimeoutScale = 1;
             var slot = new Slot<>(resource, engine, now, now + lifetime - jitter);
+            if (predecessor != null) {
+                slot.idleSince = predecessor.idleSince; // Renewal is not use.
+            }
             engine.slots.add(slot);
             if (engine.closed || startEpoch != epoch || engine.slots.size() > engine.maximumSize) {
                 engine.doom(slot, engine.closed ? CloseReason.SHUTDOWN : CloseReason.EVICTED);
@@ -299,7 +302,7 @@ final class Stock<T> {
                 long now = System.nanoTime();
                 closing--;
                 if (reason == CloseReason.EXPIRED && !slot.successorOrdered && mayOpen(now)) {
-                    open(now, null);
+                    open(now, slot);
                 }
                 engine.supply(now);
                 engine.notifyAll();
