@@ -119,11 +119,11 @@ final class Housekeeper<T> {
     private long watchLoans(long now) {
         long shortest = Settings.NEVER;
         for (Slot<T> slot : List.copyOf(engine.slots)) {
-            if (!slot.isHeld()) {
+            long ticket = slot.ticketIfHeld();
+            if (ticket == Slot.NO_TICKET) {
                 shortest = 0;
                 continue;
             }
-            long ticket = slot.ticket();
             if (slot.seenTicket != ticket) {
                 slot.seenTicket = ticket;
                 slot.seenSince = now;

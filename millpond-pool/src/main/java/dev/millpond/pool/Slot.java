@@ -145,6 +145,12 @@ final class Slot<T> extends SlotLayout.Tail {
         return ((long) STATE.getOpaque(this) & -LOAN) + HELD;
     }
 
+    /** The current loan's ticket, or {@link #NO_TICKET}. One read, so that it is never that of a loan yet to begin. */
+    long ticketIfHeld() {
+        long seen = state;
+        return (seen & STATUS) == HELD ? (seen & -LOAN) + HELD : NO_TICKET;
+    }
+
     boolean isHeld(long ticket) {
         return ((long) STATE.getOpaque(this) & ~RECALLED) == ticket;
     }
