@@ -256,9 +256,10 @@ final class Stock<T> {
             synchronized (engine) {
                 checks.remove(slot);
                 // Spreading only a first suspicion keeps one outage from checking the survivors again and again.
-                if (!settle(slot, outcome, CloseReason.UNHEALTHY) && !wasSuspect) {
+                if (!passed(outcome) && !wasSuspect) {
                     engine.suspectAll();
                 }
+                settle(slot, outcome, CloseReason.UNHEALTHY);
             }
         });
         engine.rouseHousekeeper();
@@ -276,15 +277,18 @@ final class Stock<T> {
         });
     }
 
-    private boolean settle(Slot<T> slot, Outcome<Boolean> outcome, CloseReason ifFailed) {
+    private static boolean passed(Outcome<Boolean> outcome) {
+        return outcome instanceof Done<Boolean>(Boolean result) && Boolean.TRUE.equals(result);
+    }
+
+    private void settle(Slot<T> slot, Outcome<Boolean> outcome, CloseReason ifFailed) {
         long now = System.nanoTime();
-        if (outcome instanceof Done<Boolean>(Boolean passed) && passed) {
+        if (passed(outcome)) {
             engine.accept(slot, now);
-            return true;
+        } else {
+            engine.retire(slot, ifFailed, outcome instanceof Failed<Boolean> failed && failed.timedOut());
+            engine.supply(now);
         }
-        engine.retire(slot, ifFailed, outcome instanceof Failed<Boolean> failed && failed.timedOut());
-        engine.supply(now);
-        return false;
     }
 
     // Closing.
