@@ -17,6 +17,8 @@ final class Background {
     /** How long interrupted work has to stop before the pool goes on without it. */
     private static final Duration TO_STOP = Duration.ofSeconds(1);
 
+    private static final ScopedValue<Background> OWNER = ScopedValue.newInstance();
+
     private static final Executor RELAY = new ThreadPoolExecutor(
             0,
             1,
@@ -53,8 +55,12 @@ final class Background {
         }
     }
 
+    boolean ownsCurrentThread() {
+        return OWNER.isBound() && OWNER.get().equals(this);
+    }
+
     Thread start(Runnable work) {
-        Thread thread = threads.newThread(work);
+        Thread thread = threads.newThread(() -> ScopedValue.where(OWNER, this).run(work));
         thread.setContextClassLoader(classLoader);
         thread.start();
         return thread;

@@ -360,6 +360,15 @@ final class Engine<T> {
         stock.cancelOpens();
         List.copyOf(slots).forEach(slot -> doom(slot, CloseReason.SHUTDOWN));
         notifyAll();
+        if (background.ownsCurrentThread()) {
+            // A listener or a hook is closing the pool, and would wait for the place that its own errand takes.
+            background.start(() -> drain(grace));
+        } else {
+            drain(grace);
+        }
+    }
+
+    private synchronized void drain(long grace) {
         boolean interrupted = !awaitEmpty(grace);
         for (Slot<T> slot : List.copyOf(slots)) {
             if (slot.revoke()) {

@@ -160,7 +160,8 @@ public final class Pool<T> implements AutoCloseable {
 
     /**
      * Refuses waiters and newcomers, gives holders {@code grace} to return their resources, then takes the rest away.
-     * Returns when all are closed. An interrupt ends the grace period, and the flag is kept.
+     * Returns when all are closed, or at once on one of the pool's own threads. An interrupt ends the grace period, and
+     * the flag is kept.
      */
     public void close(Duration grace) {
         engine.close(Settings.nanos(grace));
