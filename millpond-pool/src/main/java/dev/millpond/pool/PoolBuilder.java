@@ -144,7 +144,7 @@ public final class PoolBuilder<T> {
 
     /** Closes a resource, in the background. By default an {@link AutoCloseable} is closed. */
     public PoolBuilder<T> closeWith(Action<? super T> closer) {
-        this.closer = closer;
+        this.closer = given("closeWith", closer);
         return this;
     }
 
@@ -159,19 +159,19 @@ public final class PoolBuilder<T> {
 
     /** Says what a lent resource is doing, for timeout messages. It runs on another thread than the holder's. */
     public PoolBuilder<T> describeWith(Function<? super T, String> describer) {
-        this.describer = describer;
+        this.describer = given("describeWith", describer);
         return this;
     }
 
     /** Picks the failures to open that callers get at once. By default callers wait while the pool retries. */
     public PoolBuilder<T> failFastOn(Predicate<? super Throwable> failFast) {
-        this.failFast = failFast;
+        this.failFast = given("failFastOn", failFast);
         return this;
     }
 
     /** Adds a listener. */
     public PoolBuilder<T> listener(PoolListener listener) {
-        listeners.add(listener);
+        listeners.add(given("listener", listener));
         return this;
     }
 
@@ -183,7 +183,9 @@ public final class PoolBuilder<T> {
     public Pool<T> build() {
         Settings.requireSizes(minimumIdle, maximumSize);
         Settings.require(maximumWaiters >= 1, "maximumWaiters", maximumWaiters, "at least 1");
+        long leak = optional("leakWarning", leakWarning);
         Settings.require(!reclaimLeaks || leakWarning.isPositive(), "leakWarning", leakWarning, "set to reclaim leaks");
+        long unchecked = notNegative("checkAfterIdle", checkAfterIdle);
         long wait = positive("borrowTimeout", borrowTimeout);
         var settings = new Settings<T>(
                 name == null ? "pool-" + UNNAMED.incrementAndGet() : name,
@@ -197,11 +199,11 @@ public final class PoolBuilder<T> {
                 maximumWaiters,
                 positive("openTimeout", openTimeout),
                 positive("checkTimeout", checkTimeout),
-                check == null ? Settings.NEVER : notNegative("checkAfterIdle", checkAfterIdle),
+                check == null ? Settings.NEVER : unchecked,
                 optional("idleTimeout", idleTimeout),
                 optional("maximumLifetime", maximumLifetime),
                 optional("keepAlive", keepAlive),
-                optional("leakWarning", leakWarning),
+                leak,
                 reclaimLeaks);
         var pool = new Pool<>(new Engine<>(settings, wait));
         listeners.forEach(pool::addListener);
@@ -210,17 +212,24 @@ public final class PoolBuilder<T> {
     }
 
     static long positive(String setting, Duration value) {
-        Settings.require(value.isPositive(), setting, value, "positive");
+        Settings.require(given(setting, value).isPositive(), setting, value, "positive");
         return Settings.nanos(value);
     }
 
     private static long notNegative(String setting, Duration value) {
-        Settings.require(!value.isNegative(), setting, value, "zero or more");
+        Settings.require(!given(setting, value).isNegative(), setting, value, "zero or more");
         return Settings.nanos(value);
     }
 
     private static long optional(String setting, Duration value) {
-        return value.isZero() ? Settings.NEVER : notNegative(setting, value);
+        return given(setting, value).isZero() ? Settings.NEVER : notNegative(setting, value);
+    }
+
+    private static <V> V given(String setting, @Nullable V value) {
+        if (value == null) {
+            throw new IllegalArgumentException(setting + " is null, but must have a value.");
+        }
+        return value;
     }
 
     private static void closeIfCloseable(Object resource) throws Exception {
