@@ -12,8 +12,8 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 
-/** A pool's own threads. */
-final class Background {
+/** A pool's own threads. The model checks substitute threads that they can schedule. */
+class Background {
     /** How long interrupted work has to stop before the pool goes on without it. */
     private static final Duration TO_STOP = Duration.ofSeconds(1);
 

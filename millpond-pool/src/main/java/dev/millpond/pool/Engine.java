@@ -72,9 +72,9 @@ final class Engine<T> {
 
     volatile boolean closed;
 
-    Engine(Settings<T> settings, long borrowTimeout) {
+    Engine(Settings<T> settings, long borrowTimeout, Background background) {
         this.settings = settings;
-        this.background = new Background(settings.name());
+        this.background = background;
         this.desk = new Desk<>(this, borrowTimeout);
         this.stock = new Stock<>(this);
         this.reports = new Reports<>(this);

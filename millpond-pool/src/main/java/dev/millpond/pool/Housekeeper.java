@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  * Does everything that depends on time, so that borrowers need no clock. Its thread dozes while the pool is unused, and
  * ends when the pool is empty. Guarded by the engine's lock.
  */
-final class Housekeeper<T> {
+final class Housekeeper<T> implements Runnable {
     /** The time between rounds, and so the precision of idle times and hold times. */
     static final long TICK = TimeUnit.MILLISECONDS.toNanos(100);
     /** The time between wake-ups while anyone waits. Waking late is the sign of a starved scheduler. */
@@ -47,7 +47,7 @@ final class Housekeeper<T> {
             due = System.nanoTime();
             lastRound = due;
             dozing = false;
-            thread = engine.background.start(this::run);
+            thread = engine.background.start(this);
         } else if (dozing) {
             dozing = false;
             due = System.nanoTime();
@@ -64,7 +64,8 @@ final class Housekeeper<T> {
         return now - due > LATE;
     }
 
-    private void run() {
+    @Override
+    public void run() {
         while (true) {
             long nap;
             synchronized (engine) {
@@ -93,7 +94,7 @@ final class Housekeeper<T> {
         return Math.clamp(shortest / 20, TICK, LONGEST_DOZE);
     }
 
-    private void round(long now) {
+    void round(long now) {
         engine.queue.warnOfDeadlines(now + WARNING);
         restFreeSlots(now);
         long stalledFor = watchLoans(now);
