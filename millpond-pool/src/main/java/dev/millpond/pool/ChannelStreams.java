@@ -36,6 +36,7 @@ final class ChannelStreams {
     volatile @Nullable Canceller canceller;
 
     private final SocketChannel channel;
+    private final Readiness connectable = new Readiness(SelectionKey.OP_CONNECT);
     private final Readiness readable = new Readiness(SelectionKey.OP_READ);
     private final Readiness writable = new Readiness(SelectionKey.OP_WRITE);
     /** Bytes that have arrived and not been read. */
@@ -49,7 +50,6 @@ final class ChannelStreams {
     }
 
     void connect(SocketAddress address, int timeoutMillis) throws IOException {
-        var connectable = new Readiness(SelectionKey.OP_CONNECT);
         try {
             for (boolean done = channel.connect(address); !done; done = channel.finishConnect()) {
                 connectable.await(timeoutMillis, "Connect timed out");
@@ -74,6 +74,7 @@ final class ChannelStreams {
             channel.close();
         } finally {
             // Wakes waiting threads, and releases the descriptor: a registered channel keeps it until then.
+            connectable.close();
             readable.close();
             writable.close();
         }
