@@ -1,0 +1,454 @@
+package dev.millpond.jdbc;
+
+import java.util.Properties;
+import java.util.function.Supplier;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The settings of a {@link MillpondDataSource}, as JavaBean properties with HikariCP's names, meanings and defaults.
+ * They are fixed once the pool has started, unless a setter says otherwise. An invalid value is an {@link
+ * IllegalArgumentException}, never quietly replaced.
+ */
+public abstract class MillpondConfig {
+    private final Properties dataSourceProperties = new Properties();
+    private @Nullable String jdbcUrl;
+    private @Nullable String driverClassName;
+    private @Nullable DataSource dataSource;
+    private @Nullable String dataSourceClassName;
+    private @Nullable String dataSourceJNDI;
+    private @Nullable String unixSocket;
+    private volatile @Nullable String username;
+    private volatile @Nullable String password;
+    private @Nullable Supplier<Credentials> credentialsProvider;
+    private @Nullable String poolName;
+    private volatile int maximumPoolSize = 10;
+    private volatile int minimumIdle = -1;
+    private int maximumWaiters = 1_000_000;
+    private volatile long connectionTimeout = 30_000;
+    private long validationTimeout = 5_000;
+    private long idleTimeout = 600_000;
+    private long maxLifetime = 1_800_000;
+    private long keepaliveTime = 120_000;
+    private long leakDetectionThreshold;
+    private boolean reclaimLeaks;
+    private long initializationFailTimeout = 1;
+    private boolean autoCommit = true;
+    private boolean readOnly;
+    private @Nullable String transactionIsolation;
+    private @Nullable String catalog;
+    private @Nullable String schema;
+    private @Nullable String connectionInitSql;
+    private @Nullable String connectionTestQuery;
+    private SessionReset sessionReset = SessionReset.DETECTED;
+    private boolean connectionSharing;
+    private int readConnections = 4;
+    private boolean isolateInternalQueries;
+    private boolean allowPoolSuspension;
+
+    MillpondConfig() {}
+
+    abstract boolean isStarted();
+
+    abstract void limitsChanged();
+
+    abstract void credentialsChanged();
+
+    /** The same as {@link #getJdbcUrl}. */
+    public @Nullable String getUrl() {
+        return jdbcUrl;
+    }
+
+    /** The same as {@link #setJdbcUrl}, under the name that Spring Boot looks for. */
+    public void setUrl(@Nullable String url) {
+        setJdbcUrl(url);
+    }
+
+    /** The driver's properties. Changes to the result count until the pool starts. */
+    public Properties getDataSourceProperties() {
+        return dataSourceProperties;
+    }
+
+    /** Adds to the driver's properties. */
+    public void setDataSourceProperties(Properties properties) {
+        dataSourceProperties.putAll(beforeStart("dataSourceProperties", properties));
+    }
+
+    /** Sets one of the driver's properties, such as {@code characterEncoding}. */
+    public void addDataSourceProperty(String name, Object value) {
+        dataSourceProperties.put(name, beforeStart("dataSourceProperties", value));
+    }
+
+    /** See {@link #setJdbcUrl}. */
+    public @Nullable String getJdbcUrl() {
+        return jdbcUrl;
+    }
+
+    /** The JDBC URL. */
+    public void setJdbcUrl(@Nullable String jdbcUrl) {
+        this.jdbcUrl = beforeStart("jdbcUrl", jdbcUrl);
+    }
+
+    /** See {@link #setDriverClassName}. */
+    public @Nullable String getDriverClassName() {
+        return driverClassName;
+    }
+
+    /** The driver. By default it is found from the URL. */
+    public void setDriverClassName(@Nullable String driverClassName) {
+        this.driverClassName = beforeStart("driverClassName", driverClassName);
+    }
+
+    /** See {@link #setDataSource}. */
+    public @Nullable DataSource getDataSource() {
+        return dataSource;
+    }
+
+    /** A {@code DataSource} to open connections with, instead of a URL. */
+    public void setDataSource(@Nullable DataSource dataSource) {
+        this.dataSource = beforeStart("dataSource", dataSource);
+    }
+
+    /** See {@link #setDataSourceClassName}. */
+    public @Nullable String getDataSourceClassName() {
+        return dataSourceClassName;
+    }
+
+    /** A {@code DataSource} class to create and to give the data source properties, instead of a URL. */
+    public void setDataSourceClassName(@Nullable String dataSourceClassName) {
+        this.dataSourceClassName = beforeStart("dataSourceClassName", dataSourceClassName);
+    }
+
+    /** See {@link #setDataSourceJNDI}. */
+    public @Nullable String getDataSourceJNDI() {
+        return dataSourceJNDI;
+    }
+
+    /** The JNDI name of a {@code DataSource} to open connections with, instead of a URL. */
+    public void setDataSourceJNDI(@Nullable String dataSourceJNDI) {
+        this.dataSourceJNDI = beforeStart("dataSourceJNDI", dataSourceJNDI);
+    }
+
+    /** See {@link #setUnixSocket}. */
+    public @Nullable String getUnixSocket() {
+        return unixSocket;
+    }
+
+    /** The socket file of a PostgreSQL, MariaDB or MySQL server, used in place of the URL's host and port. */
+    public void setUnixSocket(@Nullable String unixSocket) {
+        this.unixSocket = beforeStart("unixSocket", unixSocket);
+    }
+
+    /** See {@link #setUsername}. */
+    public @Nullable String getUsername() {
+        return username;
+    }
+
+    /** The user. It can be changed while the pool runs, for later logins. */
+    public void setUsername(@Nullable String username) {
+        this.username = username;
+        credentialsChanged();
+    }
+
+    /** See {@link #setPassword}. */
+    public @Nullable String getPassword() {
+        return password;
+    }
+
+    /** The password. It can be changed while the pool runs, for later logins. */
+    public void setPassword(@Nullable String password) {
+        this.password = password;
+        credentialsChanged();
+    }
+
+    /** See {@link #setCredentialsProvider}. */
+    public @Nullable Supplier<Credentials> getCredentialsProvider() {
+        return credentialsProvider;
+    }
+
+    /** Asked at each login, in place of the user name and password. */
+    public void setCredentialsProvider(@Nullable Supplier<Credentials> credentialsProvider) {
+        this.credentialsProvider = beforeStart("credentialsProvider", credentialsProvider);
+    }
+
+    /** See {@link #setPoolName}. */
+    public @Nullable String getPoolName() {
+        return poolName;
+    }
+
+    /** The name in errors, logs and metrics. By default one is made up. */
+    public void setPoolName(@Nullable String poolName) {
+        this.poolName = beforeStart("poolName", poolName);
+    }
+
+    /** See {@link #setMaximumPoolSize}. */
+    public int getMaximumPoolSize() {
+        return maximumPoolSize;
+    }
+
+    /** The limit on connections. Default 10. It can be changed while the pool runs. */
+    public void setMaximumPoolSize(int maximumPoolSize) {
+        atLeast("maximumPoolSize", maximumPoolSize, 1);
+        this.maximumPoolSize = maximumPoolSize;
+        limitsChanged();
+    }
+
+    /** See {@link #setMinimumIdle}. */
+    public int getMinimumIdle() {
+        return minimumIdle == -1 ? maximumPoolSize : minimumIdle;
+    }
+
+    /**
+     * How many idle connections to keep ready. By default, or at -1, the maximum. It can be changed while the pool
+     * runs.
+     */
+    public void setMinimumIdle(int minimumIdle) {
+        atLeast("minimumIdle", minimumIdle, -1);
+        this.minimumIdle = minimumIdle;
+        limitsChanged();
+    }
+
+    /** See {@link #setMaximumWaiters}. */
+    public int getMaximumWaiters() {
+        return maximumWaiters;
+    }
+
+    /** How many callers may wait for a connection. More are refused at once. Default one million. */
+    public void setMaximumWaiters(int maximumWaiters) {
+        atLeast("maximumWaiters", maximumWaiters, 1);
+        this.maximumWaiters = beforeStart("maximumWaiters", maximumWaiters);
+    }
+
+    /** See {@link #setConnectionTimeout}. */
+    public long getConnectionTimeout() {
+        return connectionTimeout;
+    }
+
+    /**
+     * How many milliseconds a caller waits for a connection. Default 30,000; 0 is for ever. It can be changed while
+     * the pool runs.
+     */
+    public void setConnectionTimeout(long connectionTimeout) {
+        atLeast("connectionTimeout", connectionTimeout, 0);
+        this.connectionTimeout = connectionTimeout;
+        limitsChanged();
+    }
+
+    /** See {@link #setValidationTimeout}. */
+    public long getValidationTimeout() {
+        return validationTimeout;
+    }
+
+    /** How many milliseconds a check or a session reset may take. Default 5,000. */
+    public void setValidationTimeout(long validationTimeout) {
+        atLeast("validationTimeout", validationTimeout, 1);
+        this.validationTimeout = beforeStart("validationTimeout", validationTimeout);
+    }
+
+    /** See {@link #setIdleTimeout}. */
+    public long getIdleTimeout() {
+        return idleTimeout;
+    }
+
+    /** After how many idle milliseconds a connection above the minimum is closed. Default 600,000; 0 is never. */
+    public void setIdleTimeout(long idleTimeout) {
+        atLeast("idleTimeout", idleTimeout, 0);
+        this.idleTimeout = beforeStart("idleTimeout", idleTimeout);
+    }
+
+    /** See {@link #setMaxLifetime}. */
+    public long getMaxLifetime() {
+        return maxLifetime;
+    }
+
+    /** At about what age, in milliseconds, a connection is replaced. Default 1,800,000; 0 is never. */
+    public void setMaxLifetime(long maxLifetime) {
+        atLeast("maxLifetime", maxLifetime, 0);
+        this.maxLifetime = beforeStart("maxLifetime", maxLifetime);
+    }
+
+    /** See {@link #setKeepaliveTime}. */
+    public long getKeepaliveTime() {
+        return keepaliveTime;
+    }
+
+    /** Every how many milliseconds an idle connection is checked. Default 120,000; 0 is never. */
+    public void setKeepaliveTime(long keepaliveTime) {
+        atLeast("keepaliveTime", keepaliveTime, 0);
+        this.keepaliveTime = beforeStart("keepaliveTime", keepaliveTime);
+    }
+
+    /** See {@link #setLeakDetectionThreshold}. */
+    public long getLeakDetectionThreshold() {
+        return leakDetectionThreshold;
+    }
+
+    /** After how many milliseconds a held connection is logged with the stack of its borrow. Default 0: off. */
+    public void setLeakDetectionThreshold(long leakDetectionThreshold) {
+        atLeast("leakDetectionThreshold", leakDetectionThreshold, 0);
+        this.leakDetectionThreshold = beforeStart("leakDetectionThreshold", leakDetectionThreshold);
+    }
+
+    /** See {@link #setReclaimLeaks}. */
+    public boolean isReclaimLeaks() {
+        return reclaimLeaks;
+    }
+
+    /** Whether a connection held past the leak detection threshold is rolled back and closed. Default false. */
+    public void setReclaimLeaks(boolean reclaimLeaks) {
+        this.reclaimLeaks = beforeStart("reclaimLeaks", reclaimLeaks);
+    }
+
+    /** See {@link #setInitializationFailTimeout}. */
+    public long getInitializationFailTimeout() {
+        return initializationFailTimeout;
+    }
+
+    /**
+     * Until the first login succeeds, callers get its error once this many milliseconds have passed. Default 1; with 0
+     * or less they wait out the connection timeout.
+     */
+    public void setInitializationFailTimeout(long initializationFailTimeout) {
+        this.initializationFailTimeout = beforeStart("initializationFailTimeout", initializationFailTimeout);
+    }
+
+    /** See {@link #setAutoCommit}. */
+    public boolean isAutoCommit() {
+        return autoCommit;
+    }
+
+    /** The auto-commit mode of a borrowed connection. Default true. */
+    public void setAutoCommit(boolean autoCommit) {
+        this.autoCommit = beforeStart("autoCommit", autoCommit);
+    }
+
+    /** See {@link #setReadOnly}. */
+    public boolean isReadOnly() {
+        return readOnly;
+    }
+
+    /** Whether a borrowed connection is read-only. Default false. */
+    public void setReadOnly(boolean readOnly) {
+        this.readOnly = beforeStart("readOnly", readOnly);
+    }
+
+    /** See {@link #setTransactionIsolation}. */
+    public @Nullable String getTransactionIsolation() {
+        return transactionIsolation;
+    }
+
+    /**
+     * The isolation level of a borrowed connection, such as {@code TRANSACTION_READ_COMMITTED}. By default the
+     * driver's.
+     */
+    public void setTransactionIsolation(@Nullable String transactionIsolation) {
+        this.transactionIsolation = beforeStart("transactionIsolation", transactionIsolation);
+    }
+
+    /** See {@link #setCatalog}. */
+    public @Nullable String getCatalog() {
+        return catalog;
+    }
+
+    /** The catalog of a borrowed connection. By default the driver's. */
+    public void setCatalog(@Nullable String catalog) {
+        this.catalog = beforeStart("catalog", catalog);
+    }
+
+    /** See {@link #setSchema}. */
+    public @Nullable String getSchema() {
+        return schema;
+    }
+
+    /** The schema of a borrowed connection. By default the driver's. */
+    public void setSchema(@Nullable String schema) {
+        this.schema = beforeStart("schema", schema);
+    }
+
+    /** See {@link #setConnectionInitSql}. */
+    public @Nullable String getConnectionInitSql() {
+        return connectionInitSql;
+    }
+
+    /** SQL to run on each new session, and again after each session reset. */
+    public void setConnectionInitSql(@Nullable String connectionInitSql) {
+        this.connectionInitSql = beforeStart("connectionInitSql", connectionInitSql);
+    }
+
+    /** See {@link #setConnectionTestQuery}. */
+    public @Nullable String getConnectionTestQuery() {
+        return connectionTestQuery;
+    }
+
+    /** A query that checks a connection, for a driver whose {@code isValid} does not. */
+    public void setConnectionTestQuery(@Nullable String connectionTestQuery) {
+        this.connectionTestQuery = beforeStart("connectionTestQuery", connectionTestQuery);
+    }
+
+    /** See {@link #setSessionReset}. */
+    public SessionReset getSessionReset() {
+        return sessionReset;
+    }
+
+    /** When state that was changed through SQL is cleared. Default {@code DETECTED}. */
+    public void setSessionReset(SessionReset sessionReset) {
+        this.sessionReset = beforeStart("sessionReset", sessionReset);
+    }
+
+    /** See {@link #setConnectionSharing}. */
+    public boolean isConnectionSharing() {
+        return connectionSharing;
+    }
+
+    /**
+     * Whether a connection takes a physical one only while a statement, an open result or a transaction needs it.
+     * Default false.
+     */
+    public void setConnectionSharing(boolean connectionSharing) {
+        this.connectionSharing = beforeStart("connectionSharing", connectionSharing);
+    }
+
+    /** See {@link #setReadConnections}. */
+    public int getReadConnections() {
+        return readConnections;
+    }
+
+    /** How many connections of their own pipelined reads may open. Default 4. */
+    public void setReadConnections(int readConnections) {
+        atLeast("readConnections", readConnections, 1);
+        this.readConnections = beforeStart("readConnections", readConnections);
+    }
+
+    /** See {@link #setIsolateInternalQueries}. */
+    public boolean isIsolateInternalQueries() {
+        return isolateInternalQueries;
+    }
+
+    /** Has no effect: the pool's own queries never join a caller's transaction. */
+    public void setIsolateInternalQueries(boolean isolateInternalQueries) {
+        this.isolateInternalQueries = beforeStart("isolateInternalQueries", isolateInternalQueries);
+    }
+
+    /** See {@link #setAllowPoolSuspension}. */
+    public boolean isAllowPoolSuspension() {
+        return allowPoolSuspension;
+    }
+
+    /** Has no effect: suspension is always allowed, and costs nothing. */
+    public void setAllowPoolSuspension(boolean allowPoolSuspension) {
+        this.allowPoolSuspension = beforeStart("allowPoolSuspension", allowPoolSuspension);
+    }
+
+    private <V extends @Nullable Object> V beforeStart(String setting, V value) {
+        if (isStarted()) {
+            throw new IllegalStateException(setting + " cannot be changed once the pool has started.");
+        }
+        return value;
+    }
+
+    private static void atLeast(String setting, long value, long least) {
+        if (value < least) {
+            throw new IllegalArgumentException(setting + " is " + value + ", but must be at least " + least + ".");
+        }
+    }
+}

@@ -1,0 +1,250 @@
+package dev.millpond.jdbc;
+
+import dev.millpond.jdbc.handle.Handles;
+import dev.millpond.jdbc.session.Database;
+import dev.millpond.pool.Pool;
+import dev.millpond.pool.PoolException;
+import dev.millpond.pool.PoolStats;
+import java.io.Closeable;
+import java.io.PrintWriter;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLFeatureNotSupportedException;
+import java.sql.SQLNonTransientConnectionException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import java.util.logging.Logger;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A JDBC connection pool. It starts on first use, or on {@link #fill()}.
+ *
+ * {@snippet :
+ * try (var db = new MillpondDataSource()) {
+ *     db.setJdbcUrl("jdbc:postgresql://localhost/shop");
+ *     db.setUsername("shop");
+ *     try (Connection connection = db.getConnection()) {
+ *         connection.createStatement().execute("SELECT 1");
+ *     }
+ * }
+ * }
+ */
+public class MillpondDataSource extends MillpondConfig implements DataSource, Closeable {
+    private static final AtomicInteger UNNAMED = new AtomicInteger();
+    private static final Duration GRACE = Duration.ofSeconds(5);
+
+    private final Object lock = new Object();
+    private volatile @Nullable Handles handles;
+    private volatile boolean closed;
+
+    // Guarded by lock.
+    private final List<Pool<?>> pools = new ArrayList<>();
+    private final List<Consumer<? super Pool<?>>> poolWatchers = new ArrayList<>();
+
+    private @Nullable PrintWriter logWriter;
+
+    /** A data source to configure through its setters. */
+    public MillpondDataSource() {}
+
+    /** A builder that takes times as {@link Duration}s. */
+    public static MillpondBuilder builder() {
+        return new MillpondBuilder();
+    }
+
+    @Override
+    public Connection getConnection() throws SQLException {
+        return started().open();
+    }
+
+    /** Not supported: every connection of a pool has the same user. */
+    @Override
+    public Connection getConnection(String username, String password) throws SQLException {
+        throw new SQLFeatureNotSupportedException("Every connection of a pool has the same user. Use one pool for each.");
+    }
+
+    /** Starts the pool, opens connections up to the maximum, and waits for them. */
+    public void fill() throws SQLException {
+        try {
+            started().database.pool.fill();
+        } catch (PoolException e) {
+            throw Database.toSql(e);
+        } catch (InterruptedException e) {
+            throw Database.toSql(e);
+        }
+    }
+
+    /** The counts of the connections that callers borrow. All are zero before the pool starts. */
+    public PoolStats stats() {
+        Handles running = handles;
+        return running == null
+                ? new PoolStats(getMaximumPoolSize(), getMinimumIdle(), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+                : running.database.pool.stats();
+    }
+
+    /** With connection sharing, how many connections have kept a physical one until closed, for each reason. */
+    public Map<PinReason, Long> pins() {
+        Handles running = handles;
+        return running == null ? Map.of() : running.pins();
+    }
+
+    /**
+     * Calls {@code action} with each engine pool beneath this data source, now and as they start: to add listeners, or
+     * to evict, suspend and resume. Borrow only through this data source.
+     */
+    public void forEachPool(Consumer<? super Pool<?>> action) {
+        synchronized (lock) {
+            poolWatchers.add(action);
+            List.copyOf(pools).forEach(action);
+        }
+    }
+
+    /** Replaces every connection: idle ones now, borrowed ones when they are closed. */
+    public void evictAll() {
+        synchronized (lock) {
+            pools.forEach(Pool::evictAll);
+        }
+    }
+
+    /** Whether {@link #close} has been called. */
+    public boolean isClosed() {
+        return closed;
+    }
+
+    /** Closes with a grace period of five seconds. */
+    @Override
+    public void close() {
+        close(GRACE);
+    }
+
+    /** Refuses new borrows, gives holders {@code grace} to finish, then cancels their queries and closes the rest. */
+    public void close(Duration grace) {
+        Handles running;
+        synchronized (lock) {
+            closed = true;
+            running = handles;
+        }
+        if (running != null) {
+            running.database.close(grace);
+        }
+    }
+
+    /** The name, which is made up when the pool starts if none was set. */
+    private String name() {
+        if (getPoolName() == null || getPoolName().isBlank()) {
+            setPoolName("millpond-" + UNNAMED.incrementAndGet());
+        }
+        return String.valueOf(getPoolName());
+    }
+
+    private Handles started() throws SQLException {
+        Handles running = handles;
+        return running != null ? running : start();
+    }
+
+    private Handles start() throws SQLException {
+        synchronized (lock) {
+            Handles running = handles;
+            if (running == null) {
+                if (closed) {
+                    throw new SQLNonTransientConnectionException("This data source is closed.", "08003");
+                }
+                Startup.validate(this);
+                Database database = Startup.database(this, name(), Startup.login(this));
+                announce(database.pool);
+                running = new Handles(database, isConnectionSharing());
+                handles = running;
+                limitsChanged();
+            }
+            return running;
+        }
+    }
+
+    /** Call under the lock. */
+    private void announce(Pool<?> pool) {
+        pools.add(pool);
+        poolWatchers.forEach(watcher -> watcher.accept(pool));
+    }
+
+    @Override
+    final boolean isStarted() {
+        return handles != null;
+    }
+
+    @Override
+    final void limitsChanged() {
+        synchronized (lock) {
+            if (handles instanceof Handles running) {
+                int maximum = getMaximumPoolSize();
+                // The two are set one after the other, so for a moment the minimum may be the larger.
+                running.database.resize(Math.min(getMinimumIdle(), maximum), maximum);
+                pools.forEach(pool -> pool.borrowTimeout(Startup.borrowTimeout(this)));
+            }
+        }
+    }
+
+    @Override
+    final void credentialsChanged() {
+        synchronized (lock) {
+            // With nothing to lose, evicting only makes a paced retry due at once.
+            pools.stream().filter(pool -> pool.stats().size() == 0).forEach(Pool::evictAll);
+        }
+    }
+
+    /** The connection timeout, in seconds. */
+    @Override
+    public int getLoginTimeout() {
+        return (int) Math.min(Integer.MAX_VALUE, Math.ceilDiv(getConnectionTimeout(), 1000));
+    }
+
+    /** Sets the connection timeout, which covers the login. Zero leaves it as it is. */
+    @Override
+    public void setLoginTimeout(int seconds) {
+        if (seconds != 0) {
+            setConnectionTimeout(seconds * 1000L);
+        }
+    }
+
+    @Override
+    public @Nullable PrintWriter getLogWriter() {
+        return logWriter;
+    }
+
+    /** Kept but not written to: the pool logs through {@link System.Logger}. */
+    @Override
+    public void setLogWriter(@Nullable PrintWriter logWriter) {
+        this.logWriter = logWriter;
+    }
+
+    @Override
+    public Logger getParentLogger() {
+        return Logger.getLogger("dev.millpond");
+    }
+
+    @Override
+    public <T> T unwrap(Class<T> type) throws SQLException {
+        DataSource wrapped = getDataSource();
+        if (type.isInstance(this) || type.isInstance(wrapped)) {
+            return type.cast(type.isInstance(this) ? this : wrapped);
+        }
+        if (wrapped == null) {
+            throw new SQLException("This data source is not a wrapper for " + type.getName() + ".");
+        }
+        return wrapped.unwrap(type);
+    }
+
+    @Override
+    public boolean isWrapperFor(Class<?> type) throws SQLException {
+        DataSource wrapped = getDataSource();
+        return type.isInstance(this) || type.isInstance(wrapped) || (wrapped != null && wrapped.isWrapperFor(type));
+    }
+
+    @Override
+    public String toString() {
+        return "MillpondDataSource " + (getPoolName() == null ? "(not started)" : getPoolName());
+    }
+}

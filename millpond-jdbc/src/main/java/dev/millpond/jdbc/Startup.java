@@ -1,0 +1,193 @@
+package dev.millpond.jdbc;
+
+import dev.millpond.jdbc.session.Database;
+import dev.millpond.jdbc.session.Login;
+import dev.millpond.jdbc.session.Options;
+import dev.millpond.jdbc.session.Session;
+import dev.millpond.pool.PoolBuilder;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
+import java.sql.Connection;
+import java.sql.Driver;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.Locale;
+import java.util.Properties;
+import java.util.function.Supplier;
+import javax.naming.InitialContext;
+import javax.naming.NamingException;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+
+/** Turns settings into a pool of sessions. */
+final class Startup {
+    private Startup() {}
+
+    /** Checks what no single setter can. */
+    static void validate(MillpondConfig config) {
+        if (text(config.getJdbcUrl()) == null
+                && config.getDataSource() == null
+                && text(config.getDataSourceClassName()) == null
+                && text(config.getDataSourceJNDI()) == null) {
+            throw new IllegalArgumentException("Set one of jdbcUrl, dataSource, dataSourceClassName and dataSourceJNDI.");
+        }
+        if (config.getMinimumIdle() > config.getMaximumPoolSize()) {
+            throw new IllegalArgumentException("minimumIdle is " + config.getMinimumIdle()
+                    + ", but must be from 0 to maximumPoolSize (" + config.getMaximumPoolSize() + ").");
+        }
+        if (config.isReclaimLeaks() && config.getLeakDetectionThreshold() == 0) {
+            throw new IllegalArgumentException("leakDetectionThreshold is 0, but must be positive for reclaimLeaks.");
+        }
+        isolation(text(config.getTransactionIsolation()));
+    }
+
+    /** A pool with the settings' times, which opens nothing until it is resized or borrowed from. */
+    static Database database(MillpondConfig config, String name, Login login) {
+        var options = new Options(
+                name,
+                config.isAutoCommit(),
+                config.isReadOnly(),
+                isolation(text(config.getTransactionIsolation())),
+                text(config.getCatalog()),
+                text(config.getSchema()),
+                text(config.getConnectionInitSql()),
+                text(config.getConnectionTestQuery()),
+                Duration.ofMillis(config.getValidationTimeout()),
+                config.getSessionReset());
+        return new Database(login, options, config.getInitializationFailTimeout(), pool -> limit(pool, config, login));
+    }
+
+    private static PoolBuilder<Session> limit(PoolBuilder<Session> pool, MillpondConfig config, Login login) {
+        // Closing a connection to a private database would destroy the data.
+        boolean expires = !login.isPrivate();
+        // A hung login is given up while its caller still has time for another.
+        long loginMillis = config.getConnectionTimeout() == 0 ? 30_000 : config.getConnectionTimeout() / 3;
+        return pool.maximumSize(config.getMaximumPoolSize())
+                .maximumWaiters(config.getMaximumWaiters())
+                .borrowTimeout(borrowTimeout(config))
+                .openTimeout(Duration.ofMillis(Math.clamp(loginMillis, 2_000, 30_000)))
+                .idleTimeout(Duration.ofMillis(expires ? config.getIdleTimeout() : 0))
+                .maximumLifetime(Duration.ofMillis(expires ? config.getMaxLifetime() : 0))
+                .keepAlive(Duration.ofMillis(config.getKeepaliveTime()))
+                .leakWarning(Duration.ofMillis(config.getLeakDetectionThreshold()))
+                .reclaimLeaks(config.isReclaimLeaks());
+    }
+
+    static Duration borrowTimeout(MillpondConfig config) {
+        long millis = config.getConnectionTimeout();
+        return millis == 0 ? ChronoUnit.FOREVER.getDuration() : Duration.ofMillis(millis);
+    }
+
+    /** In HikariCP's order of precedence. */
+    static Login login(MillpondConfig config) throws SQLException {
+        Supplier<Credentials> provider = config.getCredentialsProvider();
+        Supplier<Credentials> credentials =
+                provider != null ? provider : () -> new Credentials(config.getUsername(), config.getPassword());
+        Properties properties = config.getDataSourceProperties();
+        String className = text(config.getDataSourceClassName());
+        String url = text(config.getJdbcUrl());
+        DataSource source = config.getDataSource();
+        if (source == null && className != null) {
+            source = configured(create("dataSourceClassName", className, DataSource.class), properties);
+        } else if (source == null && url != null) {
+            String driverName = text(config.getDriverClassName());
+            Driver driver = driverName == null ? null : create("driverClassName", driverName, Driver.class);
+            return Login.through(driver, url, properties, text(config.getUnixSocket()), credentials);
+        } else if (source == null) {
+            source = lookUp(String.valueOf(text(config.getDataSourceJNDI())));
+        }
+        if (text(config.getUnixSocket()) != null) {
+            throw new IllegalArgumentException("unixSocket needs jdbcUrl: a DataSource makes its own connections.");
+        }
+        return Login.through(source, properties, credentials);
+    }
+
+    private static DataSource lookUp(String name) throws SQLException {
+        try {
+            return InitialContext.doLookup(name);
+        } catch (NamingException e) {
+            throw new SQLException("dataSourceJNDI is " + name + ", which cannot be looked up: " + e, "08001", e);
+        }
+    }
+
+    private static <T> T create(String setting, String className, Class<T> type) {
+        ClassLoader context = Thread.currentThread().getContextClassLoader();
+        try {
+            Class<?> found;
+            try {
+                found = Class.forName(className, true, context);
+            } catch (ClassNotFoundException e) {
+                found = Class.forName(className);
+            }
+            return type.cast(found.getConstructor().newInstance());
+        } catch (ReflectiveOperationException | ClassCastException e) {
+            throw new IllegalArgumentException(
+                    setting + " is " + className + ", but must be a " + type.getSimpleName() + " on the class path.", e);
+        }
+    }
+
+    private static DataSource configured(DataSource source, Properties properties) {
+        properties.forEach((name, value) -> set(source, name.toString(), value));
+        return source;
+    }
+
+    /** The errors leave out the value and the cause, either of which may show a password. */
+    private static void set(DataSource source, String name, Object value) {
+        for (Method method : source.getClass().getMethods()) {
+            if (method.getName().equalsIgnoreCase("set" + name) && method.getParameterCount() == 1) {
+                try {
+                    Object argument = convert(value, method.getParameterTypes()[0]);
+                    if (argument != null) {
+                        method.invoke(source, argument);
+                        return;
+                    }
+                } catch (InvocationTargetException | IllegalAccessException | NumberFormatException _) {
+                    throw new IllegalArgumentException(
+                            source.getClass().getName() + " does not accept the value of its property " + name + ".");
+                }
+            }
+        }
+        throw new IllegalArgumentException(source.getClass().getName() + " has no property " + name + " to set.");
+    }
+
+    private static @Nullable Object convert(Object value, Class<?> type) {
+        String text = value.toString();
+        return switch (type.getSimpleName()) {
+            case "String" -> text;
+            case "int", "Integer" -> Integer.valueOf(text);
+            case "long", "Long" -> Long.valueOf(text);
+            case "short", "Short" -> Short.valueOf(text);
+            case "boolean", "Boolean" -> Boolean.valueOf(text);
+            case "String[]" -> value instanceof String[] ? value : text.split(",", -1);
+            default -> type.isInstance(value) ? value : null;
+        };
+    }
+
+    private static @Nullable Integer isolation(@Nullable String name) {
+        if (name == null) {
+            return null;
+        }
+        return switch (name.toUpperCase(Locale.ROOT).replaceFirst("^TRANSACTION_", "")) {
+            case "NONE" -> Connection.TRANSACTION_NONE;
+            case "READ_UNCOMMITTED" -> Connection.TRANSACTION_READ_UNCOMMITTED;
+            case "READ_COMMITTED" -> Connection.TRANSACTION_READ_COMMITTED;
+            case "REPEATABLE_READ" -> Connection.TRANSACTION_REPEATABLE_READ;
+            case "SERIALIZABLE" -> Connection.TRANSACTION_SERIALIZABLE;
+            case "SQL_SERVER_SNAPSHOT_ISOLATION_LEVEL" -> 4096;
+            default -> {
+                if (!name.matches("\\d{1,9}")) {
+                    throw new IllegalArgumentException("transactionIsolation is " + name + ", but must be"
+                            + " TRANSACTION_READ_UNCOMMITTED, TRANSACTION_READ_COMMITTED, TRANSACTION_REPEATABLE_READ,"
+                            + " TRANSACTION_SERIALIZABLE or a driver's own number.");
+                }
+                yield Integer.valueOf(name);
+            }
+        };
+    }
+
+    /** A blank setting is an absent one, as configuration files often leave them. */
+    private static @Nullable String text(@Nullable String setting) {
+        return setting == null || setting.isBlank() ? null : setting.strip();
+    }
+}

@@ -1,0 +1,190 @@
+package dev.millpond.jdbc.dialect;
+
+import dev.millpond.jdbc.sql.Syntax;
+import java.nio.charset.StandardCharsets;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.HexFormat;
+import java.util.Map;
+import java.util.Set;
+import java.util.StringJoiner;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** MySQL and MariaDB servers. A subclass for each driver adds what JDBC has no call for. */
+abstract class MySqlDialect extends Dialect {
+    /** Killed, shutting down, offline, or timed out while idle. */
+    private static final Set<Integer> FATAL = Set.of(1053, 1927, 3032, 3169, 4031);
+
+    /** Not 1792, which is the session's own read-only setting. */
+    private static final Set<Integer> REFUSED_WRITE = Set.of(1290, 1836, 1874);
+
+    /** These follow the database, or are set by other means. */
+    private static final Set<String> NOT_RESTORED =
+            Set.of("autocommit", "character_set_database", "collation_database");
+
+    private static final Set<String> ALWAYS_RESTORED = Set.of(
+            "character_set_client", "character_set_connection", "character_set_results", "collation_connection");
+
+    private @Nullable String restore;
+    private @Nullable String database;
+
+    MySqlDialect(Connection raw) {
+        super(raw);
+    }
+
+    /** Whether the driver can send COM_RESET_CONNECTION, and did nothing at login but set system variables. */
+    abstract boolean driverCanReset();
+
+    abstract void sendReset() throws SQLException;
+
+    @Override
+    public Syntax syntax() {
+        return Syntax.MYSQL;
+    }
+
+    @Override
+    public int connectionLimit() throws SQLException {
+        return Integer.parseInt(String.valueOf(query("SELECT @@max_connections")));
+    }
+
+    @Override
+    public boolean defersState() {
+        return true;
+    }
+
+    @Override
+    public boolean settingsJoinTransaction() {
+        return false;
+    }
+
+    /**
+     * The server's reset puts variables back to their global values, not to what the driver set at login. It leaves the
+     * role and the database alone, so the statement that restores the variables fails if either has changed.
+     */
+    @Override
+    public void noteLoginState() throws SQLException {
+        if (!driverCanReset()) {
+            return;
+        }
+        Map<String, String> global = variables("GLOBAL");
+        if (setsUserVariables(global.get("init_connect"))) {
+            return;
+        }
+        var set = new StringJoiner(", ", "SET SESSION ", "");
+        variables("SESSION").forEach((name, value) -> {
+            boolean differs = !value.equals(global.getOrDefault(name, value)) && !NOT_RESTORED.contains(name);
+            if (differs || ALWAYS_RESTORED.contains(name)) {
+                set.add(name + " = " + setting(name, value));
+            }
+        });
+        database = query("SELECT DATABASE()");
+        String unchanged = "BINARY DATABASE() <=> " + literal(database);
+        try {
+            unchanged += " AND BINARY CURRENT_ROLE() <=> " + literal(query("SELECT CURRENT_ROLE()"));
+        } catch (SQLException e) {
+            if (isFatal(e)) {
+                throw e;
+            }
+            // This server has no roles.
+        }
+        restore = set.add("autocommit = IF(" + unchanged + ", 1, 2)").toString();
+    }
+
+    @Override
+    public boolean canReset() {
+        return restore != null;
+    }
+
+    @Override
+    public void reset(boolean dropPrepared) throws SQLException {
+        String sql = String.valueOf(restore);
+        sendReset();
+        try {
+            execute(sql);
+        } catch (SQLException changed) {
+            if (database == null || isFatal(changed)) {
+                throw changed;
+            }
+            execute("USE `" + database.replace("`", "``") + "`");
+            execute(sql);
+        }
+    }
+
+    @Override
+    public boolean clearInsertIds() throws SQLException {
+        execute("DO LAST_INSERT_ID(0)");
+        return true;
+    }
+
+    @Override
+    public boolean hasInsertId() throws SQLException {
+        return !"0".equals(query("SELECT LAST_INSERT_ID()"));
+    }
+
+    @Override
+    public Lobs lobs() {
+        return Lobs.DETACHED;
+    }
+
+    @Override
+    public boolean isRemote() {
+        return true;
+    }
+
+    /** 25S03 is MariaDB's driver saying that it has reconnected by itself. */
+    @Override
+    public boolean isFatal(SQLException failure) {
+        String state = String.valueOf(failure.getSQLState());
+        return state.startsWith("08") || state.equals("25S03") || FATAL.contains(failure.getErrorCode());
+    }
+
+    @Override
+    public boolean isRefusedWrite(SQLException failure) {
+        return REFUSED_WRITE.contains(failure.getErrorCode());
+    }
+
+    @Override
+    public boolean isServerReadOnly(boolean dirty) throws SQLException {
+        String off = "IN ('0', 'OFF')";
+        return !"1"
+                .equals(query("SELECT CONCAT(@@global.read_only) " + off + " AND CONCAT(@@innodb_read_only) " + off));
+    }
+
+    @Override
+    public boolean cancelLogsIn() {
+        return true;
+    }
+
+    /** User variables cannot be listed on every server, so those set at login cannot be restored. */
+    static boolean setsUserVariables(@Nullable String sql) {
+        return sql != null && sql.replace("@@", "").contains("@");
+    }
+
+    private Map<String, String> variables(String scope) throws SQLException {
+        // Sorted, so that a collation is restored after its character set.
+        var values = new TreeMap<String, String>();
+        try (Statement statement = raw.createStatement();
+                ResultSet rows = statement.executeQuery("SHOW " + scope + " VARIABLES")) {
+            while (rows.next()) {
+                String value = rows.getString(2);
+                values.put(rows.getString(1), value == null ? "" : value);
+            }
+        }
+        return values;
+    }
+
+    private static String setting(String name, String value) {
+        if (value.isEmpty() && name.equals("character_set_results")) {
+            return "NULL";
+        }
+        return value.matches("-?\\d+(\\.\\d+)?") ? value : "_utf8mb4 " + literal(value);
+    }
+
+    /** Hexadecimal, which means the same in every SQL mode. */
+    private static String literal(@Nullable String text) {
+        return text == null ? "NULL" : "X'" + HexFormat.of().formatHex(text.getBytes(StandardCharsets.UTF_8)) + "'";
+    }
+}

@@ -1,0 +1,194 @@
+package dev.millpond.jdbc.dialect;
+
+import dev.millpond.jdbc.sql.Syntax;
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.TransactionState;
+import org.postgresql.jdbc.AutoSave;
+
+/** PostgreSQL through pgjdbc. */
+final class PostgresDialect extends Dialect {
+    /** What the driver, PgBouncer or the pool may set after login, and {@code RESET ALL} would therefore lose. */
+    private static final List<String> SET_AFTER_LOGIN = List.of(
+            "application_name",
+            "extra_float_digits",
+            "client_encoding",
+            "DateStyle",
+            "TimeZone",
+            "search_path",
+            "default_transaction_isolation");
+
+    /** {@code DISCARD ALL} without its cost to the driver's prepared statements. RESET ALL alone keeps the role. */
+    private static final String RESET = "RESET ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; CLOSE ALL;"
+            + " UNLISTEN *; DISCARD SEQUENCES; DISCARD TEMP; SELECT pg_catalog.pg_advisory_unlock_all()";
+
+    private static final Set<String> FATAL = Set.of("57P01", "57P02", "57P03", "57P04", "57P05", "25P03", "25P04");
+
+    private final BaseConnection driver;
+    private final int prepareThreshold;
+    private final int fetchSize;
+    private final AutoSave autosave;
+    /** A live view of what the server reports, and its values when last seen. */
+    private final Collection<String> reports;
+
+    private Object[] reported;
+    private String reset = RESET;
+
+    PostgresDialect(Connection raw) throws SQLException {
+        super(raw);
+        driver = raw.unwrap(BaseConnection.class);
+        prepareThreshold = driver.getPrepareThreshold();
+        fetchSize = driver.getDefaultFetchSize();
+        autosave = driver.getAutosave();
+        reports = driver.getParameterStatuses().values();
+        reported = reports.toArray();
+    }
+
+    @Override
+    public Syntax syntax() {
+        return Syntax.POSTGRESQL;
+    }
+
+    @Override
+    public Set<String> harmlessFunctions() throws SQLException {
+        var names = new HashSet<String>();
+        try (Statement statement = raw.createStatement();
+                ResultSet rows = statement.executeQuery(
+                        "SELECT proname FROM pg_catalog.pg_proc GROUP BY 1 HAVING bool_and(provolatile <> 'v')")) {
+            while (rows.next()) {
+                names.add(rows.getString(1).toLowerCase(Locale.ROOT));
+            }
+        }
+        return names;
+    }
+
+    @Override
+    public int connectionLimit() throws SQLException {
+        return Integer.parseInt(String.valueOf(query("SHOW max_connections")));
+    }
+
+    @Override
+    public boolean defersState() {
+        return true;
+    }
+
+    /** The whole search path: {@code getSchema()} gives only its first entry. */
+    @Override
+    public @Nullable String saveSchema() throws SQLException {
+        return query("SHOW search_path");
+    }
+
+    @Override
+    public void restoreSchema(String saved) throws SQLException {
+        // The driver drops the plans that it made for the other path when it sees this SET.
+        try (PreparedStatement set = raw.prepareStatement(
+                "SET search_path TO DEFAULT; SELECT pg_catalog.set_config('search_path', ?, false)")) {
+            set.setString(1, saved);
+            set.execute();
+        }
+    }
+
+    @Override
+    public Transaction transaction() {
+        return driver.getTransactionState() == TransactionState.IDLE ? Transaction.NONE : Transaction.OPEN;
+    }
+
+    @Override
+    public void noteLoginState() throws SQLException {
+        reset = RESET
+                + query(SET_AFTER_LOGIN.stream()
+                        .map(name -> "format(', pg_catalog.set_config(%%L, %%L, false)', '%s', current_setting('%s'))"
+                                .formatted(name, name))
+                        .collect(Collectors.joining(" || ", "SELECT ", "")));
+    }
+
+    @Override
+    public boolean canReset() {
+        return true;
+    }
+
+    @Override
+    public void reset(boolean dropPrepared) throws SQLException {
+        driver.setPrepareThreshold(prepareThreshold);
+        driver.setDefaultFetchSize(fetchSize);
+        driver.setAutosave(autosave);
+        if (dropPrepared) {
+            execute(reset + "; DEALLOCATE ALL");
+        } else {
+            try (PreparedStatement statement = raw.prepareStatement(reset)) {
+                statement.execute();
+            }
+        }
+        driver.getQueryExecutor().getNotifications();
+    }
+
+    @Override
+    @SuppressWarnings("ReferenceEquality") // The driver stores a new string only when the server reports one.
+    public boolean takeChangeReport() {
+        int index = 0;
+        for (String value : reports) {
+            if (index == reported.length || value != reported[index++]) {
+                Object[] before = reported;
+                reported = reports.toArray();
+                return !Arrays.equals(before, reported);
+            }
+        }
+        return false;
+    }
+
+    @Override
+    public boolean clearInsertIds() throws SQLException {
+        execute("DISCARD SEQUENCES");
+        return true;
+    }
+
+    @Override
+    public Lobs lobs() {
+        return Lobs.IN_TRANSACTION;
+    }
+
+    @Override
+    public boolean isRemote() {
+        return true;
+    }
+
+    /** Not class 08 as such: foreign tables raise it too, and the driver closes itself when its own socket fails. */
+    @Override
+    public boolean isFatal(SQLException failure) {
+        return FATAL.contains(String.valueOf(failure.getSQLState()));
+    }
+
+    @Override
+    public boolean isRefusedWrite(SQLException failure) {
+        return "25006".equals(failure.getSQLState());
+    }
+
+    @Override
+    public boolean isServerReadOnly(boolean dirty) throws SQLException {
+        String standby = driver.getParameterStatus("in_hot_standby");
+        if (standby == null) {
+            // Before version 14 the server has to be asked, which a failed transaction does not allow.
+            return !dirty && transaction() == Transaction.NONE && "on".equals(query("SHOW transaction_read_only"));
+        }
+        return standby.equals("on")
+                || (!dirty && "on".equals(driver.getParameterStatus("default_transaction_read_only")));
+    }
+
+    @Override
+    public void cancel(@Nullable Statement running) throws SQLException {
+        // Unlike cancelQuery(), this works after an interrupt has closed the socket.
+        driver.getQueryExecutor().sendQueryCancel();
+    }
+}

@@ -1,0 +1,2 @@
+/** What differs between databases and their drivers. */
+package dev.millpond.jdbc.dialect;

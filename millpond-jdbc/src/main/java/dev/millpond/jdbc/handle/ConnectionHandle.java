@@ -1,0 +1,437 @@
+package dev.millpond.jdbc.handle;
+
+import dev.millpond.jdbc.session.Session;
+import dev.millpond.jdbc.session.Setting;
+import dev.millpond.jdbc.session.State;
+import java.sql.CallableStatement;
+import java.sql.Connection;
+import java.sql.DatabaseMetaData;
+import java.sql.PreparedStatement;
+import java.sql.SQLClientInfoException;
+import java.sql.SQLException;
+import java.sql.SQLWarning;
+import java.sql.Savepoint;
+import java.sql.Statement;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Properties;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/** The {@code Connection} that a caller holds: JDBC's calls, in terms of {@link Link}. */
+final class ConnectionHandle extends ForwardingConnection {
+    ConnectionHandle(Handles handles) {
+        super(handles);
+    }
+
+    // Transactions.
+
+    @Override
+    public void commit() throws SQLException {
+        checkOpen();
+        if (hasLostTransaction()) {
+            checkNothingLost();
+        }
+        if (!hasWorkToEnd()) {
+            return;
+        }
+        Session held = wanted.autoCommit() ? ready() : session();
+        // Death found now means that nothing was committed; found a moment later, that nobody knows.
+        if (held.inTransaction() && !held.seemsAlive(true)) {
+            drop(held, null);
+            checkNothingLost();
+        }
+        try {
+            held.endTransaction(true);
+        } catch (SQLException e) {
+            throw failed(held, e, Sent.COMMIT);
+        } finally {
+            done();
+        }
+    }
+
+    @Override
+    public void rollback() throws SQLException {
+        checkOpen();
+        if (!hasLostTransaction() && hasWorkToEnd()) {
+            Session held = wanted.autoCommit() ? ready() : session();
+            try {
+                held.endTransaction(false);
+            } catch (SQLException e) {
+                SQLException failure = failed(held, e, Sent.NOTHING_LASTING);
+                // A lost connection has rolled back, which is what the caller asked for.
+                if (session != null) {
+                    throw failure;
+                }
+            } finally {
+                done();
+            }
+        }
+        if (hasLostTransaction()) {
+            history().transactionLost = false;
+        }
+    }
+
+    /** Under auto-commit the driver is asked all the same: some refuse, and some do not. */
+    private boolean hasWorkToEnd() {
+        return wanted.autoCommit() || (session != null && (session.inTransaction() || session.isDirty()));
+    }
+
+    @Override
+    public Savepoint setSavepoint() throws SQLException {
+        ready().touch();
+        return super.setSavepoint();
+    }
+
+    @Override
+    public Savepoint setSavepoint(String name) throws SQLException {
+        ready().touch();
+        return super.setSavepoint(name);
+    }
+
+    // Settings.
+
+    @Override
+    public void setAutoCommit(boolean autoCommit) throws SQLException {
+        checkOpen();
+        if (autoCommit && !wanted.autoCommit() && (hasLostTransaction() || (session != null && session.inTransaction()))) {
+            commit();
+        }
+        if (autoCommit != wanted.autoCommit() || (session != null && session.isDirty())) {
+            set(Setting.AUTO_COMMIT, autoCommit, true, raw -> raw.setAutoCommit(autoCommit));
+        }
+    }
+
+    @Override
+    public boolean getAutoCommit() throws SQLException {
+        return knowsState() ? wanted.autoCommit() : super.getAutoCommit();
+    }
+
+    @Override
+    public void setReadOnly(boolean readOnly) throws SQLException {
+        set(Setting.READ_ONLY, readOnly, true, raw -> raw.setReadOnly(readOnly));
+    }
+
+    @Override
+    public boolean isReadOnly() throws SQLException {
+        // H2 ignores the setting, and reports whether the database is read-only.
+        Boolean known = handles.database.keepsReadOnly() ? known(Setting.READ_ONLY) : null;
+        return known != null ? known : super.isReadOnly();
+    }
+
+    @Override
+    boolean readOnlyWanted() {
+        return Objects.equals(wanted.get(Setting.READ_ONLY), true);
+    }
+
+    @Override
+    public void setTransactionIsolation(int level) throws SQLException {
+        boolean standard = level == TRANSACTION_READ_UNCOMMITTED
+                || level == TRANSACTION_READ_COMMITTED
+                || level == TRANSACTION_REPEATABLE_READ
+                || level == TRANSACTION_SERIALIZABLE;
+        set(Setting.ISOLATION, level, standard, raw -> raw.setTransactionIsolation(level));
+    }
+
+    @Override
+    public int getTransactionIsolation() throws SQLException {
+        Integer known = known(Setting.ISOLATION);
+        return known != null ? known : super.getTransactionIsolation();
+    }
+
+    @Override
+    public void setCatalog(@Nullable String catalog) throws SQLException {
+        set(Setting.CATALOG, catalog, false, raw -> raw.setCatalog(catalog));
+    }
+
+    @Override
+    public void setSchema(@Nullable String schema) throws SQLException {
+        set(Setting.SCHEMA, schema, false, raw -> raw.setSchema(schema));
+    }
+
+    @Override
+    public void setHoldability(int holdability) throws SQLException {
+        set(Setting.HOLDABILITY, holdability, false, raw -> raw.setHoldability(holdability));
+    }
+
+    @Override
+    public void setNetworkTimeout(@Nullable Executor executor, int millis) throws SQLException {
+        // Not the caller's executor, which could apply the timeout after the connection has changed hands.
+        set(Setting.NETWORK_TIMEOUT, millis, false, raw -> raw.setNetworkTimeout(Runnable::run, millis));
+    }
+
+    @Override
+    public void setTypeMap(Map<String, Class<?>> map) throws SQLException {
+        set(Setting.TYPE_MAP, Setting.copy(map), false, raw -> raw.setTypeMap(Setting.copy(map)));
+    }
+
+    @Override
+    public Map<String, Class<?>> getTypeMap() throws SQLException {
+        return Setting.copy(super.getTypeMap());
+    }
+
+    @Override
+    public Properties getClientInfo() throws SQLException {
+        return Setting.copy(super.getClientInfo());
+    }
+
+    @Override
+    public void setClientInfo(String name, @Nullable String value) throws SQLClientInfoException {
+        changeClientInfo(raw -> raw.setClientInfo(name, value));
+    }
+
+    @Override
+    public void setClientInfo(Properties properties) throws SQLClientInfoException {
+        changeClientInfo(raw -> raw.setClientInfo(Setting.copy(properties)));
+    }
+
+    /** Drivers differ in what they keep of it, so the driver is asked for the result. */
+    private void changeClientInfo(Call<Connection> change) throws SQLClientInfoException {
+        try {
+            Session held = ready();
+            try {
+                change.run(held.raw);
+            } finally {
+                wanted = wanted.with(Setting.CLIENT_INFO, Setting.copy(held.raw.getClientInfo()));
+                held.applied(wanted, Setting.CLIENT_INFO);
+            }
+        } catch (SQLException e) {
+            SQLException failure = failed(e);
+            throw failure instanceof SQLClientInfoException same
+                    ? same
+                    : new SQLClientInfoException(failure.getMessage(), failure.getSQLState(), Map.of(), failure);
+        } finally {
+            done();
+        }
+    }
+
+    /**
+     * Changes a setting as late as is safe: at the next statement if {@code deferrable}, or else now if it differs.
+     * Inside a transaction, or once SQL has changed the session, only the driver knows what the call should do.
+     */
+    private <V> void set(Setting<V> setting, @Nullable V value, boolean deferrable, Call<Connection> direct)
+            throws SQLException {
+        State next = wanted.with(setting, value);
+        if (deferrable && knowsState() && handles.database.defersState() && !(session != null && session.inTransaction())) {
+            wanted = next;
+            return;
+        }
+        try {
+            Session held = session();
+            if (deferrable || value == null || held.isDirty() || held.inTransaction()
+                    || (!wanted.autoCommit() && held.dialect.settingsJoinTransaction())) {
+                held = ready();
+                direct.run(held.raw);
+                held.applied(next, setting);
+            } else {
+                ready(next, true);
+            }
+            wanted = next;
+        } catch (SQLException e) {
+            throw failed(e);
+        } finally {
+            done();
+        }
+    }
+
+    private boolean knowsState() throws SQLException {
+        checkOpen();
+        return session == null || !session.isDirty();
+    }
+
+    /** The value of a setting, if it is certain without asking the server. */
+    private <V> @Nullable V known(Setting<V> setting) throws SQLException {
+        // SET TRANSACTION changes these without dirtying the session.
+        if (!knowsState() || !handles.database.defersState() || (session != null && session.inTransaction())) {
+            return null;
+        }
+        V value = wanted.get(setting);
+        return value != null ? value : handles.database.initial(setting);
+    }
+
+    // Statements.
+
+    @Override
+    public Statement createStatement() throws SQLException {
+        return plain(Connection::createStatement);
+    }
+
+    @Override
+    public Statement createStatement(int type, int concurrency) throws SQLException {
+        return plain(raw -> raw.createStatement(type, concurrency));
+    }
+
+    @Override
+    public Statement createStatement(int type, int concurrency, int holdability) throws SQLException {
+        return plain(raw -> raw.createStatement(type, concurrency, holdability));
+    }
+
+    @Override
+    public PreparedStatement prepareStatement(String sql) throws SQLException {
+        return prepared(sql, false, Connection::prepareStatement);
+    }
+
+    @Override
+    public PreparedStatement prepareStatement(String sql, int type, int concurrency) throws SQLException {
+        return prepared(sql, false, (raw, text) -> raw.prepareStatement(text, type, concurrency));
+    }
+
+    @Override
+    public PreparedStatement prepareStatement(String sql, int type, int concurrency, int holdability)
+            throws SQLException {
+        return prepared(sql, false, (raw, text) -> raw.prepareStatement(text, type, concurrency, holdability));
+    }
+
+    @Override
+    public PreparedStatement prepareStatement(String sql, int keys) throws SQLException {
+        return prepared(sql, keys == Statement.RETURN_GENERATED_KEYS, (raw, text) -> raw.prepareStatement(text, keys));
+    }
+
+    @Override
+    public PreparedStatement prepareStatement(String sql, int[] columns) throws SQLException {
+        int[] kept = Values.copy(columns);
+        return prepared(sql, true, (raw, text) -> raw.prepareStatement(text, kept));
+    }
+
+    @Override
+    public PreparedStatement prepareStatement(String sql, String[] columns) throws SQLException {
+        String[] kept = Values.copy(columns);
+        return prepared(sql, true, (raw, text) -> raw.prepareStatement(text, kept));
+    }
+
+    @Override
+    public CallableStatement prepareCall(String sql) throws SQLException {
+        return callable(sql, Connection::prepareCall);
+    }
+
+    @Override
+    public CallableStatement prepareCall(String sql, int type, int concurrency) throws SQLException {
+        return callable(sql, (raw, text) -> raw.prepareCall(text, type, concurrency));
+    }
+
+    @Override
+    public CallableStatement prepareCall(String sql, int type, int concurrency, int holdability) throws SQLException {
+        return callable(sql, (raw, text) -> raw.prepareCall(text, type, concurrency, holdability));
+    }
+
+    private Statement plain(Query<Connection, Statement> create) throws SQLException {
+        var statement = new StatementHandle<Statement>(this, null, (raw, _) -> create.run(raw));
+        statement.open();
+        return statement;
+    }
+
+    private PreparedStatement prepared(String sql, boolean keys, StatementLink.Recipe<PreparedStatement> recipe)
+            throws SQLException {
+        var statement = new PreparedHandle<>(this, sql, recipe);
+        statement.returnsKeys = keys;
+        statement.open();
+        return statement;
+    }
+
+    private CallableStatement callable(String sql, StatementLink.Recipe<CallableStatement> recipe) throws SQLException {
+        var statement = new CallableHandle(this, sql, recipe);
+        statement.open();
+        return statement;
+    }
+
+    // The rest.
+
+    @Override
+    public DatabaseMetaData getMetaData() throws SQLException {
+        checkOpen();
+        return new MetaDataHandle(this);
+    }
+
+    @Override
+    public @Nullable SQLWarning getWarnings() throws SQLException {
+        checkOpen();
+        try {
+            return session == null ? keptWarnings() : session.raw.getWarnings();
+        } catch (SQLException e) {
+            throw failed(e);
+        }
+    }
+
+    @Override
+    public void clearWarnings() throws SQLException {
+        checkOpen();
+        if (session != null) {
+            session.raw.clearWarnings();
+        }
+        if (keptWarnings() != null) {
+            history().warnings = null;
+        }
+    }
+
+    /** Really asks the server, and reconnects if that goes unnoticed. */
+    @Override
+    public boolean isValid(int seconds) throws SQLException {
+        if (seconds < 0) {
+            throw new SQLException("The timeout is " + seconds + ", but must be zero or more.", "22023");
+        }
+        try {
+            Session held = ready();
+            if (held.raw.isValid(seconds)) {
+                return true;
+            }
+            drop(held, null);
+            return false;
+        } catch (SQLException e) {
+            return false;
+        } finally {
+            done();
+        }
+    }
+
+    @Override
+    public boolean isClosed() {
+        return closed || isRevoked();
+    }
+
+    @Override
+    public void abort(@Nullable Executor executor) throws SQLException {
+        if (executor == null) {
+            throw new SQLException("abort needs an executor.", "22023");
+        }
+        if (!closed) {
+            abandon(session);
+        }
+    }
+
+    @Override
+    public <T> T unwrap(Class<T> type) throws SQLException {
+        checkOpen();
+        if (type.isInterface() && type.isInstance(this)) {
+            return type.cast(this);
+        }
+        try {
+            Session held = ready();
+            return unwrapped(held, held.raw, type);
+        } finally {
+            done();
+        }
+    }
+
+    @Override
+    public boolean isWrapperFor(Class<?> type) throws SQLException {
+        try {
+            Connection raw = session().raw;
+            return type.isInstance(raw) || raw.isWrapperFor(type);
+        } finally {
+            done();
+        }
+    }
+
+    // These would tell the driver that its session may be reset. The pool decides that.
+
+    @Override
+    public void beginRequest() {}
+
+    @Override
+    public void endRequest() {}
+
+    @Override
+    public String toString() {
+        return "Connection of pool " + handles.database.pool.name() + (isClosed() ? " (closed)" : "");
+    }
+}

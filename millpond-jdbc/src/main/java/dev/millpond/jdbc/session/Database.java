@@ -1,0 +1,212 @@
+package dev.millpond.jdbc.session;
+
+import dev.millpond.jdbc.dialect.Dialect;
+import dev.millpond.jdbc.socket.Sockets;
+import dev.millpond.jdbc.sql.SqlClassifier;
+import dev.millpond.jdbc.sql.Syntax;
+import dev.millpond.pool.Pool;
+import dev.millpond.pool.PoolBuilder;
+import dev.millpond.pool.PoolException;
+import java.lang.System.Logger.Level;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLInvalidAuthorizationSpecException;
+import java.sql.SQLNonTransientConnectionException;
+import java.sql.SQLTransientConnectionException;
+import java.time.Duration;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/** A pool of sessions on one database, and what has been learned about its server. */
+public final class Database {
+    static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
+
+    /** While a server stays read-only, its refusals replace the whole pool no more often than this. */
+    private static final long EVICTION_PACE = TimeUnit.SECONDS.toNanos(1);
+
+    public final Options options;
+    public final Login login;
+    public final Pool<Session> pool;
+    /** What a new handle wants. */
+    public final State baseline;
+
+    /** One at a time, so that a storm of cancellations costs the server one more connection. */
+    final Semaphore cancelLogins = new Semaphore(1, true);
+    /** Counts the primaries that turned read-only. A session from an earlier one is to be left. */
+    volatile int primary;
+
+    private final long failFastAt;
+    private final boolean failsFastAtStart;
+    private final ReentrantLock firstLogin = new ReentrantLock();
+    private volatile @Nullable SqlClassifier classifier;
+    private volatile int connectionLimit = Integer.MAX_VALUE;
+    private volatile boolean everWritable;
+    private volatile boolean defersState;
+    private volatile boolean keepsReadOnly;
+    private volatile State initial = State.PRISTINE;
+    /** Keeps an in-memory database alive while the pool replaces its connections. */
+    private volatile @Nullable Connection anchor;
+
+    private long lastEviction = System.nanoTime() - EVICTION_PACE;
+
+    /**
+     * Opens nothing until {@link #resize} or a borrow calls for it.
+     *
+     * @param failFastAfterMillis until the first login succeeds, callers get any failure after this long; 0 is never
+     * @param sizing sets the pool's limits and times
+     */
+    public Database(Login login, Options options, long failFastAfterMillis, UnaryOperator<PoolBuilder<Session>> sizing) {
+        this.login = login;
+        this.options = options;
+        this.baseline = State.PRISTINE
+                .with(Setting.AUTO_COMMIT, options.autoCommit())
+                .with(Setting.READ_ONLY, options.readOnly() ? true : null);
+        this.failsFastAtStart = failFastAfterMillis > 0;
+        this.failFastAt = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(failFastAfterMillis - 1);
+        this.pool = sizing.apply(Pool.builder(this::open))
+                .name(options.poolName())
+                .checkTimeout(options.validationTimeout())
+                .check(Session::ping)
+                .closeWith(Session::close)
+                .abortWith(Session::abort)
+                .describeWith(Session::describe)
+                .failFastOn(this::failsFast)
+                .build();
+    }
+
+    public void resize(int minimumIdle, int maximumSize) {
+        pool.resize(minimumIdle, maximumSize);
+        warnIfOverLimit();
+    }
+
+    /** Whether settings may wait for the next statement. False until a login has shown the driver. */
+    public boolean defersState() {
+        return defersState;
+    }
+
+    /** Whether {@code isReadOnly()} answers with what was set. */
+    public boolean keepsReadOnly() {
+        return keepsReadOnly;
+    }
+
+    /** The value of a setting in a new session, if the driver reports it. */
+    public <V> @Nullable V initial(Setting<V> setting) {
+        return initial.get(setting);
+    }
+
+    /** Words a pool's refusal as JDBC callers and frameworks expect it, with the server's own state and code. */
+    public static SQLException toSql(PoolException refusal) {
+        SQLException cause = refusal.getCause() instanceof SQLException sql ? sql : null;
+        String state = cause == null || cause.getSQLState() == null ? "08001" : cause.getSQLState();
+        int code = cause == null ? 0 : cause.getErrorCode();
+        String message = refusal.getMessage();
+        return switch (refusal) {
+            case PoolException.Closed _ -> new SQLNonTransientConnectionException(message, "08003");
+            case PoolException.OpenFailed _
+            when state.startsWith("28") ->
+                new SQLInvalidAuthorizationSpecException(message, state, code, refusal.getCause());
+            case PoolException.OpenFailed _ ->
+                new SQLNonTransientConnectionException(message, state, code, refusal.getCause());
+            default -> new SQLTransientConnectionException(message, state, code, refusal.getCause());
+        };
+    }
+
+    /** Keeps the interrupt flag, which the exception cleared. */
+    public static SQLException toSql(InterruptedException interrupt) {
+        Thread.currentThread().interrupt();
+        return new SQLException(interrupt.getMessage(), "HY008", interrupt);
+    }
+
+    public void close(Duration grace) {
+        pool.close(grace);
+        Session.closeQuietly(anchor);
+    }
+
+    /** Called when a write was refused. Returns whether the session is on a primary that has turned read-only. */
+    boolean leaveIfDemoted(Session session) throws SQLException {
+        if (!everWritable || !session.dialect.isServerReadOnly(session.isDirty())) {
+            return false;
+        }
+        synchronized (this) {
+            long now = System.nanoTime();
+            if (session.primary != primary || (now - lastEviction < EVICTION_PACE && !session.writableAtLogin)) {
+                return true;
+            }
+            lastEviction = now;
+            primary = session.primary + 1;
+        }
+        LOG.log(Level.WARNING, "The server of pool {0} has turned read-only. Reconnecting.", options.poolName());
+        pool.evictAll();
+        return true;
+    }
+
+    private Session open() throws SQLException {
+        int primaryBefore = primary;
+        Sockets sockets = login.newSockets();
+        Connection raw = login.connect(sockets);
+        try {
+            if (!raw.getAutoCommit()) {
+                raw.setAutoCommit(true);
+            }
+            Dialect dialect = Dialect.of(raw);
+            var session = new Session(this, raw, sockets, dialect, meet(dialect), primaryBefore);
+            initial = session.initial();
+            defersState = dialect.defersState();
+            keepsReadOnly = dialect.syntax() != Syntax.H2;
+            if (session.writableAtLogin) {
+                everWritable = true;
+            }
+            return session;
+        } catch (SQLException | RuntimeException | Error e) {
+            Session.closeQuietly(raw);
+            sockets.close();
+            throw e;
+        }
+    }
+
+    /** Learns, from the first connection, what holds for all of them. */
+    private SqlClassifier meet(Dialect dialect) throws SQLException {
+        SqlClassifier known = classifier;
+        if (known != null) {
+            return known;
+        }
+        try {
+            firstLogin.lockInterruptibly();
+        } catch (InterruptedException e) {
+            throw toSql(e);
+        }
+        try {
+            known = classifier;
+            if (known == null) {
+                known = new SqlClassifier(dialect.syntax(), dialect.harmlessFunctions());
+                connectionLimit = dialect.connectionLimit();
+                if (login.isInMemory() && !login.isPrivate()) {
+                    anchor = login.connect(login.newSockets());
+                }
+                classifier = known;
+                warnIfOverLimit();
+            }
+            return known;
+        } finally {
+            firstLogin.unlock();
+        }
+    }
+
+    private void warnIfOverLimit() {
+        int maximum = pool.stats().maximumSize();
+        if (maximum > connectionLimit) {
+            LOG.log(
+                    Level.WARNING,
+                    "Pool " + options.poolName() + " may open " + maximum + " connections, but the server's"
+                            + " max_connections is " + connectionLimit + ". Lower maximumPoolSize.");
+        }
+    }
+
+    private boolean failsFast(Throwable failure) {
+        return (failure instanceof SQLException sql && Dialect.isRejection(sql))
+                || (classifier == null && failsFastAtStart && System.nanoTime() - failFastAt >= 0);
+    }
+}

@@ -1,0 +1,129 @@
+package dev.millpond.jdbc.session;
+
+import dev.millpond.jdbc.Credentials;
+import dev.millpond.jdbc.dialect.Dialect;
+import dev.millpond.jdbc.socket.Sockets;
+import java.sql.Connection;
+import java.sql.Driver;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.util.Properties;
+import java.util.function.Supplier;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+
+/** Where raw connections come from: a driver and its URL, or the user's own {@code DataSource}. */
+public final class Login {
+    private final @Nullable DataSource source;
+    private final @Nullable Driver driver;
+    private final String url;
+    private final Properties properties;
+    private final @Nullable String unixSocket;
+    private final Supplier<Credentials> credentials;
+
+    private Login(
+            @Nullable DataSource source,
+            @Nullable Driver driver,
+            String url,
+            Properties properties,
+            @Nullable String unixSocket,
+            Supplier<Credentials> credentials) {
+        this.source = source;
+        this.driver = driver;
+        this.url = url;
+        this.properties = properties;
+        this.unixSocket = unixSocket;
+        this.credentials = credentials;
+    }
+
+    public static Login through(DataSource source, Properties applied, Supplier<Credentials> credentials) {
+        return new Login(source, null, "", applied, null, credentials);
+    }
+
+    /** Finds the driver if none is given. */
+    public static Login through(
+            @Nullable Driver given,
+            String url,
+            Properties properties,
+            @Nullable String unixSocket,
+            Supplier<Credentials> credentials)
+            throws SQLException {
+        String shownUrl = new Secrets(url, properties, null).hide(url);
+        Driver driver;
+        try {
+            driver = given == null ? DriverManager.getDriver(url) : given;
+        } catch (SQLException e) {
+            throw new SQLException(
+                    "No JDBC driver accepts the URL " + shownUrl
+                            + ". Check its spelling, and that the driver is on the class path.",
+                    "08001");
+        }
+        if (!driver.acceptsURL(url)) {
+            throw new SQLException(driver.getClass().getName() + " does not accept the URL " + shownUrl, "08001");
+        }
+        var all = new Properties();
+        properties.forEach((key, value) -> all.put(key.toString(), value.toString()));
+        if (driver.getClass().getName().equals("org.mariadb.jdbc.Driver")) {
+            all.putIfAbsent("useResetConnection", "true");
+        }
+        if (!Sockets.install(driver, url, all, unixSocket) && unixSocket != null) {
+            throw new IllegalArgumentException("unixSocket needs the PostgreSQL, MariaDB or MySQL driver, and no other"
+                    + " socket factory or proxy, but the URL is " + shownUrl);
+        }
+        return new Login(null, driver, url, all, unixSocket, credentials);
+    }
+
+    /** The same login with more driver properties, or null for a {@code DataSource}, which takes none. */
+    public @Nullable Login with(Properties more) {
+        if (driver == null) {
+            return null;
+        }
+        Properties all = Setting.copy(properties);
+        all.putAll(more);
+        return new Login(null, driver, url, all, unixSocket, credentials);
+    }
+
+    public boolean isInMemory() {
+        return Dialect.isInMemory(url);
+    }
+
+    public boolean isPrivate() {
+        return Dialect.isPrivate(url);
+    }
+
+    Sockets newSockets() {
+        return new Sockets(unixSocket);
+    }
+
+    /** Asks for the credentials afresh. No error from here shows a password. */
+    Connection connect(Sockets sockets) throws SQLException {
+        Credentials login = credentials.get();
+        try {
+            return sockets.login(() -> connect(login));
+        } catch (SQLException | RuntimeException e) {
+            throw new Secrets(url, properties, login.password()).hide(e);
+        }
+    }
+
+    private Connection connect(Credentials login) throws SQLException {
+        Connection raw = null;
+        if (source != null) {
+            raw = login.username() == null
+                    ? source.getConnection()
+                    : source.getConnection(login.username(), login.password());
+        } else if (driver != null) {
+            Properties all = Setting.copy(properties);
+            if (login.username() != null) {
+                all.setProperty("user", login.username());
+            }
+            if (login.password() != null) {
+                all.setProperty("password", login.password());
+            }
+            raw = driver.connect(url, all);
+        }
+        if (raw == null) {
+            throw new SQLException("The driver gave no connection.", "08001");
+        }
+        return raw;
+    }
+}

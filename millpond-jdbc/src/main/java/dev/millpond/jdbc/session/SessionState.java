@@ -1,0 +1,94 @@
+package dev.millpond.jdbc.session;
+
+import dev.millpond.jdbc.dialect.Dialect;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** The JDBC settings that one physical connection has, and the sending of only what differs from those wanted. */
+final class SessionState {
+    private final Connection raw;
+    private final Dialect dialect;
+    /** What the driver reported once the session was set up. A setting that it does not support is missing. */
+    final State initial;
+
+    private final @Nullable String initialSchema;
+    State actual = State.PRISTINE;
+
+    SessionState(Connection raw, Dialect dialect) throws SQLException {
+        this.raw = raw;
+        this.dialect = dialect;
+        State found = State.PRISTINE;
+        for (Setting<?> setting : Setting.ALL) {
+            found = setting == Setting.SCHEMA ? found : withReported(found, setting);
+        }
+        initial = found;
+        initialSchema = ifSupported(_ -> dialect.saveSchema());
+    }
+
+    /** Call outside a transaction. */
+    void apply(State wanted) throws SQLException {
+        for (Setting<?> setting : Setting.ALL) {
+            apply(setting, wanted);
+        }
+        actual = wanted;
+    }
+
+    private <V> void apply(Setting<V> setting, State wanted) throws SQLException {
+        if (!actual.isUnknown(setting) && Objects.equals(resolve(setting, wanted), resolve(setting, actual))) {
+            return;
+        }
+        if (setting != Setting.AUTO_COMMIT && !actual.autoCommit() && dialect.settingsJoinTransaction()) {
+            raw.setAutoCommit(true);
+            actual = actual.with(Setting.AUTO_COMMIT, true);
+        }
+        V value = resolve(setting, wanted);
+        actual = actual.unknown(setting);
+        if (value != null) {
+            setting.writer.write(raw, value);
+        } else if (setting == Setting.SCHEMA && initialSchema != null) {
+            dialect.restoreSchema(initialSchema);
+        } else if (reported(setting) != null) {
+            throw new Unrestorable();
+        }
+        actual = actual.with(setting, wanted.get(setting));
+    }
+
+    private <V> @Nullable V resolve(Setting<V> setting, State state) {
+        V value = state.get(setting);
+        return value == null ? initial.get(setting) : value;
+    }
+
+    private <V> State withReported(State state, Setting<V> setting) throws SQLException {
+        return state.with(setting, reported(setting));
+    }
+
+    private <V> @Nullable V reported(Setting<V> setting) throws SQLException {
+        V value = ifSupported(setting.reader);
+        // MySQL's driver reports "no database" as an empty name, which cannot be selected either.
+        return "".equals(value) ? null : value;
+    }
+
+    private <V> @Nullable V ifSupported(Setting.Reader<V> reader) throws SQLException {
+        try {
+            return reader.read(raw);
+        } catch (SQLException e) {
+            if (dialect.isFatal(e) || raw.isClosed()) {
+                throw e;
+            }
+            return null;
+        } catch (UnsupportedOperationException | AbstractMethodError e) {
+            return null;
+        }
+    }
+
+    /** A setting began with no value, and the server has no way back to that. Another session has to serve. */
+    static final class Unrestorable extends SQLException {
+        private static final long serialVersionUID = 1;
+
+        Unrestorable() {
+            super("The session cannot return to having no current database.");
+        }
+    }
+}

@@ -1,0 +1,152 @@
+package dev.millpond.jdbc.socket;
+
+import dev.millpond.pool.WatchedSocket;
+import dev.millpond.pool.WatchedSocket.Canceller;
+import dev.millpond.pool.WatchedSocket.Probe;
+import java.io.IOException;
+import java.net.Socket;
+import java.nio.file.Path;
+import java.sql.Driver;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Locale;
+import java.util.Properties;
+import java.util.concurrent.CopyOnWriteArrayList;
+import org.jspecify.annotations.Nullable;
+
+/** The sockets that a driver opened for one connection. There are none if the driver uses a factory of its own. */
+public final class Sockets {
+    /** The driver property that tells our factories to use a Unix socket. */
+    static final String UNIX_SOCKET = "millpondUnixSocket";
+
+    /** Inherited, because pgjdbc logs in on a thread of its own when it has a login timeout. */
+    private static final InheritableThreadLocal<@Nullable Sockets> CURRENT = new InheritableThreadLocal<>();
+
+    private final @Nullable String unixSocket;
+    private final List<WatchedSocket> opened = new CopyOnWriteArrayList<>();
+    private volatile boolean loggingIn = true;
+    private WatchedSocket[] watched = {};
+
+    /** Work by a driver that may open sockets. */
+    @FunctionalInterface
+    public interface DriverCall<R extends @Nullable Object> {
+        R call() throws SQLException;
+    }
+
+    public Sockets(@Nullable String unixSocket) {
+        this.unixSocket = unixSocket;
+    }
+
+    /**
+     * Names our factory in the driver's properties and returns true, unless the user chose a way to connect or the
+     * driver could not load it.
+     */
+    public static boolean install(Driver driver, String url, Properties properties, @Nullable String unixSocket) {
+        String factory = switch (driver.getClass().getName()) {
+            case "org.postgresql.Driver", "org.mariadb.jdbc.Driver" -> "WatchedSocketFactory";
+            case "com.mysql.cj.jdbc.Driver", "com.mysql.jdbc.Driver" -> "MySqlSocketFactory";
+            default -> null;
+        };
+        String settings = (url + properties.keySet()).toLowerCase(Locale.ROOT);
+        boolean usersChoice = List.of("socketfactory", "socksproxyhost", "localsocket=", "pipe=").stream()
+                        .anyMatch(settings.replace("sslsocketfactory", "")::contains)
+                || properties.containsKey("localSocket")
+                || System.getProperty("socksProxyHost") != null;
+        if (factory == null || usersChoice || !sharesClasses(driver)) {
+            return false;
+        }
+        Sockets.class.getModule().addReads(driver.getClass().getModule());
+        properties.setProperty("socketFactory", Sockets.class.getPackageName() + "." + factory);
+        if (unixSocket != null) {
+            properties.setProperty(UNIX_SOCKET, unixSocket);
+        }
+        return true;
+    }
+
+    /** Runs a login and keeps its sockets. If it fails, they are closed. */
+    public <R> R login(DriverCall<R> login) throws SQLException {
+        try {
+            R connection = within(login);
+            loggingIn = false;
+            watched = opened.stream()
+                    .filter(socket -> socket.isConnected() && !socket.isClosed())
+                    .toArray(WatchedSocket[]::new);
+            return connection;
+        } finally {
+            if (loggingIn) {
+                loggingIn = false;
+                close();
+            }
+        }
+    }
+
+    /** Runs a call that opens a side connection, such as a cancel, so that it goes the way that the login went. */
+    public <R extends @Nullable Object> R within(DriverCall<R> call) throws SQLException {
+        CURRENT.set(this);
+        try {
+            return call.call();
+        } finally {
+            CURRENT.remove();
+        }
+    }
+
+    public int count() {
+        return watched.length;
+    }
+
+    /** The worst that any socket shows. */
+    public Probe probe() {
+        Probe worst = Probe.QUIET;
+        for (WatchedSocket socket : watched) {
+            Probe probe = socket.probe();
+            worst = probe.compareTo(worst) > 0 ? probe : worst;
+        }
+        return worst;
+    }
+
+    /** Whether this side has closed one, as a driver does when it reconnects by itself. */
+    public boolean anyClosed() {
+        for (WatchedSocket socket : watched) {
+            if (socket.isClosed()) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    public void onInterrupt(Canceller canceller) {
+        for (WatchedSocket socket : watched) {
+            socket.onInterrupt(canceller);
+        }
+    }
+
+    public void close() {
+        for (WatchedSocket socket : opened) {
+            try {
+                socket.close();
+            } catch (IOException _) {
+                // Nothing is left to do with a socket that will not close.
+            }
+        }
+    }
+
+    static Socket open(@Nullable String unixSocket) throws IOException {
+        Sockets current = CURRENT.get();
+        String path = unixSocket != null || current == null ? unixSocket : current.unixSocket;
+        WatchedSocket socket = path == null ? new WatchedSocket() : WatchedSocket.unix(Path.of(path));
+        if (current != null && current.loggingIn) {
+            current.opened.add(socket);
+        }
+        return socket;
+    }
+
+    private static boolean sharesClasses(Driver driver) {
+        try {
+            Class<?> driverClass = driver.getClass();
+            return Class.forName(Sockets.class.getName(), false, driverClass.getClassLoader()) == Sockets.class
+                    && Class.forName(driverClass.getName(), false, Sockets.class.getClassLoader()) == driverClass;
+        } catch (ClassNotFoundException e) {
+            return false;
+        }
+    }
+}
