@@ -53,12 +53,16 @@ final class Forwarders {
         new Forwarders(PreparedStatement.class)
                 .write(folder, "<S extends PreparedStatement> extends StatementHandle<S>", STATEMENT);
         new Forwarders(CallableStatement.class)
-                .write(folder, "extends PreparedHandle<CallableStatement>", STATEMENT.replace("<S>", "<CallableStatement>"));
+                .write(
+                        folder,
+                        "extends PreparedHandle<CallableStatement>",
+                        STATEMENT.replace("<S>", "<CallableStatement>"));
         new Forwarders(ResultSet.class).write(folder, "extends Dependent<ResultSet>", LINK);
         new Forwarders(DatabaseMetaData.class).write(folder, "extends Dependent<DatabaseMetaData>", LINK);
         for (Class<?> value : List.of(Array.class, Blob.class, Clob.class)) {
             String name = value.getSimpleName();
-            new Forwarders(value).write(folder, "extends Value<" + name + ">", name + " value, Link link, Session from");
+            new Forwarders(value)
+                    .write(folder, "extends Value<" + name + ">", name + " value, Link link, Session from");
         }
     }
 
@@ -79,7 +83,14 @@ final class Forwarders {
                     }
 
                 %s}
-                """.formatted(name, header, api.getSimpleName(), name, constructor, constructor.replaceAll("\\S+ (\\w+)", "$1"), methods());
+                """.formatted(
+                        name,
+                        header,
+                        api.getSimpleName(),
+                        name,
+                        constructor,
+                        constructor.replaceAll("[\\w<>]+ (\\w+)", "$1"),
+                        methods());
         Path file = folder.resolve(name + ".java");
         // An untouched file keeps the build incremental.
         if (!Files.exists(file) || !Files.readString(file).equals(source)) {
@@ -111,7 +122,8 @@ final class Forwarders {
     private String body(Method method) {
         String name = method.getName();
         Class<?>[] types = method.getParameterTypes();
-        String call = name + "(" + each(method, ", ", i -> LEAD_BACK.contains(types[i]) ? "Values.raw(a" + i + ")" : "a" + i) + ")";
+        String call = name + "("
+                + each(method, ", ", i -> LEAD_BACK.contains(types[i]) ? "Values.raw(a" + i + ")" : "a" + i) + ")";
         if (Statement.class.isAssignableFrom(api)) {
             if (name.startsWith("execute")) {
                 return execution(method, call);
@@ -130,7 +142,8 @@ final class Forwarders {
         Class<?> result = method.getReturnType();
         if (method.getTypeParameters().length > 0) {
             forward = "outgoing(" + forward + ", a1)";
-        } else if (LEAD_BACK.contains(result) || (STREAMS.contains(result) && (api == Blob.class || api == Clob.class))) {
+        } else if (LEAD_BACK.contains(result)
+                || (STREAMS.contains(result) && (api == Blob.class || api == Clob.class))) {
             forward = "outgoing(" + forward + ", " + result.getName() + ".class)";
         }
         return "try { %s%s; } catch (SQLException e) { throw failed(e); } finally { done(); }"
@@ -156,7 +169,11 @@ final class Forwarders {
         String copies = each(method, "", i -> plain.apply(i) ? "" : "var c%d = Values.copy(a%d); ".formatted(i, i));
         String repeatable = plain.apply(1) ? "true" : "Values.isRepeatable(c1)";
         return "%sparameter(a0, %s, s -> s.%s(%s));"
-                .formatted(copies, repeatable, method.getName(), each(method, ", ", i -> (plain.apply(i) ? "a" : "c") + i));
+                .formatted(
+                        copies,
+                        repeatable,
+                        method.getName(),
+                        each(method, ", ", i -> (plain.apply(i) ? "a" : "c") + i));
     }
 
     private static String each(Method method, String separator, IntFunction<String> text) {

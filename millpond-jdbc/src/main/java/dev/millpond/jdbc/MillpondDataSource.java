@@ -64,7 +64,8 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
     /** Not supported: every connection of a pool has the same user. */
     @Override
     public Connection getConnection(String username, String password) throws SQLException {
-        throw new SQLFeatureNotSupportedException("Every connection of a pool has the same user. Use one pool for each.");
+        throw new SQLFeatureNotSupportedException(
+                "Every connection of a pool has the same user. Use one pool for each.");
     }
 
     /** Starts the pool, opens connections up to the maximum, and waits for them. */
@@ -228,13 +229,13 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
     @Override
     public <T> T unwrap(Class<T> type) throws SQLException {
         DataSource wrapped = getDataSource();
-        if (type.isInstance(this) || type.isInstance(wrapped)) {
-            return type.cast(type.isInstance(this) ? this : wrapped);
+        if (type.isInstance(this)) {
+            return type.cast(this);
         }
         if (wrapped == null) {
             throw new SQLException("This data source is not a wrapper for " + type.getName() + ".");
         }
-        return wrapped.unwrap(type);
+        return type.isInstance(wrapped) ? type.cast(wrapped) : wrapped.unwrap(type);
     }
 
     @Override

@@ -30,7 +30,8 @@ final class Startup {
                 && config.getDataSource() == null
                 && text(config.getDataSourceClassName()) == null
                 && text(config.getDataSourceJNDI()) == null) {
-            throw new IllegalArgumentException("Set one of jdbcUrl, dataSource, dataSourceClassName and dataSourceJNDI.");
+            throw new IllegalArgumentException(
+                    "Set one of jdbcUrl, dataSource, dataSourceClassName and dataSourceJNDI.");
         }
         if (config.getMinimumIdle() > config.getMaximumPoolSize()) {
             throw new IllegalArgumentException("minimumIdle is " + config.getMinimumIdle()
@@ -103,6 +104,7 @@ final class Startup {
         return Login.through(source, properties, credentials);
     }
 
+    @SuppressWarnings("BanJNDI") // The name is the application's own setting.
     private static DataSource lookUp(String name) throws SQLException {
         try {
             return InitialContext.doLookup(name);
@@ -123,7 +125,8 @@ final class Startup {
             return type.cast(found.getConstructor().newInstance());
         } catch (ReflectiveOperationException | ClassCastException e) {
             throw new IllegalArgumentException(
-                    setting + " is " + className + ", but must be a " + type.getSimpleName() + " on the class path.", e);
+                    setting + " is " + className + ", but must be a " + type.getSimpleName() + " on the class path.",
+                    e);
         }
     }
 

@@ -18,6 +18,7 @@ import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -39,6 +40,8 @@ final class ChannelStreams {
     private final Readiness connectable = new Readiness(SelectionKey.OP_CONNECT);
     private final Readiness readable = new Readiness(SelectionKey.OP_READ);
     private final Readiness writable = new Readiness(SelectionKey.OP_WRITE);
+    /** Guards the two fields below against a probe from another thread than the reader's. */
+    private final ReentrantLock reading = new ReentrantLock();
     /** Bytes that have arrived and not been read. */
     private final ByteBuffer arrived = ByteBuffer.allocate(BUFFER).limit(0);
     /** Whether the last read emptied the socket, in which case trying another before waiting is a wasted call. */
@@ -61,11 +64,21 @@ final class ChannelStreams {
     }
 
     Probe probe() {
+        if (!reading.tryLock()) {
+            // The reader will find out for itself.
+            return Probe.QUIET;
+        }
         try {
-            int count = !channel.isOpen() ? -1 : arrived.hasRemaining() ? 1 : refill();
-            return count == 0 ? Probe.QUIET : count > 0 ? Probe.DATA : Probe.CLOSED;
+            // Reads on past a farewell message, to see the close behind it.
+            int count;
+            do {
+                count = refill();
+            } while (count > 0);
+            return count < 0 ? Probe.CLOSED : arrived.hasRemaining() ? Probe.DATA : Probe.QUIET;
         } catch (IOException e) {
             return Probe.CLOSED;
+        } finally {
+            reading.unlock();
         }
     }
 
@@ -82,7 +95,7 @@ final class ChannelStreams {
 
     private int refill() throws IOException {
         try {
-            return readOnce(arrived.clear());
+            return readOnce(arrived.compact());
         } finally {
             arrived.flip();
         }
@@ -118,12 +131,22 @@ final class ChannelStreams {
     private final class Input extends InputStream {
         @Override
         public int read() throws IOException {
-            return arrived.hasRemaining() || readSome(null) > 0 ? arrived.get() & 0xff : -1;
+            byte[] one = new byte[1];
+            return read(one, 0, 1) < 0 ? -1 : one[0] & 0xff;
         }
 
         @Override
         public int read(byte[] bytes, int offset, int length) throws IOException {
             Objects.checkFromIndexSize(offset, length, bytes.length);
+            reading.lock();
+            try {
+                return transfer(bytes, offset, length);
+            } finally {
+                reading.unlock();
+            }
+        }
+
+        private int transfer(byte[] bytes, int offset, int length) throws IOException {
             if (!arrived.hasRemaining() && length > 0) {
                 if (length >= BUFFER / 2) {
                     return readSome(ByteBuffer.wrap(bytes, offset, Math.min(length, LARGEST_TRANSFER)));
@@ -139,10 +162,17 @@ final class ChannelStreams {
 
         @Override
         public int available() throws IOException {
-            if (!arrived.hasRemaining()) {
-                refill();
+            if (!reading.tryLock()) {
+                return 0;
             }
-            return arrived.remaining();
+            try {
+                if (!arrived.hasRemaining()) {
+                    refill();
+                }
+                return arrived.remaining();
+            } finally {
+                reading.unlock();
+            }
         }
 
         @Override

@@ -39,9 +39,9 @@ public final class WatchedSocket extends Socket {
     public enum Probe {
         /** Nothing has arrived. The peer is there, unless the network lost it without a word. */
         QUIET,
-        /** Bytes have arrived, and are kept for the next read. Under TLS they may be a farewell. */
+        /** Bytes have arrived, and are kept for the next read. */
         DATA,
-        /** Either side has closed the connection. */
+        /** Either side has closed the connection. Bytes that came before that can still be read. */
         CLOSED
     }
 
@@ -78,7 +78,7 @@ public final class WatchedSocket extends Socket {
         return new WatchedSocket(SocketChannel.open(StandardProtocolFamily.UNIX), UnixDomainSocketAddress.of(path));
     }
 
-    /** Looks, without blocking, at what has arrived. Call it only while no thread reads. */
+    /** Looks, without blocking, at what has arrived.  */
     public Probe probe() {
         return streams.probe();
     }

@@ -172,6 +172,11 @@ public class Dialect {
         return false;
     }
 
+    /** Whether an open result may still be arriving, so that a ping would disturb it. */
+    public boolean streamsResults() {
+        return false;
+    }
+
     /** Whether the error means that the session is gone, even if the driver still calls the connection open. */
     public boolean isFatal(SQLException failure) {
         String state = String.valueOf(failure.getSQLState());

@@ -25,8 +25,8 @@ abstract class MySqlDialect extends Dialect {
     private static final Set<String> NOT_RESTORED =
             Set.of("autocommit", "character_set_database", "collation_database");
 
-    private static final Set<String> ALWAYS_RESTORED = Set.of(
-            "character_set_client", "character_set_connection", "character_set_results", "collation_connection");
+    private static final Set<String> ALWAYS_RESTORED =
+            Set.of("character_set_client", "character_set_connection", "character_set_results", "collation_connection");
 
     private @Nullable String restore;
     private @Nullable String database;
@@ -131,6 +131,11 @@ abstract class MySqlDialect extends Dialect {
 
     @Override
     public boolean isRemote() {
+        return true;
+    }
+
+    @Override
+    public boolean streamsResults() {
         return true;
     }
 

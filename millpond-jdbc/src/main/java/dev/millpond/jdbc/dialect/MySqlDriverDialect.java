@@ -21,9 +21,9 @@ final class MySqlDriverDialect extends MySqlDialect {
     boolean driverCanReset() {
         PropertySet settings = driver.getPropertySet();
         // A reset drops the server's prepared statements, and the driver's cache of them would not know.
-        boolean cachesOnServer =
-                settings.getBooleanProperty(PropertyKey.useServerPrepStmts).getValue()
-                        && settings.getBooleanProperty(PropertyKey.cachePrepStmts).getValue();
+        boolean cachesOnServer = settings.getBooleanProperty(PropertyKey.useServerPrepStmts)
+                        .getValue()
+                && settings.getBooleanProperty(PropertyKey.cachePrepStmts).getValue();
         // The other implementations spread one connection over several servers.
         return driver instanceof ConnectionImpl
                 && !cachesOnServer

@@ -6,8 +6,13 @@ import org.jspecify.annotations.Nullable;
 /** Something that is closed with its logical connection. */
 abstract class Child {
     final Link link;
-    @Nullable Child previous;
-    @Nullable Child next;
+
+    @Nullable
+    Child previous;
+
+    @Nullable
+    Child next;
+
     private boolean holding;
 
     Child(Link link) {

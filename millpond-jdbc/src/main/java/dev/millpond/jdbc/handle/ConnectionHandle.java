@@ -37,7 +37,7 @@ final class ConnectionHandle extends ForwardingConnection {
         }
         Session held = wanted.autoCommit() ? ready() : session();
         // Death found now means that nothing was committed; found a moment later, that nobody knows.
-        if (held.inTransaction() && !held.seemsAlive(true)) {
+        if (held.inTransaction() && !held.seemsAlive(false)) {
             drop(held, null);
             checkNothingLost();
         }
@@ -94,7 +94,9 @@ final class ConnectionHandle extends ForwardingConnection {
     @Override
     public void setAutoCommit(boolean autoCommit) throws SQLException {
         checkOpen();
-        if (autoCommit && !wanted.autoCommit() && (hasLostTransaction() || (session != null && session.inTransaction()))) {
+        if (autoCommit
+                && !wanted.autoCommit()
+                && (hasLostTransaction() || (session != null && session.inTransaction()))) {
             commit();
         }
         if (autoCommit != wanted.autoCommit() || (session != null && session.isDirty())) {
@@ -212,13 +214,19 @@ final class ConnectionHandle extends ForwardingConnection {
     private <V> void set(Setting<V> setting, @Nullable V value, boolean deferrable, Call<Connection> direct)
             throws SQLException {
         State next = wanted.with(setting, value);
-        if (deferrable && knowsState() && handles.database.defersState() && !(session != null && session.inTransaction())) {
+        if (deferrable
+                && knowsState()
+                && handles.database.defersState()
+                && !(session != null && session.inTransaction())) {
             wanted = next;
             return;
         }
         try {
             Session held = session();
-            if (deferrable || value == null || held.isDirty() || held.inTransaction()
+            if (deferrable
+                    || value == null
+                    || held.isDirty()
+                    || held.inTransaction()
                     || (!wanted.autoCommit() && held.dialect.settingsJoinTransaction())) {
                 held = ready();
                 direct.run(held.raw);

@@ -41,7 +41,8 @@ abstract class Link extends Loan<Session> implements Connection {
     /** Whether the pool has lent a session that this handle has not given back. */
     private boolean attached;
     /** The attached session, once it has been used. */
-    @Nullable Session session;
+    @Nullable
+    Session session;
 
     /** Open statements and metadata results, as a linked list. Changes are guarded by this. */
     private @Nullable Child children;
@@ -56,9 +57,15 @@ abstract class Link extends Loan<Session> implements Connection {
     static final class History {
         boolean transactionLost;
         boolean stateLost;
-        @Nullable SQLException cause;
+
+        @Nullable
+        SQLException cause;
+
         boolean pinned;
-        @Nullable SQLWarning warnings;
+
+        @Nullable
+        SQLWarning warnings;
+
         final InsertIds insertIds = new InsertIds();
     }
 
@@ -164,7 +171,7 @@ abstract class Link extends Loan<Session> implements Connection {
             } else if (held.isDemoted() && !held.isDirty() && holdingChildren == 0) {
                 swap(held, null, false);
                 continue;
-            } else if (!probe || held.seemsAlive(holdingChildren > 0)) {
+            } else if (!probe || held.seemsAlive(holdingChildren == 0 || !held.dialect.streamsResults())) {
                 try {
                     if (!held.has(state)) {
                         held.apply(state);
@@ -181,8 +188,12 @@ abstract class Link extends Loan<Session> implements Connection {
                     failure = e;
                 }
             }
-            if (swaps >= SPARE_SWAPS && swaps >= SPARE_SWAPS + handles.database.pool.stats().maximumSize()) {
-                throw lose(held, new SQLException("Every new connection died at once.", "08006", failure), Sent.NOTHING_LASTING);
+            if (swaps >= SPARE_SWAPS
+                    && swaps >= SPARE_SWAPS + handles.database.pool.stats().maximumSize()) {
+                throw lose(
+                        held,
+                        new SQLException("Every new connection died at once.", "08006", failure),
+                        Sent.NOTHING_LASTING);
             }
             swap(held, failure, true);
         }
@@ -431,6 +442,7 @@ abstract class Link extends Loan<Session> implements Connection {
         children = child;
     }
 
+    @SuppressWarnings("ReferenceEquality") // Nodes of a list.
     final synchronized void forget(Child child) {
         if (child.previous != null) {
             child.previous.next = child.next;

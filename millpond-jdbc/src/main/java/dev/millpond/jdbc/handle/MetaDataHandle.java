@@ -19,7 +19,8 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
     }
 
     @Override
-    @Nullable Session session() {
+    @Nullable
+    Session session() {
         return link.session;
     }
 

@@ -13,7 +13,9 @@ final class ResultSetHandle extends ForwardingResultSet {
     /** Null for the results of metadata and arrays, which belong to the connection. */
     private final @Nullable StatementLink<?> statement;
 
-    @Nullable ResultSetHandle sibling;
+    @Nullable
+    ResultSetHandle sibling;
+
     boolean closed;
 
     ResultSetHandle(Link link, Session from, ResultSet raw, @Nullable StatementLink<?> statement) {
@@ -27,6 +29,7 @@ final class ResultSetHandle extends ForwardingResultSet {
         }
     }
 
+    @SuppressWarnings("ReferenceEquality") // The same object, not an equal one.
     boolean wraps(ResultSet other) {
         return raw == other;
     }

@@ -35,17 +35,24 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     /** MySQL's statements stay with the database that they were made in. */
     private final State madeUnder;
 
-    @Nullable S physical;
-    @Nullable Session on;
-    @Nullable Replay<S> replay;
+    @Nullable
+    S physical;
+
+    @Nullable
+    Session on;
+
+    @Nullable
+    Replay<S> replay;
     /** The texts of a plain statement's batch. */
-    @Nullable List<String> batchSql;
+    @Nullable
+    List<String> batchSql;
 
     boolean closed;
     boolean returnsKeys;
 
     /** Open result sets, as a linked list. */
-    @Nullable ResultSetHandle results;
+    @Nullable
+    ResultSetHandle results;
     /** Whether the last execution has results or keys that the caller has not yet asked for. */
     boolean unfetched;
     /** Whether more than one result may follow from the last execution. */
@@ -54,7 +61,9 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     // What the last execution left, kept for a caller who asks after the session has gone to others.
     boolean executed;
     long keptUpdateCount = -1;
-    @Nullable SQLWarning keptWarnings;
+
+    @Nullable
+    SQLWarning keptWarnings;
 
     StatementLink(Link link, @Nullable String preparedSql, Recipe<S> recipe) {
         super(link);
@@ -116,7 +125,8 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     private S create(Session held) throws SQLException {
         String catalog = madeUnder.get(Setting.CATALOG);
-        boolean elsewhere = !Objects.equals(catalog, link.wanted.get(Setting.CATALOG)) && held.dialect.statementsKeepCatalog();
+        boolean elsewhere =
+                !Objects.equals(catalog, link.wanted.get(Setting.CATALOG)) && held.dialect.statementsKeepCatalog();
         S made = elsewhere
                 ? held.inCatalog(catalog, () -> recipe.create(held.raw, String.valueOf(preparedSql)))
                 : recipe.create(held.raw, preparedSql == null ? "" : preparedSql);
@@ -211,7 +221,9 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     final boolean runAny(@Nullable String sql, boolean keys, Query<S, Boolean> call) throws SQLException {
         try {
-            if (sql != null && link.hasLostTransaction() && ROLLBACK.matcher(sql).matches()) {
+            if (sql != null
+                    && link.hasLostTransaction()
+                    && ROLLBACK.matcher(sql).matches()) {
                 link.rollback();
                 return false;
             }

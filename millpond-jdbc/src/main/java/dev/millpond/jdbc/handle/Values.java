@@ -63,7 +63,7 @@ final class Values {
     }
 
     /** A copy that the caller's later changes do not reach, where one can be made. */
-    @SuppressWarnings("unchecked") // A clone has the class of its original.
+    @SuppressWarnings({"unchecked", "JavaUtilDate"}) // A clone has the class of its original.
     static <V extends @Nullable Object> V copy(V value) {
         return (V)
                 switch (value) {

@@ -23,7 +23,8 @@ public final class Cancellation implements WatchedSocket.Canceller {
     private final Semaphore logins;
     private final Semaphore idle = new Semaphore(1);
 
-    @Nullable Statement running;
+    @Nullable
+    Statement running;
     /** Gives a call that began on an interrupted thread, which is often a clean-up, a moment to finish. */
     boolean patient;
     /** Whether an interrupt has asked for the current call to stop. */

@@ -58,7 +58,8 @@ public final class Database {
      * @param failFastAfterMillis until the first login succeeds, callers get any failure after this long; 0 is never
      * @param sizing sets the pool's limits and times
      */
-    public Database(Login login, Options options, long failFastAfterMillis, UnaryOperator<PoolBuilder<Session>> sizing) {
+    public Database(
+            Login login, Options options, long failFastAfterMillis, UnaryOperator<PoolBuilder<Session>> sizing) {
         this.login = login;
         this.options = options;
         this.baseline = State.PRISTINE

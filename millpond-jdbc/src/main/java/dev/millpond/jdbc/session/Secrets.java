@@ -44,7 +44,7 @@ public final class Secrets {
                 }
             }
         }
-        secrets.sort(Comparator.comparing(String::length).reversed());
+        secrets.sort(Comparator.comparingInt(String::length).reversed());
     }
 
     public String hide(String text) {

@@ -103,15 +103,15 @@ public final class Session {
     // Before a call.
 
     /** Whether something can be sent, as far as that shows without sending it. */
-    public boolean seemsAlive(boolean resultsOpen) {
+    public boolean seemsAlive(boolean mayPing) {
         cancellation.awaitIdle();
         try {
             if (sockets.count() > 0) {
                 Probe probe = sockets.probe();
                 // Unasked bytes are a farewell, a notification, or more of a result that is still being read.
-                return probe == Probe.QUIET || (probe == Probe.DATA && (resultsOpen || unwrapped || ping()));
+                return probe == Probe.QUIET || (probe == Probe.DATA && (!mayPing || unwrapped || ping()));
             }
-            if (pingsWhenSilent && !resultsOpen && !unwrapped && System.nanoTime() - lastHeard > UNWATCHED_TRUST) {
+            if (pingsWhenSilent && mayPing && !unwrapped && System.nanoTime() - lastHeard > UNWATCHED_TRUST) {
                 return ping();
             }
             return !raw.isClosed();
@@ -397,7 +397,8 @@ public final class Session {
         // First through JDBC, so that the driver's own record of these settings stays true.
         state.apply(State.PRISTINE);
         String initSql = options.initSql();
-        dialect.reset(hasPrepared || (initSql != null && classifier.classify(initSql).preparesStatements()));
+        dialect.reset(
+                hasPrepared || (initSql != null && classifier.classify(initSql).preparesStatements()));
         runInitSql();
         dialect.takeChangeReport();
         raw.clearWarnings();
@@ -423,7 +424,8 @@ public final class Session {
 
     /** One round trip, which opens no transaction. */
     public boolean ping() throws SQLException {
-        int seconds = (int) Math.clamp(Math.ceilDiv(options.validationTimeout().toMillis(), 1000), 1, Integer.MAX_VALUE);
+        int seconds =
+                (int) Math.clamp(Math.ceilDiv(options.validationTimeout().toMillis(), 1000), 1, Integer.MAX_VALUE);
         if (options.testQuery() == null || inTransaction()) {
             boolean valid = raw.isValid(seconds) && !sockets.anyClosed();
             lastHeard = System.nanoTime();

@@ -70,7 +70,8 @@ public final class Setting<V> {
     }
 
     interface Reader<V> {
-        @Nullable V read(Connection raw) throws SQLException;
+        @Nullable
+        V read(Connection raw) throws SQLException;
     }
 
     interface Writer<V> {
