@@ -12,6 +12,11 @@
   <name>Millpond coroutines</name>
   <description>Scopes, channels, select and wait groups on virtual threads.</description>
 
+  <properties>
+    <!-- A test shows that a million coroutines fit in this heap. Lincheck loads an agent. -->
+    <test.jvm.flags>-Xmx2g -XX:+EnableDynamicAgentLoading</test.jvm.flags>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>org.jetbrains.lincheck</groupId>

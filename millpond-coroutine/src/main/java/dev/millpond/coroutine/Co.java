@@ -27,6 +27,16 @@ import org.jspecify.annotations.Nullable;
  * else works on any thread.
  */
 public final class Co {
+    /**
+     * Counts of coroutines. They are gathered while coroutines run, so they may not be from one moment.
+     *
+     * @param live started and not yet ended
+     * @param waiting those of the live that are suspended
+     * @param scopes scopes that have not ended
+     * @param started all that were ever started
+     */
+    public record Stats(int live, int waiting, int scopes, long started) {}
+
     private Co() {}
 
     /** Like {@link #run(Callable)}, for a body that returns nothing. */
@@ -117,7 +127,6 @@ public final class Co {
         }
         var started = new ArrayList<Coroutine<R>>();
         var places = new Semaphore(limit);
-        Coroutine<?> caller = Coroutine.current();
         try (var scope = new RunningScope(Scope.DEFAULT)) {
             try {
                 for (T item : items) {
@@ -125,8 +134,8 @@ public final class Co {
                     if (scope.isCancelled()) {
                         break;
                     }
-                    started.add(
-                            scope.start(new Coroutine<R>(scope, caller, () -> mapper.apply(item), places::release)));
+                    started.add(scope.start(
+                            new Coroutine<R>(scope, scope.owner, () -> mapper.apply(item), places::release)));
                 }
             } catch (InterruptedException e) {
                 Thread.currentThread().interrupt(); // Closing the scope answers it.
@@ -153,6 +162,19 @@ public final class Co {
     /** How many coroutines are alive in this JVM. */
     public static int count() {
         return RunningScope.open().stream().mapToInt(RunningScope::size).sum();
+    }
+
+    /** Counts for the whole JVM. This looks at every live coroutine, which {@link #count} does not. */
+    public static Stats stats() {
+        return Census.stats();
+    }
+
+    /**
+     * The live coroutines of this JVM, each under its parent, with what it waits on and where. It shows the first
+     * thousand, and is meant for people: the format may change.
+     */
+    public static String tree() {
+        return Census.tree();
     }
 
     static <T extends @Nullable Object> Coroutine<T> start(

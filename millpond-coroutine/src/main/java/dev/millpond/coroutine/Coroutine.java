@@ -220,15 +220,11 @@ public final class Coroutine<T extends @Nullable Object> {
 
     private void end() {
         try {
-            if (failure != null) {
-                // Siblings stop now, since a clean-up may be waiting for them.
-                shield();
-                scope.failing(this, failure);
-            }
+            // Siblings stop before the clean-ups, which may wait for them. A supervisor hears afterwards.
+            boolean reported = !scope.isSupervised(this) && reportFailure();
             runCleanUps();
-            if (failure != null) {
-                shield();
-                scope.failed(this, failure);
+            if (!reported) {
+                reportFailure();
             }
         } finally {
             body = null;
@@ -244,6 +240,15 @@ public final class Coroutine<T extends @Nullable Object> {
             }
             scope.leave(this);
         }
+    }
+
+    private boolean reportFailure() {
+        if (failure == null) {
+            return false;
+        }
+        shield();
+        scope.failed(this, failure);
+        return true;
     }
 
     private void runCleanUps() {

@@ -7,6 +7,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +17,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class RunningScope implements AutoCloseable {
     private static final Set<RunningScope> OPEN = ConcurrentHashMap.newKeySet();
+    private static final LongAdder STARTED = new LongAdder();
+
+    /** The coroutine that waits for this scope, unless a plain thread does. */
+    final @Nullable Coroutine<?> owner = Coroutine.current();
 
     private final Scope rules;
     private final long openedAt;
@@ -42,8 +47,12 @@ final class RunningScope implements AutoCloseable {
         return List.copyOf(OPEN);
     }
 
+    static long started() {
+        return STARTED.sum();
+    }
+
     <T extends @Nullable Object> Coroutine<T> startMain(Callable<T> body) {
-        var coroutine = new Coroutine<T>(this, Coroutine.current(), body, rules.cancelOnExit ? this::cancel : null);
+        var coroutine = new Coroutine<T>(this, owner, body, rules.cancelOnExit ? this::cancel : null);
         main = coroutine;
         return start(coroutine);
     }
@@ -62,6 +71,7 @@ final class RunningScope implements AutoCloseable {
             if (cancelled) {
                 coroutine.cancel();
             }
+            STARTED.increment();
             coroutine.thread.start();
         } catch (RuntimeException | Error notStarted) {
             leave(coroutine);
@@ -85,13 +95,6 @@ final class RunningScope implements AutoCloseable {
         coroutine.next = null;
         live--;
         wakeWaiters();
-    }
-
-    /** A coroutine's body has failed, and its clean-ups are yet to run. */
-    void failing(Coroutine<?> coroutine, Throwable thrown) {
-        if (!isSupervised(coroutine)) {
-            fail(thrown);
-        }
     }
 
     /** A coroutine has failed, in its body or in a clean-up. */
@@ -193,7 +196,7 @@ final class RunningScope implements AutoCloseable {
     }
 
     @SuppressWarnings("ReferenceEquality") // Coroutines have no other equality.
-    private boolean isSupervised(Coroutine<?> coroutine) {
+    boolean isSupervised(Coroutine<?> coroutine) {
         return rules.supervised && coroutine != main;
     }
 

@@ -105,7 +105,7 @@ public final class WaitGroup {
         return await(Waits.nanos(timeout));
     }
 
-    boolean await(long nanos) throws InterruptedException {
+    private boolean await(long nanos) throws InterruptedException {
         CountDownLatch latch;
         synchronized (lock) {
             if (count > 0 && round == null) {
@@ -115,9 +115,7 @@ public final class WaitGroup {
         }
         boolean reachedZero = latch == null || Waits.await(latch, nanos);
         // A child that failed has cancelled the caller, who must not carry on as if the work were done.
-        if (Thread.interrupted()) {
-            throw new InterruptedException();
-        }
+        Waits.throwIfInterrupted();
         return reachedZero;
     }
 

@@ -2,6 +2,8 @@ package dev.millpond.coroutine;
 
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.CountDownLatch;
@@ -18,11 +20,35 @@ final class Waits {
         return Math.max(0, NANOSECONDS.convert(Objects.requireNonNull(timeout, "timeout")));
     }
 
+    /** The start of a wait, for {@link #left}. An endless wait does not read the clock. */
+    static long start(long nanos) {
+        return nanos == FOREVER ? 0 : System.nanoTime();
+    }
+
+    static long left(long nanos, long start) {
+        return nanos == FOREVER ? FOREVER : nanos - (System.nanoTime() - start);
+    }
+
+    static void throwIfInterrupted() throws InterruptedException {
+        if (Thread.interrupted()) {
+            throw new InterruptedException();
+        }
+    }
+
     static boolean await(CountDownLatch latch, long nanos) throws InterruptedException {
         if (nanos == FOREVER) {
             latch.await();
             return true;
         }
         return latch.await(nanos, NANOSECONDS);
+    }
+
+    /** A handle on an int field of the class that made {@code lookup}. */
+    static VarHandle intField(MethodHandles.Lookup lookup, String name) {
+        try {
+            return lookup.findVarHandle(lookup.lookupClass(), name, int.class);
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError(name, e);
+        }
     }
 }
