@@ -6,6 +6,7 @@ import dev.millpond.bench.Benchmark;
 import dev.millpond.bench.Measurement;
 import dev.millpond.bench.Service;
 import dev.millpond.bench.Trial;
+import dev.millpond.jdbc.MillpondDataSource;
 import io.agroal.api.AgroalDataSource;
 import io.agroal.api.configuration.supplier.AgroalDataSourceConfigurationSupplier;
 import java.sql.DriverManager;
@@ -34,6 +35,14 @@ public final class Pools {
                 .peer(AGROAL, trial -> workload.run(trial, agroal(trial.url(database), size)))
                 .peer("BeeCP", trial -> workload.run(trial, beeCp(trial.url(database), size)))
                 .peer("Druid", trial -> workload.run(trial, druid(trial.url(database), size)));
+    }
+
+    /** Millpond, not yet started, so that it can still be tuned. */
+    public static MillpondDataSource millpond(String url, int size) {
+        var pool = new MillpondDataSource();
+        pool.setJdbcUrl(url);
+        pool.setMaximumPoolSize(size);
+        return pool;
     }
 
     /** HikariCP, not yet started, so that it can still be tuned. */
