@@ -12,6 +12,10 @@
   <name>Millpond net</name>
   <description>A TCP and UDP server with dispatch modes, and socket clients.</description>
 
+  <properties>
+    <netty.version>4.2.21.Final</netty.version>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.millpond</groupId>
@@ -22,8 +26,19 @@
       <artifactId>millpond-coroutine</artifactId>
     </dependency>
     <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-handler</artifactId>
+      <version>${netty.version}</version>
+    </dependency>
+    <dependency>
       <groupId>dev.millpond</groupId>
       <artifactId>millpond-testkit</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-codec-http2</artifactId>
+      <version>${netty.version}</version>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -1,0 +1,361 @@
+package dev.millpond.net;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.millpond.pool.Action;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.net.ConnectException;
+import java.net.SocketException;
+import java.net.SocketTimeoutException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A blocking-style TCP, UDP or Unix client. Only the calling coroutine waits, and an interrupt ends its wait with
+ * {@link InterruptedIOException}.
+ *
+ * {@snippet :
+ * try (Client client = Client.tcp("127.0.0.1", 9501).framing(Framing.delimiter("\r\n")).connect()) {
+ *     String reply = client.request("hello");
+ * }
+ * }
+ *
+ * <p>One coroutine at a time may receive, and a second gets {@link IllegalStateException}. Any number may send
+ * meanwhile; their messages never mix. To share a server among many coroutines, use {@link ClientBuilder#pool()}.
+ */
+public final class Client implements AutoCloseable {
+    static final System.Logger LOG = System.getLogger(Client.class.getName());
+
+    private final ClientSettings settings;
+    private final Ledger ledger;
+    private final AtomicReference<@Nullable Thread> reader = new AtomicReference<>();
+    private final ReentrantLock writing = new ReentrantLock();
+
+    private volatile Link link; // Replaced under writing.
+    private volatile Trust trust = Trust.SOUND;
+    private volatile boolean outputEnded;
+    private volatile @Nullable String closedBecause;
+
+    /** What must happen to the link before its next use. */
+    private enum Trust {
+        SOUND,
+        CHECK,
+        REPLACE
+    }
+
+    private Client(ClientSettings settings, Link link) {
+        this.settings = settings;
+        this.link = link;
+        ledger = new Ledger(settings.framing());
+    }
+
+    /** Starts describing a TCP connection. */
+    public static ClientBuilder tcp(String host, int port) {
+        return new ClientBuilder(Endpoint.tcp(host, port), host);
+    }
+
+    /** Starts describing a UDP client. Each datagram is one message, whatever the framing. */
+    public static ClientBuilder udp(String host, int port) {
+        return new ClientBuilder(Endpoint.udp(host, port), host);
+    }
+
+    /** Starts describing a connection to a Unix stream socket. */
+    public static ClientBuilder unix(Path path) {
+        return new ClientBuilder(Endpoint.unix(path), "localhost");
+    }
+
+    static Client open(ClientSettings settings) throws IOException {
+        var client = new Client(settings, connect(settings));
+        Action<Client> onConnect = settings.onConnect();
+        if (onConnect != null) {
+            try {
+                onConnect.run(client);
+            } catch (Exception e) {
+                client.close();
+                if (e instanceof InterruptedException) {
+                    Thread.currentThread().interrupt();
+                }
+                throw e instanceof IOException io ? io : new IOException("onConnect failed for " + client, e);
+            }
+            client.markSettled();
+        }
+        return client;
+    }
+
+    private static Link connect(ClientSettings settings) throws IOException {
+        String what = "Cannot connect to " + settings.endpoint();
+        try {
+            return settings.endpoint().isDatagram() ? new DatagramLink(settings) : StreamLink.open(settings);
+        } catch (SocketTimeoutException e) {
+            throw because(
+                    e,
+                    new SocketTimeoutException(what + " within the connectTimeout of "
+                            + Link.millis(settings.connectTimeoutNanos()) + " ms"));
+        } catch (SocketException e) {
+            throw because(e, new ConnectException(what + ": " + e.getMessage()));
+        }
+    }
+
+    /** Writes the bytes as given. If that fails, some may have been sent, so the client closes. */
+    public void send(byte[] bytes) throws IOException {
+        write(bytes, false, false);
+    }
+
+    /** Writes the text in UTF-8, as given. */
+    public void send(String text) throws IOException {
+        send(text.getBytes(UTF_8));
+    }
+
+    /**
+     * Writes the message with the framing added.
+     *
+     * @throws IllegalArgumentException if the framing cannot carry this message
+     */
+    public void sendFrame(byte[] message) throws IOException {
+        write(message, true, false);
+    }
+
+    /** Writes the text in UTF-8, with the framing added. */
+    public void sendFrame(String text) throws IOException {
+        sendFrame(text.getBytes(UTF_8));
+    }
+
+    /** Like {@link #receive(Duration)}, with the builder's timeout. */
+    public byte[] receive() throws IOException {
+        return receive(settings.timeoutNanos());
+    }
+
+    /**
+     * Waits for the next message, and returns it without its framing.
+     *
+     * @throws SocketTimeoutException if it has not all arrived in time; the next call takes it up again
+     * @throws EOFException if the server closed the connection
+     * @throws ProtocolException if the frame is oversized or malformed
+     */
+    public byte[] receive(Duration timeout) throws IOException {
+        return receive(Checks.positiveNanos("timeout", timeout));
+    }
+
+    /**
+     * Sends a frame and waits for its reply. It is never sent twice. If the wait fails the connection closes, so that
+     * the late reply cannot answer another request; a UDP client moves to a new port instead.
+     *
+     * @throws IllegalStateException if the reply to an earlier message has not been received
+     */
+    public byte[] request(byte[] message) throws IOException {
+        startReading();
+        try {
+            write(message, true, true);
+            Link used = link;
+            try {
+                return read(settings.timeoutNanos());
+            } catch (IOException e) {
+                abandon(used, e);
+                throw e;
+            }
+        } finally {
+            reader.set(null);
+        }
+    }
+
+    /** Like {@link #request(byte[])}, in UTF-8. */
+    public String request(String text) throws IOException {
+        return new String(request(text.getBytes(UTF_8)), UTF_8);
+    }
+
+    /**
+     * Declares that no reply is outstanding. The client takes each message to have exactly one reply; call this after
+     * an exchange that had none or several, or had no framing, so that a pool may lend the connection again.
+     */
+    public void markSettled() {
+        ledger.settle();
+    }
+
+    /** Tells the server that nothing more will be sent. Replies can still be received. */
+    public void shutdownOutput() throws IOException {
+        startWriting();
+        try {
+            usableLink().shutdownOutput();
+            outputEnded = true;
+        } finally {
+            writing.unlock();
+        }
+    }
+
+    /** False once it was closed, or a call found it broken. */
+    public boolean isOpen() {
+        return closedBecause == null;
+    }
+
+    /** Closes the socket, which ends any other coroutine's wait on it. */
+    @Override
+    public void close() {
+        closeBecause("close() was called");
+    }
+
+    private void write(byte[] message, boolean addFraming, boolean mustBeFirst) throws IOException {
+        boolean isDatagram = settings.endpoint().isDatagram();
+        if (isDatagram) {
+            // The JDK's connected socket would skip an empty datagram without a word.
+            Checks.between("A datagram's length", message.length, 1, DatagramSource.LARGEST);
+        }
+        byte[] bytes = addFraming && !isDatagram ? settings.framing().encode(message) : message;
+        startWriting();
+        try {
+            Link usable = usableLink();
+            if (mustBeFirst && ledger.awaited() > 0) {
+                throw new IllegalStateException(this + " awaits the replies to " + ledger.awaited()
+                        + " earlier messages; receive them first, or call markSettled() if there are none");
+            }
+            if (isDatagram || (addFraming && !settings.framing().isNone())) {
+                ledger.sentMessage();
+            } else {
+                ledger.sentBytes(bytes);
+            }
+            try {
+                usable.write(bytes);
+            } catch (IOException e) {
+                IOException failure = explain(e, "took none of a message", settings.timeoutNanos());
+                abandon(usable, failure);
+                throw failure;
+            }
+        } finally {
+            writing.unlock();
+        }
+    }
+
+    private byte[] receive(long timeoutNanos) throws IOException {
+        startReading();
+        try {
+            return read(timeoutNanos);
+        } finally {
+            reader.set(null);
+        }
+    }
+
+    private byte[] read(long timeoutNanos) throws IOException {
+        Link usable = usableLink();
+        try {
+            byte[] message = usable.read(timeoutNanos);
+            ledger.received();
+            return message;
+        } catch (IOException e) {
+            IOException failure = explain(e, "sent no whole message", timeoutNanos);
+            if (!(e instanceof InterruptedIOException)) { // Timeouts are among them.
+                abandon(usable, failure);
+            }
+            throw failure;
+        }
+    }
+
+    private void startReading() {
+        Thread other = reader.compareAndExchange(null, Thread.currentThread());
+        if (other != null) {
+            throw new IllegalStateException(this + " is already being read by " + other
+                    + "; give each coroutine a client of its own, for example from a pool");
+        }
+    }
+
+    private void startWriting() throws InterruptedIOException {
+        try {
+            writing.lockInterruptibly();
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw because(e, new InterruptedIOException("Interrupted before sending on " + this));
+        }
+    }
+
+    private Link usableLink() throws IOException {
+        if (trust != Trust.SOUND && isOpen()) {
+            renew();
+        }
+        if (!isOpen()) {
+            throw closed();
+        }
+        return link;
+    }
+
+    /** Replaces a link that was dropped or spoken on while idle. Nothing has been sent yet, so nothing is repeated. */
+    private void renew() throws IOException {
+        startWriting();
+        try {
+            if (trust == Trust.REPLACE || (trust == Trust.CHECK && !link.isQuiet())) {
+                trust = Trust.REPLACE;
+                link.close(false);
+                link = open(settings).link;
+                ledger.settle();
+                if (!isOpen()) {
+                    link.close(false);
+                }
+            }
+            trust = Trust.SOUND;
+        } finally {
+            writing.unlock();
+        }
+    }
+
+    /** Gives up a link whose state is unknown. UDP has no session to lose, so there the client lives on. */
+    private void abandon(Link failed, IOException cause) {
+        if (!settings.endpoint().isDatagram()) {
+            closeBecause("an earlier call failed with " + cause);
+        } else if (failed.equals(link)) {
+            trust = Trust.REPLACE;
+        }
+    }
+
+    private void closeBecause(String reason) {
+        if (isOpen()) {
+            closedBecause = reason;
+        }
+        link.close(!writing.isLocked() && !outputEnded);
+    }
+
+    private SocketException closed() {
+        return new SocketException(this + " is closed: " + closedBecause);
+    }
+
+    private IOException explain(IOException failure, String silence, long timeoutNanos) {
+        if (!isOpen()) {
+            return because(failure, closed());
+        }
+        if (failure instanceof SocketTimeoutException) {
+            return because(
+                    failure,
+                    new SocketTimeoutException(settings.endpoint() + " " + silence + " within the timeout of "
+                            + Link.millis(timeoutNanos) + " ms"));
+        }
+        if (Thread.currentThread().isInterrupted()) {
+            return because(failure, new InterruptedIOException("Interrupted while waiting for " + settings.endpoint()));
+        }
+        return failure;
+    }
+
+    private static <E extends IOException> E because(Exception cause, E failure) {
+        failure.initCause(cause);
+        return failure;
+    }
+
+    /** Readies it for a pool's next borrower, or throws if that one could get what was meant for the last. */
+    void handOver() throws IOException {
+        if (!isOpen() || outputEnded || trust == Trust.REPLACE || reader.get() != null || writing.isLocked()) {
+            throw new IOException(this + " is closed, broken or still in use");
+        }
+        if (!ledger.isSettled()) {
+            throw new IOException(this + " may have a reply outstanding");
+        }
+        trust = Trust.CHECK;
+    }
+
+    boolean isQuiet() {
+        return link.isQuiet();
+    }
+
+    @Override
+    public String toString() {
+        return "Client of " + settings.endpoint();
+    }
+}

@@ -1,0 +1,70 @@
+package dev.millpond.net;
+
+import io.netty.util.concurrent.FastThreadLocalThread;
+import java.lang.System.Logger.Level;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** A thread that runs an event loop, and shows an observer which handler it is in, at the price of two plain stores. */
+final class IoThread extends FastThreadLocalThread {
+    private static final long REPORT_INTERVAL = TimeUnit.MINUTES.toNanos(1);
+
+    /** Odd while a handler runs. Only this thread writes it, and doing so publishes {@link #handler}. */
+    private final AtomicLong calls = new AtomicLong();
+
+    private String handler = "";
+
+    /** Set by the loop's first task. */
+    @Nullable
+    Wakeups wakeups;
+
+    // The observer's own.
+    private long callsLastSeen;
+    private final Map<String, Long> reportedAt = new HashMap<>();
+
+    IoThread(Runnable loop, String name) {
+        super(loop, name);
+        setDaemon(false); // A running server keeps the JVM alive, whoever started it.
+    }
+
+    void enter(String name) {
+        handler = name;
+        calls.setRelease(calls.getPlain() + 1);
+    }
+
+    void leave() {
+        calls.setRelease(calls.getPlain() + 1);
+    }
+
+    /** Called at intervals by one observer. A handler blocks if it is found parked, or in one call twice running. */
+    void reportIfBlocked() {
+        long call = calls.getAcquire();
+        boolean stuck = call == callsLastSeen;
+        callsLastSeen = call;
+        String name = handler;
+        State state = getState();
+        if (call % 2 == 0 || !(stuck || state == State.WAITING || state == State.TIMED_WAITING)) {
+            return;
+        }
+        Long last = reportedAt.get(name);
+        if (last != null && System.nanoTime() - last < REPORT_INTERVAL) {
+            return;
+        }
+        StackTraceElement[] stack = getStackTrace();
+        if (calls.getAcquire() == call) {
+            reportedAt.put(name, System.nanoTime());
+            Server.LOG.log(
+                    Level.WARNING,
+                    name + " is blocking " + getName() + ", and so every connection on that thread. Code that blocks"
+                            + " belongs on a worker: see Dispatch. It is"
+                            + Arrays.stream(stack)
+                                    .map(frame -> "\n\tat " + frame)
+                                    .collect(Collectors.joining()));
+        }
+    }
+}

@@ -1,0 +1,79 @@
+package dev.millpond.net;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import java.net.ProtocolException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Counts a client's requests against its replies, to tell whether another caller could be handed one of them. It
+ * assumes one reply to each message, and where that visibly fails it stays in doubt until the caller settles it.
+ */
+final class Ledger {
+    private final Framing framing;
+    private long awaited;
+    private boolean inDoubt;
+
+    /** Raw output that ended in the middle of a frame, and the decoder that has seen it. */
+    private @Nullable ByteBuf partial;
+
+    private FrameFormat.@Nullable Decoder decoder;
+
+    Ledger(Framing framing) {
+        this.framing = framing;
+    }
+
+    synchronized void sentMessage() {
+        awaited++;
+    }
+
+    /** Bytes sent as given may hold any number of messages, so they are cut as the server will cut them. */
+    synchronized void sentBytes(byte[] bytes) {
+        if (framing.isNone()) {
+            awaited = 1;
+            inDoubt = true; // Nothing marks the end of an unframed reply.
+            return;
+        }
+        ByteBuf sent = partial == null
+                ? Unpooled.wrappedBuffer(bytes)
+                : partial.discardSomeReadBytes().writeBytes(bytes);
+        decoder = decoder == null ? framing.newDecoder() : decoder;
+        try {
+            while (sent.isReadable() && decoder.next(sent) != null) {
+                awaited++;
+            }
+            if (!sent.isReadable()) {
+                partial = null;
+            } else if (partial == null) {
+                partial = FrameFormat.newBuffer(sent.readableBytes()).writeBytes(sent);
+            }
+        } catch (ProtocolException notThisFraming) {
+            partial = null;
+            decoder = null;
+            inDoubt = true;
+        }
+    }
+
+    synchronized void received() {
+        if (awaited == 0) {
+            inDoubt = true;
+        } else {
+            awaited--;
+        }
+    }
+
+    synchronized void settle() {
+        awaited = 0;
+        inDoubt = false;
+        partial = null;
+        decoder = null;
+    }
+
+    synchronized long awaited() {
+        return awaited;
+    }
+
+    synchronized boolean isSettled() {
+        return awaited == 0 && !inDoubt && partial == null;
+    }
+}

@@ -1,0 +1,24 @@
+package dev.millpond.net;
+
+import java.io.IOException;
+
+/** A client's socket. One thread may read while another writes, and any may close. */
+sealed interface Link permits StreamLink, DatagramLink {
+    void write(byte[] bytes) throws IOException;
+
+    /** The next message. After a timeout, what has arrived of it is kept for the next call. */
+    byte[] read(long timeoutNanos) throws IOException;
+
+    /** Whether the peer is still there and nothing unread has arrived. Not to be called while a thread reads. */
+    boolean isQuiet();
+
+    void shutdownOutput() throws IOException;
+
+    /** Closes, after telling a TLS peer so if {@code politely}, which is for when no thread writes. */
+    void close(boolean politely);
+
+    /** A socket timeout for this long, which is never the 0 that means none. */
+    static int millis(long nanos) {
+        return Math.clamp(Math.ceilDiv(nanos, 1_000_000), 1, Integer.MAX_VALUE);
+    }
+}

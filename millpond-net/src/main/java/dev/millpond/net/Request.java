@@ -1,0 +1,166 @@
+package dev.millpond.net;
+
+import java.net.SocketAddress;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One message that is handled beside others of its connection, and the view of the connection that its handler gets.
+ * Sends and a close are held back until every earlier request has ended; from then on they pass straight through.
+ */
+final class Request implements Connection, Runnable {
+    final StreamConnection connection;
+    final int cost;
+    private final Handlers handlers;
+    private final long number;
+    private byte @Nullable [] message;
+
+    private volatile boolean itsTurn; // Written under this.
+    private volatile boolean done;
+    private @Nullable Bytes held; // Guarded by this.
+    private volatile boolean closing; // Written under this.
+
+    Request(StreamConnection connection, Handlers handlers, long number, byte[] message) {
+        this.connection = connection;
+        this.handlers = handlers;
+        this.number = number;
+        this.message = message;
+        cost = Inbox.costOf(message);
+    }
+
+    @Override
+    public void run() {
+        byte[] taken = message;
+        message = null; // The application may keep this view for long.
+        if (taken != null && connection.wants(number)) {
+            handlers.receive(this, taken);
+        }
+        end();
+    }
+
+    /** The I/O thread sets {@code itsTurn} and then reads {@code done}, so one of the two notices the other. */
+    void end() {
+        done = true;
+        if (itsTurn) {
+            connection.signal();
+        }
+    }
+
+    /** Called by the I/O thread once every earlier request has ended. Returns whether this one has too. */
+    boolean takeTurn() {
+        if (!itsTurn) {
+            release();
+            connection.outbox.wakeSenders();
+        }
+        return done;
+    }
+
+    private synchronized void release() {
+        if (held != null) {
+            connection.outbox.add(held.array(), held.size());
+            connection.outbox.countHeld(-held.size());
+            held = null;
+        }
+        if (closing) {
+            connection.close();
+        }
+        itsTurn = true;
+    }
+
+    @Override
+    public boolean send(byte[] bytes) {
+        if (!itsTurn) {
+            if (!connection.outbox.hasRoom(false)) {
+                connection.awaitRoom(() -> itsTurn);
+            }
+            synchronized (this) {
+                if (!itsTurn) {
+                    return hold(bytes);
+                }
+            }
+        }
+        return connection.send(bytes);
+    }
+
+    private boolean hold(byte[] bytes) {
+        if (!isOpen()) {
+            return false;
+        }
+        if (held == null) {
+            held = new Bytes(bytes.length);
+        }
+        held.add(bytes, bytes.length);
+        connection.outbox.countHeld(bytes.length);
+        return true;
+    }
+
+    @Override
+    public boolean sendFrame(byte[] bytes) {
+        return send(connection.frame(bytes));
+    }
+
+    @Override
+    public synchronized void close() {
+        if (itsTurn) {
+            connection.close();
+        } else {
+            closing = true;
+            connection.wantNothingAfter(number);
+        }
+    }
+
+    @Override
+    public void abort() {
+        connection.abort();
+    }
+
+    @Override
+    public boolean isOpen() {
+        return !closing && connection.isOpen();
+    }
+
+    @Override
+    public long id() {
+        return connection.id();
+    }
+
+    @Override
+    public SocketAddress remoteAddress() {
+        return connection.remoteAddress();
+    }
+
+    @Override
+    public void bind(long uid) {
+        connection.bind(uid);
+    }
+
+    @Override
+    public OptionalLong uid() {
+        return connection.uid();
+    }
+
+    @Override
+    public void attach(@Nullable Object attachment) {
+        connection.attach(attachment);
+    }
+
+    @Override
+    public @Nullable Object attachment() {
+        return connection.attachment();
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return connection.equals(other);
+    }
+
+    @Override
+    public int hashCode() {
+        return connection.hashCode();
+    }
+
+    @Override
+    public String toString() {
+        return connection.toString();
+    }
+}

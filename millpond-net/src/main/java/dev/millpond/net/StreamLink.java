@@ -1,0 +1,136 @@
+package dev.millpond.net;
+
+import dev.millpond.pool.WatchedSocket;
+import dev.millpond.pool.WatchedSocket.Probe;
+import io.netty.buffer.ByteBuf;
+import java.io.EOFException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.lang.System.Logger.Level;
+import java.net.Socket;
+import java.net.SocketAddress;
+import java.net.SocketTimeoutException;
+import java.net.UnixDomainSocketAddress;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLParameters;
+import javax.net.ssl.SSLSocket;
+import org.jspecify.annotations.Nullable;
+
+/** A TCP or Unix connection, with or without TLS. */
+final class StreamLink implements Link {
+    private static final int SMALLEST_READ = 8 << 10;
+    private static final int LARGEST_KEPT_BUFFER = 256 << 10;
+    private static final int GOODBYE_MILLIS = 100;
+
+    private final WatchedSocket wire;
+    private final @Nullable SSLSocket tls;
+    private final InputStream input;
+    private final OutputStream output;
+    private final FrameFormat.Decoder decoder;
+    private final int writeMillis;
+    private ByteBuf arrived = FrameFormat.newBuffer(SMALLEST_READ);
+
+    private StreamLink(WatchedSocket wire, @Nullable SSLSocket tls, ClientSettings settings) throws IOException {
+        this.wire = wire;
+        this.tls = tls;
+        input = (tls == null ? wire : tls).getInputStream();
+        output = (tls == null ? wire : tls).getOutputStream();
+        decoder = settings.framing().newDecoder();
+        writeMillis = Link.millis(settings.timeoutNanos());
+    }
+
+    static StreamLink open(ClientSettings settings) throws IOException {
+        SocketAddress address = settings.endpoint().resolve();
+        WatchedSocket wire = address instanceof UnixDomainSocketAddress unix
+                ? WatchedSocket.unix(unix.getPath())
+                : new WatchedSocket();
+        try {
+            int connectMillis = Link.millis(settings.connectTimeoutNanos());
+            wire.setTcpNoDelay(true);
+            wire.setKeepAlive(true);
+            wire.connect(address, connectMillis);
+            wire.setSoTimeout(connectMillis);
+            SSLSocket tls = settings.tls() == null ? null : shakeHands(settings.tls(), wire, settings.serverName());
+            return new StreamLink(wire, tls, settings);
+        } catch (IOException | RuntimeException e) {
+            wire.close();
+            throw e;
+        }
+    }
+
+    private static SSLSocket shakeHands(SSLContext context, Socket wire, String serverName) throws IOException {
+        var tls = (SSLSocket) context.getSocketFactory().createSocket(wire, serverName, wire.getPort(), true);
+        SSLParameters parameters = tls.getSSLParameters();
+        parameters.setEndpointIdentificationAlgorithm("HTTPS"); // Without it, any trusted certificate would pass.
+        tls.setSSLParameters(parameters);
+        tls.startHandshake();
+        return tls;
+    }
+
+    @Override
+    public void write(byte[] bytes) throws IOException {
+        wire.setSoTimeout(writeMillis);
+        output.write(bytes);
+    }
+
+    @Override
+    public byte[] read(long timeoutNanos) throws IOException {
+        byte[] message = arrived.isReadable() ? decoder.next(arrived) : null;
+        long deadline = message == null ? System.nanoTime() + timeoutNanos : 0;
+        for (long left = timeoutNanos; message == null; ) {
+            fill(left);
+            message = decoder.next(arrived);
+            if (message == null && (left = deadline - System.nanoTime()) <= 0) {
+                throw new SocketTimeoutException();
+            }
+        }
+        if (!arrived.isReadable() && arrived.capacity() > LARGEST_KEPT_BUFFER) {
+            arrived = FrameFormat.newBuffer(SMALLEST_READ);
+        }
+        return message;
+    }
+
+    private void fill(long timeoutNanos) throws IOException {
+        wire.setSoTimeout(Link.millis(timeoutNanos));
+        arrived.discardSomeReadBytes().ensureWritable(SMALLEST_READ);
+        if (arrived.writeBytes(input, arrived.writableBytes()) < 0) {
+            throw new EOFException("The server closed the connection"
+                    + (arrived.isReadable() ? " " + arrived.readableBytes() + " bytes into a message" : ""));
+        }
+    }
+
+    @Override
+    public boolean isQuiet() {
+        try {
+            if (arrived.isReadable() || (tls != null && input.available() > 0)) {
+                return false;
+            }
+            Probe probe = wire.probe();
+            if (tls == null || probe != Probe.DATA) {
+                return probe == Probe.QUIET;
+            }
+            fill(0); // The bytes may be TLS's own, such as a session ticket.
+            return false;
+        } catch (IOException e) {
+            return e instanceof SocketTimeoutException;
+        }
+    }
+
+    @Override
+    public void shutdownOutput() throws IOException {
+        (tls == null ? wire : tls).shutdownOutput();
+    }
+
+    @Override
+    public void close(boolean politely) {
+        try (wire) {
+            if (politely && tls != null && !wire.isClosed()) {
+                wire.setSoTimeout(GOODBYE_MILLIS);
+                tls.shutdownOutput();
+            }
+        } catch (IOException e) {
+            Client.LOG.log(Level.DEBUG, () -> "Closing " + wire + " failed", e);
+        }
+    }
+}

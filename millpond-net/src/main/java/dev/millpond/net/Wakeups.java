@@ -1,0 +1,44 @@
+package dev.millpond.net;
+
+import io.netty.util.concurrent.EventExecutor;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * The workers that one I/O thread has given work in this round of its loop, to be woken together at the round's end.
+ * Woken one by one, each would rouse a carrier thread that goes back to sleep before the next arrives: two system calls
+ * and a context switch for every message. Only the I/O thread calls this.
+ */
+final class Wakeups {
+    /** A long round does not keep the carriers waiting for its end. */
+    private static final int MOST = 256;
+
+    private static final int FEW = 4;
+
+    private final EventExecutor loop;
+    private List<WorkerThread> waiting = new ArrayList<>();
+
+    Wakeups(EventExecutor loop) {
+        this.loop = loop;
+    }
+
+    void add(WorkerThread worker) {
+        waiting.add(worker);
+        if (waiting.size() == MOST || loop.isShuttingDown()) {
+            wakeAll();
+        } else if (waiting.size() == 1) {
+            loop.execute(this::wakeAll); // Tasks run when the sockets that were ready have been read.
+        }
+    }
+
+    private void wakeAll() {
+        List<WorkerThread> batch = waiting;
+        waiting = new ArrayList<>(batch.size());
+        if (batch.size() <= FEW) {
+            batch.forEach(WorkerThread::wakeNow);
+        } else {
+            // From a virtual thread they go on its carrier's own queue, and that carrier is awake.
+            Thread.startVirtualThread(() -> batch.forEach(WorkerThread::wakeNow));
+        }
+    }
+}

@@ -1,0 +1,132 @@
+package dev.millpond.net;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.net.DatagramPacket;
+import java.net.DatagramSocket;
+import java.net.InetAddress;
+import java.net.SocketAddress;
+import java.util.List;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+class UdpServerTest extends Fixture {
+    private SocketAddress target;
+
+    private static ServerBuilder udp() {
+        return echo().bindUdp(HOST, 0);
+    }
+
+    private DatagramSocket from(String address, Server server) throws IOException {
+        var socket = closing(new DatagramSocket(0, InetAddress.ofLiteral(address)));
+        target = server.addresses().getFirst();
+        socket.setSoTimeout((int) PATIENCE.toMillis());
+        return socket;
+    }
+
+    private void send(DatagramSocket socket, String text) throws IOException {
+        socket.send(new DatagramPacket(text.getBytes(UTF_8), text.length(), target));
+    }
+
+    private static String receive(DatagramSocket socket) throws IOException {
+        var packet = new DatagramPacket(new byte[65_536], 65_536);
+        socket.receive(packet);
+        return new String(packet.getData(), 0, packet.getLength(), UTF_8);
+    }
+
+    private String ask(DatagramSocket socket, String text) throws IOException {
+        send(socket, text);
+        return receive(socket);
+    }
+
+    private Server tellsWorker(Dispatch mode) {
+        return start(udp().dispatch(mode)
+                .onReceive((source, _) -> source.send("" + Worker.current().id())));
+    }
+
+    @ParameterizedTest
+    @MethodSource("allModes")
+    void aDatagramIsOneMessageOfAnySize(Dispatch mode) throws Exception {
+        DatagramSocket socket = from(HOST, start(udp().dispatch(mode)));
+        for (String message : List.of("a\nb", "", "x".repeat(65_507))) {
+            assertThat(ask(socket, message)).isEqualTo(message);
+        }
+    }
+
+    static Stream<Dispatch> fixedModes() {
+        return Stream.of(Dispatch.BY_CONNECTION, Dispatch.BY_IP, Dispatch.BY_UID);
+    }
+
+    @ParameterizedTest
+    @MethodSource("fixedModes")
+    void fixedModesGoBySourceAddress(Dispatch mode) throws Exception {
+        Server server = tellsWorker(mode);
+        for (int last : new int[] {1, 2, 3, 4, 1, 1}) {
+            assertThat(ask(from("127.0.0." + last, server), "?")).isEqualTo("" + last % 4);
+        }
+    }
+
+    @Test
+    void theOtherModesSpreadOneSource() throws Exception {
+        for (Dispatch mode : List.of(Dispatch.ROUND_ROBIN, Dispatch.IDLE_WORKER)) {
+            DatagramSocket socket = from(HOST, tellsWorker(mode));
+            assertThat(List.of(ask(socket, "?"), ask(socket, "?"), ask(socket, "?"), ask(socket, "?")))
+                    .containsExactly("0", "1", "2", "3");
+        }
+    }
+
+    @Test
+    void overloadDropsAndCountsAndSparesOtherWorkers() throws Exception {
+        var gate = new CountDownLatch(1);
+        var handled = new AtomicLong();
+        Server server = start(udp().datagramBuffer(4096).onReceive((source, message) -> {
+            if (message.length == 100) {
+                gate.await();
+                handled.incrementAndGet();
+            } else {
+                source.send(message);
+            }
+        }));
+        DatagramSocket flooder = from(HOST, server);
+        for (int i = 0; i < 50; i++) {
+            send(flooder, "x".repeat(100));
+        }
+        assertThat(ask(from("127.0.0.2", server), "me")).isEqualTo("me");
+        gate.countDown();
+        server.close();
+        assertThat(handled.get()).isBetween(1L, 20L);
+        assertThat(server.stats().droppedDatagrams()).isEqualTo(50 - handled.get());
+    }
+
+    @Test
+    void aFailedHandlerOrAnOversizedDatagramHarmsNoOther() throws Exception {
+        Server server = start(udp().framing(Framing.none().maximumLength(10)).onReceive((source, message) -> {
+            source.send(message.length == 1 ? new byte[70_000] : message);
+        }));
+        DatagramSocket socket = from(HOST, server);
+        send(socket, "!");
+        send(socket, "far too long");
+        assertThat(ask(socket, "fine")).isEqualTo("fine");
+        assertThat(server.stats().droppedDatagrams()).isOne();
+        assertThat(log.getFirst().getThrown()).hasMessageContaining("datagram's length");
+    }
+
+    @Test
+    void closingWaitsForTheReply() throws Exception {
+        Server server = start(udp().onReceive((source, message) -> {
+            Thread.sleep(50);
+            source.send(message);
+        }));
+        DatagramSocket socket = from(HOST, server);
+        send(socket, "last");
+        eventually(() -> server.stats().messages() == 1);
+        server.close();
+        assertThat(receive(socket)).isEqualTo("last");
+    }
+}
