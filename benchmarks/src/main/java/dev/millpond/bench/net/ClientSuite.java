@@ -1,0 +1,53 @@
+package dev.millpond.bench.net;
+
+import dev.millpond.bench.Benchmark;
+import dev.millpond.bench.Service;
+import dev.millpond.bench.Suite;
+import dev.millpond.net.Client;
+import dev.millpond.net.Framing;
+import dev.millpond.pool.Pool;
+import java.io.IOException;
+import java.net.Socket;
+import java.util.List;
+import java.util.concurrent.ArrayBlockingQueue;
+
+/** The socket client and its pool, sending {@code PING} lines to Redis. */
+public final class ClientSuite implements Suite {
+    private static final int CONNECTIONS = 10;
+
+    @Override
+    public List<Benchmark> benchmarks() {
+        return List.of(ping("net/client/1024", 1024, false), ping("net/client/platform-4", 4, true));
+    }
+
+    private static Benchmark ping(String name, int callers, boolean platform) {
+        return Benchmark.of(name, callers + " callers exchange lines over " + CONNECTIONS + " pooled connections")
+                .needs(Service.REDIS)
+                .millpond(trial -> {
+                    Pool<Client> pool = Client.tcp("127.0.0.1", ServerSuite.redisPort(trial))
+                            .framing(Framing.delimiter("\r\n"))
+                            .pool()
+                            .maximumSize(CONNECTIONS)
+                            .build();
+                    return trial.callers(callers).platform(platform).loop(_ -> {
+                        if (!pool.use(client -> client.request("PING")).equals("+PONG")) {
+                            throw new IOException("The reply to PING was not PONG");
+                        }
+                    });
+                })
+                .peer("JDK sockets in a queue", trial -> {
+                    var sockets = new ArrayBlockingQueue<Socket>(CONNECTIONS);
+                    while (sockets.remainingCapacity() > 0) {
+                        sockets.add(ServerSuite.connect(ServerSuite.redisPort(trial)));
+                    }
+                    return trial.callers(callers).platform(platform).loop(_ -> {
+                        Socket socket = sockets.take();
+                        try {
+                            ServerSuite.ping(socket);
+                        } finally {
+                            sockets.add(socket);
+                        }
+                    });
+                });
+    }
+}

@@ -1,0 +1,83 @@
+package dev.millpond.bench.net;
+
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInitializer;
+import io.netty.channel.ChannelPipeline;
+import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.channel.nio.NioIoHandler;
+import io.netty.channel.socket.nio.NioServerSocketChannel;
+import io.netty.handler.codec.LineBasedFrameDecoder;
+import io.netty.util.concurrent.DefaultEventExecutorGroup;
+import java.net.InetSocketAddress;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.Consumer;
+
+/** Line servers as a user of Netty would write them. Each method returns the port. */
+@SuppressWarnings("FutureReturnValueIgnored") // A failed write shows in the client.
+final class NettyServers {
+    private NettyServers() {}
+
+    /** Replies on the I/O thread, with one flush for each read. */
+    static int plain(byte[] reply) {
+        return start(pipeline -> pipeline.addLast(new Replier(reply)));
+    }
+
+    /** The same handler on an executor group of platform threads, one of which serves each connection. */
+    @SuppressWarnings("deprecation") // Netty has no other way to keep a connection's order off the I/O thread.
+    static int withExecutorGroup(byte[] reply) {
+        var group = new DefaultEventExecutorGroup(16);
+        return start(pipeline -> pipeline.addLast(group, new Replier(reply)));
+    }
+
+    /** A virtual thread for each message, so handlers may block; replies may then leave out of order. */
+    static int withExecutor(Callable<byte[]> reply) {
+        ExecutorService executor = Executors.newVirtualThreadPerTaskExecutor();
+        return start(pipeline -> pipeline.addLast(new SimpleChannelInboundHandler<ByteBuf>() {
+            @Override
+            protected void channelRead0(ChannelHandlerContext context, ByteBuf line) {
+                executor.submit(() -> context.writeAndFlush(Unpooled.wrappedBuffer(reply.call())));
+            }
+        }));
+    }
+
+    private static int start(Consumer<ChannelPipeline> handler) {
+        Channel listener = new ServerBootstrap()
+                .group(new MultiThreadIoEventLoopGroup(NioIoHandler.newFactory()))
+                .channel(NioServerSocketChannel.class)
+                .childHandler(new ChannelInitializer<>() {
+                    @Override
+                    protected void initChannel(Channel channel) {
+                        handler.accept(channel.pipeline().addLast(new LineBasedFrameDecoder(2 << 20)));
+                    }
+                })
+                .bind("127.0.0.1", 0)
+                .syncUninterruptibly()
+                .channel();
+        return ((InetSocketAddress) listener.localAddress()).getPort();
+    }
+
+    private static final class Replier extends SimpleChannelInboundHandler<ByteBuf> {
+        private final byte[] reply;
+
+        Replier(byte[] reply) {
+            this.reply = reply;
+        }
+
+        @Override
+        protected void channelRead0(ChannelHandlerContext context, ByteBuf line) {
+            context.write(context.alloc().ioBuffer(reply.length).writeBytes(reply), context.voidPromise());
+        }
+
+        @Override
+        public void channelReadComplete(ChannelHandlerContext context) {
+            context.flush();
+        }
+    }
+}
