@@ -1,7 +1,11 @@
 package dev.millpond.jdbc;
 
 import dev.millpond.jdbc.handle.Handles;
+import dev.millpond.jdbc.read.PipelinedReads;
+import dev.millpond.jdbc.read.PooledReads;
+import dev.millpond.jdbc.read.Reads;
 import dev.millpond.jdbc.session.Database;
+import dev.millpond.jdbc.sql.Syntax;
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolException;
 import dev.millpond.pool.PoolStats;
@@ -15,6 +19,9 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.logging.Logger;
@@ -40,6 +47,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
 
     private final Object lock = new Object();
     private volatile @Nullable Handles handles;
+    private volatile @Nullable Reads reads;
     private volatile boolean closed;
 
     // Guarded by lock.
@@ -66,6 +74,75 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
     public Connection getConnection(String username, String password) throws SQLException {
         throw new SQLFeatureNotSupportedException(
                 "Every connection of a pool has the same user. Use one pool for each.");
+    }
+
+    /**
+     * Runs one query and maps each of its rows. On PostgreSQL, MariaDB and MySQL, reads that wait at the same moment
+     * share a round trip on read-only connections of their own. A read sees every write committed before the call, and
+     * never joins the caller's transaction.
+     *
+     * {@snippet :
+     * List<String> names = db.read("SELECT name FROM customer WHERE city = ?", row -> row.getString(1), "Leeds");
+     * }
+     *
+     * @param parameters bound with {@link java.sql.PreparedStatement#setObject(int, Object)}
+     * @throws SQLException also if the thread is interrupted, which cancels the query and keeps the flag
+     */
+    public <T extends @Nullable Object> List<T> read(String sql, RowMapper<T> mapper, @Nullable Object... parameters)
+            throws SQLException {
+        return run(0, sql, mapper, parameters, false);
+    }
+
+    /**
+     * Reads within a time limit, which covers the wait for a connection and the query but not the mapper.
+     *
+     * @throws java.sql.SQLTimeoutException when the time is up. The query is cancelled.
+     */
+    public <T extends @Nullable Object> List<T> read(
+            Duration timeout, String sql, RowMapper<T> mapper, @Nullable Object... parameters) throws SQLException {
+        return run(nanos(timeout), sql, mapper, parameters, false);
+    }
+
+    /**
+     * Reads at most one row. The result is empty if there is none, or if the mapper returns null.
+     *
+     * @throws SQLException with the state 21000 if there is a second row
+     */
+    public <T> Optional<T> readOne(String sql, RowMapper<? extends @Nullable T> mapper, @Nullable Object... parameters)
+            throws SQLException {
+        return runOne(0, sql, mapper, parameters);
+    }
+
+    /** Reads at most one row within a time limit. */
+    public <T> Optional<T> readOne(
+            Duration timeout, String sql, RowMapper<? extends @Nullable T> mapper, @Nullable Object... parameters)
+            throws SQLException {
+        return runOne(nanos(timeout), sql, mapper, parameters);
+    }
+
+    private <T> Optional<T> runOne(
+            long timeout, String sql, RowMapper<? extends @Nullable T> mapper, @Nullable Object[] parameters)
+            throws SQLException {
+        List<Optional<T>> rows = run(timeout, sql, row -> Optional.<T>ofNullable(mapper.map(row)), parameters, true);
+        return rows.isEmpty() ? Optional.empty() : rows.getFirst();
+    }
+
+    private <T extends @Nullable Object> List<T> run(
+            long timeout, String sql, RowMapper<T> mapper, @Nullable Object[] parameters, boolean single)
+            throws SQLException {
+        Objects.requireNonNull(sql, "sql");
+        Objects.requireNonNull(mapper, "mapper");
+        Objects.requireNonNull(parameters, "parameters is null. Write (Object) null to pass one null.");
+        checkNotClosed();
+        Reads running = reads;
+        return (running != null ? running : startReads()).read(sql, parameters, timeout, mapper, single);
+    }
+
+    private static long nanos(Duration timeout) {
+        if (!timeout.isPositive()) {
+            throw new IllegalArgumentException("timeout is " + timeout + ", but must be positive.");
+        }
+        return TimeUnit.NANOSECONDS.convert(timeout);
     }
 
     /** Starts the pool, opens connections up to the maximum, and waits for them. */
@@ -129,8 +206,13 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
             closed = true;
             running = handles;
         }
+        long started = System.nanoTime();
         if (running != null) {
             running.database.close(grace);
+        }
+        if (reads instanceof Reads lanes) {
+            Duration left = grace.minusNanos(System.nanoTime() - started);
+            lanes.close(left.isNegative() ? Duration.ZERO : left);
         }
     }
 
@@ -151,9 +233,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         synchronized (lock) {
             Handles running = handles;
             if (running == null) {
-                if (closed) {
-                    throw new SQLNonTransientConnectionException("This data source is closed.", "08003");
-                }
+                checkNotClosed();
                 Startup.validate(this);
                 Database database = Startup.database(this, name(), Startup.login(this));
                 announce(database.pool);
@@ -162,6 +242,30 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
                 limitsChanged();
             }
             return running;
+        }
+    }
+
+    private Reads startReads() throws SQLException {
+        Handles main = started();
+        Syntax syntax = Reads.syntax(main.database);
+        synchronized (lock) {
+            checkNotClosed();
+            Reads running = reads;
+            if (running == null && (syntax == Syntax.POSTGRESQL || syntax == Syntax.MYSQL)) {
+                Database lanes = Startup.lanes(this, name() + "-reads", PipelinedReads.login(main.database.login));
+                running = new PipelinedReads(this, syntax, lanes, main.database);
+                announce(lanes.pool);
+            } else if (running == null) {
+                running = new PooledReads(main);
+            }
+            reads = running;
+            return running;
+        }
+    }
+
+    private void checkNotClosed() throws SQLException {
+        if (closed) {
+            throw new SQLNonTransientConnectionException("This data source is closed.", "08003");
         }
     }
 

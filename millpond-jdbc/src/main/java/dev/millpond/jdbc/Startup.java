@@ -1,5 +1,6 @@
 package dev.millpond.jdbc;
 
+import dev.millpond.jdbc.read.ReadSession;
 import dev.millpond.jdbc.session.Database;
 import dev.millpond.jdbc.session.Login;
 import dev.millpond.jdbc.session.Options;
@@ -45,18 +46,43 @@ final class Startup {
 
     /** A pool with the settings' times, which opens nothing until it is resized or borrowed from. */
     static Database database(MillpondConfig config, String name, Login login) {
-        var options = new Options(
+        Options options = options(config, name, config.isAutoCommit(), config.isReadOnly(), config.getSessionReset());
+        return new Database(
+                login, options, config.getInitializationFailTimeout(), pool -> limit(pool, config, login), _ -> {});
+    }
+
+    /** The read-only sessions of pipelined reads. */
+    static Database lanes(MillpondConfig config, String name, Login login) {
+        // Resetting always is for applications whose SQL hides session state, so their reads do not share batches.
+        // Never
+        // resetting would let one read switch off read-only mode for the next.
+        boolean always = config.getSessionReset() == SessionReset.ALWAYS;
+        return new Database(
+                login,
+                options(config, name, true, false, always ? SessionReset.ALWAYS : SessionReset.DETECTED),
+                config.getInitializationFailTimeout(),
+                pool -> limit(pool, config, login)
+                        .maximumSize(config.getReadConnections())
+                        .minimumIdle(0)
+                        .maximumWaiters(Integer.MAX_VALUE)
+                        .leakWarning(Duration.ZERO)
+                        .reclaimLeaks(false),
+                session -> ReadSession.attach(session, !always));
+    }
+
+    private static Options options(
+            MillpondConfig config, String name, boolean autoCommit, boolean readOnly, SessionReset reset) {
+        return new Options(
                 name,
-                config.isAutoCommit(),
-                config.isReadOnly(),
+                autoCommit,
+                readOnly,
                 isolation(text(config.getTransactionIsolation())),
                 text(config.getCatalog()),
                 text(config.getSchema()),
                 text(config.getConnectionInitSql()),
                 text(config.getConnectionTestQuery()),
                 Duration.ofMillis(config.getValidationTimeout()),
-                config.getSessionReset());
-        return new Database(login, options, config.getInitializationFailTimeout(), pool -> limit(pool, config, login));
+                reset);
     }
 
     private static PoolBuilder<Session> limit(PoolBuilder<Session> pool, MillpondConfig config, Login login) {

@@ -4,6 +4,7 @@ import dev.millpond.jdbc.dialect.Dialect;
 import dev.millpond.jdbc.socket.Sockets;
 import dev.millpond.jdbc.sql.SqlClassifier;
 import dev.millpond.jdbc.sql.Syntax;
+import dev.millpond.pool.Action;
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolBuilder;
 import dev.millpond.pool.PoolException;
@@ -38,6 +39,7 @@ public final class Database {
     /** Counts the primaries that turned read-only. A session from an earlier one is to be left. */
     volatile int primary;
 
+    private final Action<Session> afterOpen;
     private final long failFastAt;
     private final boolean failsFastAtStart;
     private final ReentrantLock firstLogin = new ReentrantLock();
@@ -57,9 +59,15 @@ public final class Database {
      *
      * @param failFastAfterMillis until the first login succeeds, callers get any failure after this long; 0 is never
      * @param sizing sets the pool's limits and times
+     * @param afterOpen the last step of each login
      */
     public Database(
-            Login login, Options options, long failFastAfterMillis, UnaryOperator<PoolBuilder<Session>> sizing) {
+            Login login,
+            Options options,
+            long failFastAfterMillis,
+            UnaryOperator<PoolBuilder<Session>> sizing,
+            Action<Session> afterOpen) {
+        this.afterOpen = afterOpen;
         this.login = login;
         this.options = options;
         this.baseline = State.PRISTINE
@@ -76,6 +84,16 @@ public final class Database {
                 .describeWith(Session::describe)
                 .failFastOn(this::failsFast)
                 .build();
+    }
+
+    /** Null until the first login has succeeded. */
+    public @Nullable SqlClassifier classifier() {
+        return classifier;
+    }
+
+    /** A number that changes whenever a primary is found to have turned read-only. */
+    public int primary() {
+        return primary;
     }
 
     public void resize(int minimumIdle, int maximumSize) {
@@ -144,7 +162,7 @@ public final class Database {
         return true;
     }
 
-    private Session open() throws SQLException {
+    private Session open() throws Exception {
         int primaryBefore = primary;
         Sockets sockets = login.newSockets();
         Connection raw = login.connect(sockets);
@@ -160,8 +178,9 @@ public final class Database {
             if (session.writableAtLogin) {
                 everWritable = true;
             }
+            afterOpen.run(session);
             return session;
-        } catch (SQLException | RuntimeException | Error e) {
+        } catch (Exception | Error e) {
             Session.closeQuietly(raw);
             sockets.close();
             throw e;

@@ -83,6 +83,11 @@ public final class Login {
         return new Login(null, driver, url, all, unixSocket, credentials);
     }
 
+    /** The driver's class name, or empty for a {@code DataSource}. */
+    public String driverName() {
+        return driver == null ? "" : driver.getClass().getName();
+    }
+
     public boolean isInMemory() {
         return Dialect.isInMemory(url);
     }

@@ -32,6 +32,9 @@ public final class Session {
     /** Whether values of an earlier owner may lie beneath the present owner's. */
     public boolean insertIdsMixed;
 
+    /** What a lane keeps with its session. */
+    public @Nullable Object attachment;
+
     final int primary;
     final boolean writableAtLogin;
 
@@ -306,6 +309,16 @@ public final class Session {
     /** The holder has gone while the server may still be working for it. Closing will cancel that work. */
     public void abandonQuery() {
         queryAbandoned = true;
+    }
+
+    /** Breaks the connection under a call that will not return. Any thread may call it. */
+    public void cut() {
+        sockets.close();
+        try {
+            raw.abort(Thread::startVirtualThread);
+        } catch (SQLException e) {
+            Database.LOG.log(Level.DEBUG, "A connection could not be aborted.", e);
+        }
     }
 
     public boolean isBusy() {

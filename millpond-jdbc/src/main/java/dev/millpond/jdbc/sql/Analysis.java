@@ -76,7 +76,8 @@ final class Analysis {
             sawVerb |= !verb.isEmpty();
             end = statements++ == 0 ? token.start() : end;
         } while (next.kind() != Kind.END);
-        if (statements > 1 || lexer.confusesDrivers || lexer.unclosed) {
+        // To PostgreSQL's driver, even a comment after the semicolon is a second statement.
+        if (!lexer.isBlankFrom(end + 1) || lexer.confusesDrivers || lexer.unclosed) {
             all |= ALONE;
         }
         return new SqlTraits(lexer.obscure ? all | OPAQUE | SEVERAL : all, parameters, end);

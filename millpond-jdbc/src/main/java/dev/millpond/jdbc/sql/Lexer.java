@@ -59,6 +59,10 @@ final class Lexer {
         return index >= 0 && index < sql.length() ? sql.charAt(index) : 0;
     }
 
+    boolean isBlankFrom(int index) {
+        return index >= sql.length() || sql.substring(index).isBlank();
+    }
+
     /** The current token as written. */
     String text() {
         return sql.substring(start, position);

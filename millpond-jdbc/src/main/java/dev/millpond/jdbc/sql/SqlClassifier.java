@@ -31,6 +31,10 @@ public final class SqlClassifier {
         this.functions = new Functions(syntax, Set.copyOf(harmlessFunctions));
     }
 
+    public Syntax syntax() {
+        return syntax;
+    }
+
     /** Returns the traits of a text. Never throws, whatever the text. */
     public SqlTraits classify(String sql) {
         SqlTraits traits = cache.get(sql);

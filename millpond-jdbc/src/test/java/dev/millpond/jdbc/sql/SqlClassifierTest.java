@@ -310,7 +310,8 @@ class SqlClassifierTest {
     void onlyOneCompleteQuerySharesABatch() {
         check(POSTGRESQL, SqlTraits::sharesBatch, """
                 SELECT ? + ?
-                /* traced */ SELECT ';' ; -- done
+                /* traced */ SELECT ';' ;¶
+                no: SELECT 1; -- done
                 WITH a AS (SELECT 1) SELECT * FROM a -- done
                 no: SELECT 1; SELECT 2
                 no: ;SELECT 1

@@ -1,0 +1,85 @@
+package dev.millpond.jdbc.read;
+
+import dev.millpond.jdbc.session.Database;
+import dev.millpond.pool.PoolException;
+import dev.millpond.pool.PoolListener;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/** The pool of read-only sessions that lanes borrow from. */
+final class Sessions implements PoolListener {
+    private final Database lanes;
+    private final Database main;
+    private volatile int primary;
+    private volatile @Nullable Throwable lastConnectFailure;
+
+    Sessions(Database lanes, Database main) {
+        this.lanes = lanes;
+        this.main = main;
+        this.primary = main.primary();
+    }
+
+    /** Borrows an idle session, or returns null. Only a caller who is not in a hurry waits for one to be checked. */
+    @Nullable
+    Borrowed tryBorrow(boolean inAHurry) {
+        followPrimary();
+        try {
+            return Borrowed.of(
+                    inAHurry
+                            ? lanes.pool.get(Duration.ZERO)
+                            : lanes.pool.tryGet().orElse(null));
+        } catch (PoolException e) {
+            return null; // A lane will meet it too, if it lasts.
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            return null;
+        }
+    }
+
+    /**
+     * Borrows a session, or returns null if none came in time.
+     *
+     * @throws PoolException if waiting is pointless: the pool is closed, or the password was rejected
+     */
+    @Nullable
+    Borrowed borrow() {
+        followPrimary();
+        try {
+            return Borrowed.of(lanes.pool.get());
+        } catch (PoolException.Timeout | InterruptedException e) {
+            return null;
+        }
+    }
+
+    /** A demoted primary still answers reads, with ever older data. Only the writers can notice. */
+    private void followPrimary() {
+        if (primary != main.primary()) {
+            synchronized (this) {
+                int current = main.primary();
+                if (primary != current) {
+                    lanes.pool.evictAll();
+                    primary = current;
+                }
+            }
+        }
+    }
+
+    void suspectAll() {
+        lanes.pool.suspectAll();
+    }
+
+    @Nullable
+    Throwable lastConnectFailure() {
+        return lastConnectFailure;
+    }
+
+    @Override
+    public void opened(long openNanos) {
+        lastConnectFailure = null;
+    }
+
+    @Override
+    public void openFailed(Throwable failure) {
+        lastConnectFailure = failure;
+    }
+}
