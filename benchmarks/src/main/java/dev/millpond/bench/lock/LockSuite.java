@@ -31,6 +31,9 @@ public final class LockSuite implements Suite {
                 alone("write", "a write lock", Guard.WRITE_LOCK, Guard.FILE_CHANNEL),
                 alone("semaphore", "one of 8 permits", Guard.SEMAPHORE, Guard.FILE_CHANNEL),
                 alone("file", "a file lock", Guard.FILE, Guard.FILE_CHANNEL),
+                Benchmark.of("lock/alone/file-platform", "a platform thread takes and releases a file lock")
+                        .millpond(trial -> time(trial.callers(1).platform(), Guard.FILE))
+                        .peer(PEER, trial -> time(trial.callers(1).platform(), Guard.FILE_CHANNEL)),
                 twoProcesses("mutex", "a mutex", Guard.MUTEX, 0).target(2),
                 twoProcesses("work", "a mutex, with 1 us of work inside it and 1 us outside", Guard.MUTEX, 1_000),
                 twoProcesses("spin", "a spin lock", Guard.SPIN, 0),
