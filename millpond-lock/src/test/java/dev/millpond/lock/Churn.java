@@ -79,7 +79,7 @@ final class Churn {
                 for (int i = 0; i < 20; i++) {
                     step.run();
                 }
-                LockSupport.parkNanos(500_000);
+                LockSupport.parkNanos(5_000_000); // Leaves the next child some CPU to start on.
             }
         } catch (Exception | Error e) {
             add(page, VIOLATIONS, 1);
