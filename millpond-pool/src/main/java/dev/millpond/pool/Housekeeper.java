@@ -94,7 +94,7 @@ final class Housekeeper<T> implements Runnable {
         return Math.clamp(shortest / 20, TICK, LONGEST_DOZE);
     }
 
-    void round(long now) {
+    private void round(long now) {
         engine.queue.warnOfDeadlines(now + WARNING);
         restFreeSlots(now);
         long stalledFor = watchLoans(now);

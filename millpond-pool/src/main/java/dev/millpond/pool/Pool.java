@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 public final class Pool<T> implements AutoCloseable {
     private static final Duration GRACE = Duration.ofSeconds(5);
 
-    final Engine<T> engine;
+    private final Engine<T> engine;
     final Shelf<T> shelf;
     final Desk<T> desk;
 

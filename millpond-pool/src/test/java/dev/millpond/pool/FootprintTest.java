@@ -96,20 +96,23 @@ class FootprintTest extends PoolFixture {
         eventuallyUsesUnder(0.25);
     }
 
-    /** One chain of hand-offs for each carrier, and some to spare, leaves none with a reason to look elsewhere. */
+    /** One chain of hand-offs for each carrier, with no lock in common, leaves none a reason to look elsewhere. */
     @Test
     void anUnrelatedThreadKeepsTickingUnderEndlessHandOffs() {
-        int chains = 2 * Runtime.getRuntime().availableProcessors();
-        Pool<Thing> pool = pool(chains, builder -> builder.borrowTimeout(FOREVER));
-        pool.suspend();
-        Caller.startMany(100 * chains, () -> {
-            while (true) {
-                touch(pool);
-            }
-        });
-        eventually(() -> pool.stats().waiting() == 100 * chains);
-        pool.resume();
-        eventually(() -> pool.stats().borrows() > 10_000);
+        var pools = new ArrayList<Pool<Thing>>();
+        while (pools.size() < Runtime.getRuntime().availableProcessors()) {
+            Pool<Thing> pool = pool(1, builder -> builder.borrowTimeout(FOREVER));
+            pool.suspend();
+            Caller.startMany(100, () -> {
+                while (true) {
+                    touch(pool);
+                }
+            });
+            eventually(() -> pool.stats().waiting() == 100);
+            pools.add(pool);
+        }
+        pools.forEach(Pool::resume);
+        eventually(() -> pools.stream().allMatch(pool -> pool.stats().borrows() > 10_000));
 
         Caller<Duration> ticker = Caller.start(() -> {
             Duration longest = Duration.ZERO;

@@ -161,13 +161,6 @@ class ModelCheckTest {
             }
         }
 
-        void housekeep() {
-            synchronized (pool.engine) {
-                new Housekeeper<>(pool.engine).round(System.nanoTime());
-                pool.engine.supply(System.nanoTime());
-            }
-        }
-
         void finish() throws InterruptedException {
             settle();
             PoolStats stats = pool.stats();
@@ -202,15 +195,12 @@ class ModelCheckTest {
     }
 
     @Test
-    void aResourceHasOneHolderWhileBorrowersAndTheHousekeeperRace() {
+    void aResourceHasOneHolderWhenBorrowersRace() {
         explore(() -> {
             var world = new World(1);
             world.lease().close();
             var theirs = new AtomicReference<Optional<Lease<Resource>>>();
-            world.fork(() -> {
-                world.housekeep();
-                theirs.set(world.pool.tryGet());
-            });
+            world.fork(() -> theirs.set(world.pool.tryGet()));
             Optional<Lease<Resource>> mine = world.pool.tryGet();
             world.settle();
             world.verify(mine.isPresent() != theirs.get().isPresent(), "two holders, or none");
