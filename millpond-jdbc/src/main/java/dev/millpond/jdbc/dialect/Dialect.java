@@ -94,8 +94,13 @@ public class Dialect {
         return true;
     }
 
-    /** Whether a statement runs in the database that was current when it was made. */
+    /** Whether a statement runs in the catalog that was current when it was made. */
     public boolean statementsKeepCatalog() {
+        return false;
+    }
+
+    /** Whether a prepared statement runs in the schema that was current when it was made. */
+    public boolean statementsKeepSchema() {
         return false;
     }
 

@@ -33,6 +33,11 @@ final class H2Dialect extends Dialect {
     }
 
     @Override
+    public boolean statementsKeepSchema() {
+        return true;
+    }
+
+    @Override
     public boolean isRemote() {
         return remote;
     }

@@ -108,7 +108,7 @@ abstract class MySqlDialect extends Dialect {
             if (database == null || isFatal(changed)) {
                 throw changed;
             }
-            execute("USE `" + database.replace("`", "``") + "`");
+            use(database);
             execute(sql);
         }
     }
@@ -143,7 +143,10 @@ abstract class MySqlDialect extends Dialect {
     @Override
     public boolean isFatal(SQLException failure) {
         String state = String.valueOf(failure.getSQLState());
-        return state.startsWith("08") || state.equals("25S03") || FATAL.contains(failure.getErrorCode());
+        // MySQL's driver gives 08003 for a rollback under auto-commit too. A connection that is closed says so itself.
+        return (state.startsWith("08") && !state.equals("08003"))
+                || state.equals("25S03")
+                || FATAL.contains(failure.getErrorCode());
     }
 
     @Override
@@ -161,6 +164,10 @@ abstract class MySqlDialect extends Dialect {
     @Override
     public boolean cancelLogsIn() {
         return true;
+    }
+
+    void use(String name) throws SQLException {
+        execute("USE `" + name.replace("`", "``") + "`");
     }
 
     /** User variables cannot be listed on every server, so those set at login cannot be restored. */

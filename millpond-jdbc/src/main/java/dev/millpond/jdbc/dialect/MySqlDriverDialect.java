@@ -7,14 +7,17 @@ import com.mysql.cj.jdbc.ConnectionImpl;
 import com.mysql.cj.jdbc.JdbcConnection;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Objects;
 
 /** MySQL Connector/J. */
 final class MySqlDriverDialect extends MySqlDialect {
     private final JdbcConnection driver;
+    private String database;
 
     MySqlDriverDialect(Connection raw) throws SQLException {
         super(raw);
         driver = raw.unwrap(JdbcConnection.class);
+        database = driver.getDatabase();
     }
 
     @Override
@@ -49,6 +52,21 @@ final class MySqlDriverDialect extends MySqlDialect {
     @Override
     public boolean statementsKeepCatalog() {
         return true;
+    }
+
+    /** A statement made in another database switches to it, and does not switch back if it fails. */
+    @Override
+    public boolean takeChangeReport() {
+        String before = database;
+        database = driver.getDatabase();
+        return !Objects.equals(before, database);
+    }
+
+    /** Through the driver too, which is blind to SQL. */
+    @Override
+    void use(String name) throws SQLException {
+        super.use(name);
+        driver.setDatabase(name);
     }
 
     @Override

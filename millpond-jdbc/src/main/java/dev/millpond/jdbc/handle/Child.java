@@ -21,6 +21,9 @@ abstract class Child {
 
     abstract void closeWithConnection() throws SQLException;
 
+    /** Takes its place on the connection's session now, rather than when it is next used. */
+    void attach() {}
+
     /** Lets go of the session, which is about to serve other callers. Never called while {@link #hold} is on. */
     void detach() throws SQLException {}
 

@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.handle;
 
+import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.session.Session;
 import dev.millpond.jdbc.session.Setting;
 import dev.millpond.jdbc.session.State;
@@ -194,8 +195,10 @@ final class ConnectionHandle extends ForwardingConnection {
             try {
                 change.run(held.raw);
             } finally {
-                wanted = wanted.with(Setting.CLIENT_INFO, Setting.copy(held.raw.getClientInfo()));
-                held.applied(wanted, Setting.CLIENT_INFO);
+                applied(
+                        held,
+                        wanted.with(Setting.CLIENT_INFO, Setting.copy(held.raw.getClientInfo())),
+                        Setting.CLIENT_INFO);
             }
         } catch (SQLException e) {
             SQLException failure = failed(e);
@@ -230,7 +233,7 @@ final class ConnectionHandle extends ForwardingConnection {
                     || (!wanted.autoCommit() && held.dialect.settingsJoinTransaction())) {
                 held = ready();
                 direct.run(held.raw);
-                held.applied(next, setting);
+                applied(held, next, setting);
             } else {
                 ready(next, true);
             }
@@ -239,6 +242,15 @@ final class ConnectionHandle extends ForwardingConnection {
             throw failed(e);
         } finally {
             done();
+        }
+    }
+
+    private void applied(Session held, State next, Setting<?> setting) {
+        wanted = next;
+        held.applied(next, setting);
+        if ((setting == Setting.SCHEMA || setting == Setting.CLIENT_INFO) && held.inTransaction()) {
+            // A rollback may undo it, so only this session knows its value.
+            pin(PinReason.SESSION_STATE);
         }
     }
 

@@ -330,6 +330,13 @@ abstract class Link extends Loan<Session> implements Connection {
         return inner;
     }
 
+    /** Makes every open statement before SQL changes how the names in them would resolve. */
+    final void attachChildren() {
+        for (Child child = children; child != null; child = child.next) {
+            child.attach();
+        }
+    }
+
     private void detach(Session held) {
         try {
             for (Child child = children; child != null; child = child.next) {

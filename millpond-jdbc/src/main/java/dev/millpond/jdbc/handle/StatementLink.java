@@ -3,7 +3,6 @@ package dev.millpond.jdbc.handle;
 import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.handle.Link.Sent;
 import dev.millpond.jdbc.session.Session;
-import dev.millpond.jdbc.session.Setting;
 import dev.millpond.jdbc.session.State;
 import dev.millpond.jdbc.sql.SqlTraits;
 import java.sql.Connection;
@@ -32,7 +31,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     private final @Nullable String preparedSql;
 
     private final Recipe<S> recipe;
-    /** MySQL's statements stay with the database that they were made in. */
+    /** Some drivers' statements stay with the catalog or schema that they were made in. */
     private final State madeUnder;
 
     @Nullable
@@ -79,6 +78,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         } else {
             raw();
         }
+
         link.adopt(this);
     }
 
@@ -124,12 +124,11 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     }
 
     private S create(Session held) throws SQLException {
-        String catalog = madeUnder.get(Setting.CATALOG);
-        boolean elsewhere =
-                !Objects.equals(catalog, link.wanted.get(Setting.CATALOG)) && held.dialect.statementsKeepCatalog();
-        S made = elsewhere
-                ? held.inCatalog(catalog, () -> recipe.create(held.raw, String.valueOf(preparedSql)))
-                : recipe.create(held.raw, preparedSql == null ? "" : preparedSql);
+        String sql = preparedSql == null ? "" : preparedSql;
+
+        S made = madeUnder == link.wanted
+                ? recipe.create(held.raw, sql)
+                : held.createUnder(madeUnder, () -> recipe.create(held.raw, sql));
         if (replay != null) {
             try {
                 replay.onto(made);
@@ -262,6 +261,9 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         SqlTraits traits = held.classifier.classify(sql);
         boolean control = traits.controlsTransaction() || traits.changesSession();
         try {
+            if (link.handles.sharing && traits.changesSession() && !held.isDirty()) {
+                link.attachChildren();
+            }
             statement = physicalToRun(batch);
             held = Objects.requireNonNull(on);
             guardEarlierValues(traits, held);
@@ -362,6 +364,15 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         }
         results = null;
         unfetched = false;
+    }
+
+    @Override
+    final void attach() {
+        try {
+            raw();
+        } catch (SQLException _) {
+            // Its own next use will report this.
+        }
     }
 
     @Override

@@ -158,14 +158,18 @@ public final class Session {
         return state.initial;
     }
 
-    /** Runs a call with another current database, or with the session's first if that is null. */
-    public <R> R inCatalog(@Nullable String catalog, Sockets.DriverCall<R> call) throws SQLException {
-        String current = raw.getCatalog();
-        raw.setCatalog(catalog == null ? initial().get(Setting.CATALOG) : catalog);
+    /** Makes a statement as it would have been made under an earlier state, where the driver's statements differ by it. */
+    public <R> R createUnder(State earlier, Sockets.DriverCall<R> create) throws SQLException {
+        Setting<String> place = dialect.statementsKeepCatalog()
+                ? Setting.CATALOG
+                : dialect.statementsKeepSchema() ? Setting.SCHEMA : null;
+        if (place == null) {
+            return create.call();
+        }
+        noteReports();
         try {
-            return call.call();
+            return state.callWith(place, earlier, create);
         } finally {
-            raw.setCatalog(current);
             dialect.takeChangeReport();
         }
     }

@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.session;
 
 import dev.millpond.jdbc.dialect.Dialect;
+import dev.millpond.jdbc.socket.Sockets;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Objects;
@@ -53,6 +54,24 @@ final class SessionState {
             throw new Unrestorable();
         }
         actual = actual.with(setting, wanted.get(setting));
+    }
+
+    /** Runs a call with the catalog or schema of another state, then goes back. */
+    <R> R callWith(Setting<String> place, State other, Sockets.DriverCall<R> call) throws SQLException {
+        String there = other.get(place);
+        if (there == null) {
+            there = place == Setting.SCHEMA ? initialSchema : initial.get(place);
+        }
+        String here = place.reader.read(raw);
+        if (there == null || here == null || there.equals(here)) {
+            return call.call();
+        }
+        place.writer.write(raw, there);
+        try {
+            return call.call();
+        } finally {
+            place.writer.write(raw, here);
+        }
     }
 
     private <V> @Nullable V resolve(Setting<V> setting, State state) {
