@@ -6,6 +6,7 @@ import java.util.Objects;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.Protocol;
 
 /** One caller's command on its way through a {@link Pipeliner}. Either a lane takes it or its caller withdraws it. */
 final class Call {
@@ -24,7 +25,7 @@ final class Call {
     }
 
     /** Whether the command follows an ASK redirection, and so needs ASKING just before it. */
-    final boolean asking;
+    private final boolean asking;
 
     final long bytes;
     final long queuedAt = System.nanoTime();
@@ -39,7 +40,7 @@ final class Call {
     Call(CommandArguments command, boolean asking) {
         this.command = command;
         this.asking = asking;
-        long size = 0;
+        long size = 8L * command.size(); // About what the framing takes.
         for (int i = 0; i < command.size(); i++) {
             size += command.get(i).getRaw().length; // So a faulty argument fails its own caller, and not a batch.
         }
@@ -51,9 +52,23 @@ final class Call {
         return STATE.compareAndSet(this, QUEUED, TAKEN);
     }
 
-    /** Only for whoever took the call. */
-    CommandArguments command() {
-        return Objects.requireNonNull(command);
+    void sendOn(Wire wire) {
+        if (asking) {
+            wire.sendCommand(Protocol.Command.ASKING);
+        }
+        wire.sendCommand(Objects.requireNonNull(command));
+    }
+
+    @Nullable
+    Object receiveFrom(Wire wire) {
+        if (asking) {
+            wire.read();
+        }
+        return wire.read();
+    }
+
+    String name() {
+        return CommandKind.word(Objects.requireNonNull(command), 0);
     }
 
     /** Hands over a reply, or an exception for the caller to throw. */
@@ -77,7 +92,7 @@ final class Call {
                     return CommandNotRunException.interrupted();
                 }
                 if (state != DONE) {
-                    return new OutcomeUnknownException(CommandKind.word(command(), 0), Wire.INTERRUPTED, null);
+                    return new OutcomeUnknownException(name(), Wire.INTERRUPTED, null);
                 }
             } else {
                 LockSupport.park(this);

@@ -208,14 +208,14 @@ public final class MillpondRedisBuilder {
         return this;
     }
 
-    /** How many batches of ordinary commands may be under way to each server at once. The default is 4. */
+    /** How many connections to each server carry batches; two more serve lone callers. The default is 4. */
     public MillpondRedisBuilder lanes(int count) {
         check(count >= 1 && count <= 1024, "lanes must be from 1 to 1024, not " + count);
         lanes = count;
         return this;
     }
 
-    /** How many ordinary commands may wait on each server before more are refused. The default is 1,000,000. */
+    /** About how many ordinary commands may wait on each server before more are refused. The default is 1,000,000. */
     public MillpondRedisBuilder maximumPending(int commands) {
         maximumPending = positive("maximumPending", commands);
         return this;

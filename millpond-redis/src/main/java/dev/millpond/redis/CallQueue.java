@@ -1,0 +1,179 @@
+package dev.millpond.redis;
+
+import dev.millpond.pool.Lease;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ThreadFactory;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
+import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.Protocol;
+import redis.clients.jedis.exceptions.JedisException;
+
+/** A queue of calls and the lanes that drain it. {@link Pipeliner} gives the design and the invariants. */
+final class CallQueue {
+    /** A larger batch saves no more system calls, and only keeps the server and the callers from overlapping. */
+    private static final int BATCH_BYTES = 512 * 1024;
+
+    private static final int COLLECTING = 1;
+    private static final int ONE_LANE = 2;
+
+    /** Callers that are here now, plus withdrawn calls that are still queued. */
+    final AtomicInteger callers = new AtomicInteger();
+
+    private final Queue<Call> queue = new ConcurrentLinkedQueue<>();
+    /** ONE_LANE for each running lane, plus COLLECTING. */
+    private final AtomicInteger lanes = new AtomicInteger();
+
+    private final Pipeliner pipeliner;
+    private final WirePool pool;
+    private final Settings settings;
+    private final long timeoutNanos;
+    private final ThreadFactory threads;
+
+    CallQueue(Pipeliner pipeliner) {
+        this.pipeliner = pipeliner;
+        this.pool = pipeliner.pool;
+        this.settings = pipeliner.settings;
+        this.timeoutNanos = settings.timeout().toNanos();
+        this.threads = Thread.ofVirtual().name(pool.name() + "-lane").inheritInheritableThreadLocals(false).factory();
+    }
+
+    void add(Call call) {
+        queue.add(call);
+        summon();
+    }
+
+    /** Starts a lane, unless one is already collecting or all are busy. */
+    private void summon() {
+        for (int seen = lanes.get();
+                (seen & COLLECTING) == 0 && seen / ONE_LANE < settings.lanes();
+                seen = lanes.get()) {
+            if (lanes.compareAndSet(seen, seen + ONE_LANE + COLLECTING)) {
+                try {
+                    threads.newThread(this::runLane).start();
+                } catch (RuntimeException | Error e) {
+                    lanes.addAndGet(-ONE_LANE - COLLECTING);
+                    throw e;
+                }
+                return;
+            }
+        }
+    }
+
+    private void release(int share) {
+        lanes.addAndGet(-share);
+        if (!queue.isEmpty()) {
+            summon();
+        }
+    }
+
+    private void runLane() {
+        int held = ONE_LANE + COLLECTING;
+        try (Lease<Wire> lease = connectForQueue()) {
+            if (lease != null) {
+                List<Call> batch = collect();
+                held = ONE_LANE;
+                exchange(lease, batch);
+            }
+        } finally {
+            release(held);
+        }
+    }
+
+    /** Waits for a connection, failing the calls that run out of time meanwhile. Null once no call is left. */
+    private @Nullable Lease<Wire> connectForQueue() {
+        JedisException failure = null;
+        while (true) {
+            long now = System.nanoTime();
+            Call oldest;
+            while ((oldest = queue.peek()) != null && (oldest.isWithdrawn() || nanosLeft(oldest, now) <= 0)) {
+                if (takeNext()) {
+                    oldest.complete(CommandNotRunException.unreachable(
+                            pool.name() + " answered nothing for "
+                                    + settings.timeout().toMillis() + " ms. Check the server, or raise timeout.",
+                            failure));
+                }
+            }
+            if (oldest == null) {
+                return null;
+            }
+            try {
+                return pool.borrowLive(Duration.ofNanos(nanosLeft(oldest, now)));
+            } catch (JedisException e) {
+                failure = e;
+                if (!WirePool.isTimeout(e)) {
+                    failQueued(e);
+                    return null;
+                }
+            }
+        }
+    }
+
+    private long nanosLeft(Call call, long now) {
+        return timeoutNanos - Math.min(now - call.queuedAt, now - pipeliner.lastAnswered);
+    }
+
+    private void failQueued(JedisException failure) {
+        for (Call call; (call = queue.peek()) != null; ) {
+            if (takeNext()) {
+                call.complete(WirePool.copy(failure));
+            }
+        }
+    }
+
+    /** Removes the head of the queue, and says whether its caller still wants it. */
+    private boolean takeNext() {
+        if (queue.remove().take()) {
+            return true;
+        }
+        callers.decrementAndGet();
+        return false;
+    }
+
+    private List<Call> collect() {
+        pipeliner.adjustSpread();
+        List<Call> batch = new ArrayList<>(Math.min(callers.get(), 1024));
+        long bytes = 0;
+        for (Call call; (call = queue.peek()) != null; ) {
+            bytes += call.bytes;
+            // A huge command travels alone: the server hangs up on one that passes its limits.
+            if (bytes > BATCH_BYTES && !batch.isEmpty()) {
+                break;
+            }
+            if (takeNext()) {
+                batch.add(call);
+            }
+        }
+        return batch;
+    }
+
+    /** Completes every call of the batch, whatever is thrown. */
+    private void exchange(Lease<Wire> lease, List<Call> batch) {
+        Wire wire = lease.value();
+        int answered = 0;
+        try {
+            release(COLLECTING);
+            for (Call call : batch) {
+                call.sendOn(wire);
+            }
+            wire.flush();
+            for (Call call : batch) {
+                call.complete(call.receiveFrom(wire));
+                answered++;
+            }
+        } catch (RuntimeException | Error e) {
+            lease.discard();
+            for (Call call : batch.subList(answered, batch.size())) {
+                call.complete(wire.lost(call.name(), e));
+            }
+        }
+        if (answered > 0) {
+            pipeliner.lastAnswered = System.nanoTime();
+        }
+    }
+
+}
