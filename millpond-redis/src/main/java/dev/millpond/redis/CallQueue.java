@@ -9,8 +9,6 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
-import redis.clients.jedis.CommandArguments;
-import redis.clients.jedis.Protocol;
 import redis.clients.jedis.exceptions.JedisException;
 
 /** A queue of calls and the lanes that drain it. {@link Pipeliner} gives the design and the invariants. */
@@ -39,7 +37,10 @@ final class CallQueue {
         this.pool = pipeliner.pool;
         this.settings = pipeliner.settings;
         this.timeoutNanos = settings.timeout().toNanos();
-        this.threads = Thread.ofVirtual().name(pool.name() + "-lane").inheritInheritableThreadLocals(false).factory();
+        this.threads = Thread.ofVirtual()
+                .name(pool.name() + "-lane")
+                .inheritInheritableThreadLocals(false)
+                .factory();
     }
 
     void add(Call call) {
@@ -161,6 +162,7 @@ final class CallQueue {
                 call.sendOn(wire);
             }
             wire.flush();
+            wire.poller.yieldOnce();
             for (Call call : batch) {
                 call.complete(call.receiveFrom(wire));
                 answered++;
@@ -175,5 +177,4 @@ final class CallQueue {
             pipeliner.lastAnswered = System.nanoTime();
         }
     }
-
 }

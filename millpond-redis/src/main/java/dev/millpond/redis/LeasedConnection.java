@@ -149,6 +149,7 @@ final class LeasedConnection extends Connection {
             try {
                 wire.setSoTimeout(timeoutMillis);
                 wire.flush();
+                wire.poller.yieldOnce();
             } catch (RuntimeException | Error e) {
                 throw fail(e);
             }

@@ -1,17 +1,9 @@
 package dev.millpond.redis;
-import java.util.Arrays;
 
 import dev.millpond.pool.Lease;
-import java.time.Duration;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
-import java.util.concurrent.ThreadFactory;
-import java.util.concurrent.atomic.AtomicInteger;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
-import redis.clients.jedis.Protocol;
 import redis.clients.jedis.exceptions.JedisException;
 
 /**
@@ -84,7 +76,7 @@ final class Pipeliner {
         Object outcome;
         try {
             if (others < LONE_CALLERS && inUse == 1) {
-                outcome = runAlone(call);
+                outcome = runAlone(call, others == 0);
             } else {
                 if ((long) others * queues.length >= settings.maximumPending()) {
                     refuseIfFull();
@@ -129,17 +121,21 @@ final class Pipeliner {
         int others = callers() - 1;
         if (others >= settings.maximumPending()) {
             throw new CommandNotRunException(
-                    others + " commands are already waiting for " + pool.name() + ". Send fewer at once, or raise maximumPending.",
+                    others + " commands are already waiting for " + pool.name()
+                            + ". Send fewer at once, or raise maximumPending.",
                     null);
         }
     }
 
-    private @Nullable Object runAlone(Call call) {
+    private @Nullable Object runAlone(Call call, boolean spin) {
         try (Lease<Wire> lease = pool.borrowLive(settings.timeout())) {
             Wire wire = lease.value();
             try {
                 call.sendOn(wire);
                 wire.flush();
+                if (spin) {
+                    wire.poller.spinBriefly();
+                }
                 return call.receiveFrom(wire);
             } catch (RuntimeException | Error e) {
                 lease.discard();

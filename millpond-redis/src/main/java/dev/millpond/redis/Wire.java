@@ -29,6 +29,7 @@ final class Wire extends Connection {
     static final long NO_ID = -1;
 
     final Address address;
+    final ReplyPoller poller;
 
     private final WatchedSocket socket;
     private final RedisOutputStream out;
@@ -42,6 +43,7 @@ final class Wire extends Connection {
         super(() -> stream);
         this.address = address;
         this.socket = socket;
+        this.poller = new ReplyPoller(socket);
         this.out = new RedisOutputStream(stream.getOutputStream(), 16 * 1024);
         this.in = new ReplyReader(stream.getInputStream());
         this.onStale = onStale;
