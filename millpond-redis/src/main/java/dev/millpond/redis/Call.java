@@ -35,6 +35,8 @@ final class Call {
     /** Published by the write of DONE. */
     private @Nullable Object reply;
 
+    private @Nullable Wire lostOn;
+
     private volatile int state;
 
     Call(CommandArguments command, boolean asking) {
@@ -78,6 +80,12 @@ final class Call {
         LockSupport.unpark(caller);
     }
 
+    /** Says that the reply went with its connection. It allocates nothing, since the failure may be lack of memory. */
+    void lose(Wire wire, Throwable failure) {
+        lostOn = wire;
+        complete(failure);
+    }
+
     boolean isWithdrawn() {
         return state == WITHDRAWN;
     }
@@ -98,6 +106,6 @@ final class Call {
                 LockSupport.park(this);
             }
         }
-        return reply;
+        return lostOn != null && reply instanceof Throwable failure ? lostOn.lost(name(), failure) : reply;
     }
 }

@@ -76,9 +76,10 @@ final class CallQueue {
         int held = ONE_LANE + COLLECTING;
         try (Lease<Wire> lease = connectForQueue()) {
             if (lease != null) {
-                List<Call> batch = collect();
+                Wire wire = lease.value();
+                List<Call> batch = new ArrayList<>(Math.min(callers.get(), 1024));
                 held = ONE_LANE;
-                exchange(lease, batch);
+                exchange(lease, wire, batch);
             }
         } finally {
             release(held);
@@ -118,8 +119,10 @@ final class CallQueue {
         return timeoutNanos - Math.min(now - call.queuedAt, now - pipeliner.lastAnswered);
     }
 
+    /** Spares later arrivals, or callers that retry at once would keep this lane from ever connecting again. */
     private void failQueued(JedisException failure) {
-        for (Call call; (call = queue.peek()) != null; ) {
+        long now = System.nanoTime();
+        for (Call call; (call = queue.peek()) != null && now - call.queuedAt >= 0; ) {
             if (takeNext()) {
                 call.complete(WirePool.copy(failure));
             }
@@ -135,9 +138,8 @@ final class CallQueue {
         return false;
     }
 
-    private List<Call> collect() {
+    private void collect(List<Call> batch) {
         pipeliner.adjustSpread();
-        List<Call> batch = new ArrayList<>(Math.min(callers.get(), 1024));
         long bytes = 0;
         for (Call call; (call = queue.peek()) != null; ) {
             bytes += call.bytes;
@@ -145,19 +147,22 @@ final class CallQueue {
             if (bytes > BATCH_BYTES && !batch.isEmpty()) {
                 break;
             }
-            if (takeNext()) {
-                batch.add(call);
+            batch.add(call); // First, since it can run out of memory.
+            if (!takeNext()) {
+                batch.removeLast();
             }
         }
-        return batch;
     }
 
-    /** Completes every call of the batch, whatever is thrown. */
-    private void exchange(Lease<Wire> lease, List<Call> batch) {
-        Wire wire = lease.value();
+    /** Fills the batch, stops collecting, and completes every call of it, whatever is thrown. */
+    private void exchange(Lease<Wire> lease, Wire wire, List<Call> batch) {
         int answered = 0;
         try {
-            release(COLLECTING);
+            try {
+                collect(batch);
+            } finally {
+                release(COLLECTING);
+            }
             for (Call call : batch) {
                 call.sendOn(wire);
             }
@@ -168,10 +173,11 @@ final class CallQueue {
                 answered++;
             }
         } catch (RuntimeException | Error e) {
-            lease.discard();
-            for (Call call : batch.subList(answered, batch.size())) {
-                call.complete(wire.lost(call.name(), e));
+            wire.disconnect(); // Even if what follows runs out of memory, nobody can read the replies that are left.
+            for (int i = answered; i < batch.size(); i++) {
+                batch.get(i).lose(wire, e);
             }
+            lease.discard();
         }
         if (answered > 0) {
             pipeliner.lastAnswered = System.nanoTime();

@@ -40,6 +40,8 @@ final class LeasedConnection extends Connection {
     /** The last command that is owed a reply and can take effect. Those queued in a transaction cannot. */
     private @Nullable CommandArguments atRisk;
 
+    private boolean severalAtRisk;
+
     LeasedConnection(Node node, RedisProtocol protocol, Supplier<@Nullable Node> reroute) {
         this(node, node.exclusive.borrow(), protocol, reroute);
     }
@@ -60,7 +62,7 @@ final class LeasedConnection extends Connection {
     public void sendCommand(CommandArguments command) {
         CommandKind kind = CommandKind.of(command);
         Subscription current = subscription;
-        if (kind == CommandKind.UNSUBSCRIBE && current == null) {
+        if (kind == CommandKind.UNSUBSCRIBE && (current == null || !isConnected())) {
             return; // A listener that has already ended. The reply would go to the next command.
         }
         checkUsable();
@@ -72,6 +74,9 @@ final class LeasedConnection extends Connection {
         try {
             checkUsable();
             if (first && Thread.currentThread().isInterrupted()) {
+                if (session.isInMulti()) {
+                    disconnect(); // Jedis now counts the transaction as over, and the server would go on queueing.
+                }
                 throw CommandNotRunException.interrupted();
             }
             if (!used) {
@@ -134,6 +139,7 @@ final class LeasedConnection extends Connection {
     private void track(CommandArguments command, CommandKind kind) {
         boolean queued = session.isInMulti() && kind != CommandKind.EXEC;
         if (!queued && kind != CommandKind.MULTI && kind != CommandKind.WATCH) {
+            severalAtRisk = atRisk != null;
             atRisk = command;
         }
         if (!queued && (kind == CommandKind.BLOCKING || kind == CommandKind.WAIT)) {
@@ -223,7 +229,8 @@ final class LeasedConnection extends Connection {
     }
 
     private JedisConnectionException explain(Throwable failure) {
-        if (failure instanceof CommandNotRunException || failure instanceof OutcomeUnknownException) {
+        if ((failure instanceof CommandNotRunException && !severalAtRisk)
+                || failure instanceof OutcomeUnknownException) {
             return (JedisConnectionException) failure;
         }
         if (atRisk == null) {
@@ -231,7 +238,7 @@ final class LeasedConnection extends Connection {
                     "the transaction ended before EXEC, because " + wire.diagnose(failure), failure);
         }
         String last = CommandKind.word(atRisk, 0);
-        return wire.lost(unread.get() > 1 ? "each command up to " + last : last, failure);
+        return wire.lost(severalAtRisk ? "each command up to " + last : last, failure);
     }
 
     /** Whether a subscription should go on: nobody has closed this connection or the client. */

@@ -21,6 +21,7 @@ final class ReplyPoller {
     }
 
     /** For a thread with company: by the time that the other virtual threads have had a turn, the reply is often in. */
+    @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on what the scheduler does.
     void yieldOnce() {
         if (Thread.currentThread().isVirtual()) {
             Thread.yield();

@@ -28,6 +28,7 @@ final class SlotMap implements AutoCloseable {
     private final Thread refresher =
             Thread.ofVirtual().name("millpond-redis-slots").unstarted(this::refreshOnRequest);
 
+    private volatile boolean closed;
     private volatile List<HostAndPort> primaries = List.of();
     private volatile List<HostAndPort> members = List.of();
 
@@ -70,13 +71,16 @@ final class SlotMap implements AutoCloseable {
 
     private void refreshOnRequest() {
         try {
-            while (true) {
+            // The flag too, in case Jedis's pool swallows the interrupt.
+            while (!closed) {
                 requests.acquire();
                 requests.drainPermits();
                 refresh();
                 Thread.sleep(REFRESH_PACE);
             }
         } catch (InterruptedException closing) {
+            Thread.currentThread().interrupt();
+        } finally {
             discovery.close();
         }
     }
@@ -110,6 +114,7 @@ final class SlotMap implements AutoCloseable {
 
     @Override
     public void close() {
+        closed = true;
         refresher.interrupt();
     }
 }

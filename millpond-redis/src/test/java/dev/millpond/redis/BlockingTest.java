@@ -106,6 +106,20 @@ class BlockingTest {
     }
 
     @Test
+    void cancellingAPopAtTheEndOfAPipelineDoesNotDisownTheEarlierCommands() {
+        var sync = Task.run(() -> {
+            try (var pipeline = redis.pipelined()) {
+                pipeline.incr("counter");
+                pipeline.blpop(0, "queue");
+            }
+        });
+        awaitBlocked(1);
+        sync.thread().interrupt();
+        assertThat(sync.failure()).isInstanceOf(OutcomeUnknownException.class);
+        assertThat(redis.get("counter")).isEqualTo("1");
+    }
+
+    @Test
     void withoutTheRightToUnblockTheConnectionIsClosed() {
         server.cli("ACL", "SETUSER", "worker", "on", ">secret", "~*", "+@all", "-@admin");
         try (var worker = to(server).user("worker", "secret").build()) {

@@ -24,7 +24,7 @@ class ChaosTest {
     private final FaultRelay relay = FaultRelay.to(server);
 
     @ParameterizedTest
-    @CsvSource({"3, RESP2", "100, RESP3"})
+    @CsvSource({"3, RESP2", "300, RESP3"})
     void repliesNeverCrossAndNoWriteIsLostOrRepeated(int callers, RedisProtocol protocol) throws InterruptedException {
         try (var redis = through(relay)
                 .protocol(protocol)
@@ -35,7 +35,7 @@ class ChaosTest {
             var load = new Load(redis, callers, SEED, (key, random) -> increment(redis, key, random));
             var random = new Random(SEED);
             load.awaitProgress();
-            for (int step = 0; step < 120; step++) {
+            for (int step = 0; step < 100; step++) {
                 disturb(load, random);
                 Thread.sleep(random.nextInt(40)); // The pace of the faults; nothing is waited for.
             }

@@ -159,6 +159,20 @@ class ClusterTest {
     }
 
     @Test
+    void commandsWaitOutARestartOfTheirNodeWhileTheOtherNodesServe() {
+        redis.exists("a", "b", "c");
+        cluster.node(1).kill();
+        var waiting = Fixtures.start(10, _ -> redis.incr("c"));
+        try {
+            assertThat(redis.incr("b")).isEqualTo(1);
+        } finally {
+            cluster.node(1).restart(); // It answers CLUSTERDOWN for its first two seconds.
+        }
+        waiting.forEach(Task::join);
+        assertThat(redis.get("c")).isEqualTo("10");
+    }
+
+    @Test
     void aCommandWhoseReplyIsLostIsNotResent() {
         try (var relay = FaultRelay.to(cluster.node(0))) {
             var config = DefaultJedisClientConfig.builder()

@@ -19,6 +19,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
@@ -29,10 +30,12 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Protocol.Command;
 import redis.clients.jedis.RedisClient;
 import redis.clients.jedis.RedisClusterClient;
 import redis.clients.jedis.RedisProtocol;
+import redis.clients.jedis.RedisSentinelClient;
 import redis.clients.jedis.Response;
 import redis.clients.jedis.StreamEntryID;
 import redis.clients.jedis.UnifiedJedis;
@@ -192,6 +195,12 @@ class CommandsTest {
                 transaction.exec();
                 assertThat(scores.get()).containsExactly(new Tuple("a", 1.0));
             }
+        }
+        var sentinelBuilder = RedisSentinelClient.builder()
+                .masterName("unused")
+                .sentinels(Set.of(new HostAndPort(server.host(), server.port())));
+        try (var attached = redis.attachTo(sentinelBuilder).build()) {
+            assertThat(attached.zcard("scores")).isEqualTo(1);
         }
         assertThat(redis.zcard("scores")).isEqualTo(1);
         assertThatIllegalArgumentException().isThrownBy(() -> redis.attachTo(RedisClusterClient.builder()));

@@ -14,6 +14,7 @@ import dev.millpond.testkit.RedisServer;
 import dev.millpond.testkit.Tls;
 import java.net.URI;
 import java.time.Duration;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -134,6 +135,26 @@ class ConnectingTest {
                     .rootCause()
                     .hasMessageNotContaining("hunter2");
             assertThat(classic.ping()).isEqualTo("PONG");
+        }
+    }
+
+    @Test
+    void callersThatRetryAtOnceRecoverWhenThePasswordIsPutRight() {
+        var password = new AtomicReference<>("wrong");
+        var rejections = new AtomicInteger();
+        try (var redis = to(server)
+                .credentials(() -> new DefaultRedisCredentials("shop", password.get()))
+                .build()) {
+            var callers = Fixtures.start(300, _ -> {
+                while (Task.call(redis::ping).failure() instanceof JedisAccessControlException) {
+                    rejections.incrementAndGet();
+                }
+                assertThat(password).doesNotHaveValue("wrong");
+            });
+            await().until(() -> rejections.get() > 1000);
+            password.set("p@ss+w:rd");
+            callers.forEach(Task::join);
+            assertThat(redis.ping()).isEqualTo("PONG");
         }
     }
 

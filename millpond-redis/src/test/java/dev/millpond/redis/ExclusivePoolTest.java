@@ -196,6 +196,18 @@ class ExclusivePoolTest {
     }
 
     @Test
+    void afterAnInterruptedExecLaterCommandsAreNotQuietlyQueued() {
+        try (var jedis = redis.borrow()) {
+            jedis.getConnection().executeCommand(CommandKindTest.raw("MULTI"));
+            Thread.currentThread().interrupt();
+            assertThatThrownBy(() -> jedis.getConnection().executeCommand(CommandKindTest.raw("EXEC")))
+                    .isInstanceOf(CommandNotRunException.class);
+            assertThat(Thread.interrupted()).isTrue();
+            assertThatThrownBy(() -> jedis.set("key", "value")).isInstanceOf(JedisConnectionException.class);
+        }
+    }
+
+    @Test
     void watchGuardsConcurrentTransactions() {
         try (var few = to(server).maximumSize(4).build()) {
             few.set("total", "0");
