@@ -9,6 +9,7 @@ import java.util.Queue;
 import java.util.Random;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.stream.IntStream;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisException;
 
@@ -73,12 +74,11 @@ final class Load {
 
     /** Waits until every caller has counted once more. */
     void awaitProgress() {
-        for (int i = 0; i < callers.size(); i++) {
-            int caller = i;
-            long before = acknowledged.get(caller);
-            await().until(() -> acknowledged.get(caller) > before
-                    || callers.get(caller).result().isDone());
-        }
+        long[] before =
+                IntStream.range(0, callers.size()).mapToLong(acknowledged::get).toArray();
+        await().until(() -> IntStream.range(0, callers.size())
+                .allMatch(i -> acknowledged.get(i) > before[i]
+                        || callers.get(i).result().isDone()));
     }
 
     void stopAndVerify() {
