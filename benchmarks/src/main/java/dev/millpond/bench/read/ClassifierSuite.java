@@ -22,9 +22,12 @@ public final class ClassifierSuite implements Suite {
         return Benchmark.of(name, description).millpond(trial -> {
             var classifier = new SqlClassifier(Syntax.POSTGRESQL);
             String[] texts = IntStream.range(0, count)
-                    .mapToObj(i -> "select c.id, c.name, lower(c.email) from customer c where c.id = ? and c.shop = " + i)
+                    .mapToObj(
+                            i -> "select c.id, c.name, lower(c.email) from customer c where c.id = ? and c.shop = " + i)
                     .toArray(String[]::new);
-            return trial.callers(1).jmh(() -> classifier.classify(texts[ThreadLocalRandom.current().nextInt(count)]));
+            return trial.callers(1)
+                    .jmh(() -> classifier.classify(
+                            texts[ThreadLocalRandom.current().nextInt(count)]));
         });
     }
 }

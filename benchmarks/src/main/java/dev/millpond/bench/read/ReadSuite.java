@@ -123,12 +123,12 @@ public final class ReadSuite implements Suite {
     }
 
     static Client millpond(String url) {
-var db = new MillpondDataSource();
-db.setJdbcUrl(url);
-return (sql, parameters) -> db.read(sql, row -> row.getInt(1), parameters);
-}
+        var db = new MillpondDataSource();
+        db.setJdbcUrl(url);
+        return (sql, parameters) -> db.read(sql, row -> row.getInt(1), parameters);
+    }
 
-private static Client pooled(DataSource pool) {
+    private static Client pooled(DataSource pool) {
         return (sql, parameters) -> {
             try (Connection connection = pool.getConnection()) {
                 return query(connection, sql, parameters);

@@ -83,6 +83,11 @@ enum Driver {
                     });
             return new ResultSetImpl(results.unwrap(ResultSetImpl.class).getRows(), view, null);
         }
+
+        @Override
+        int afterDetaching() {
+            return Statement.CLOSE_CURRENT_RESULT;
+        }
     };
 
     @SuppressWarnings("ImmutableEnumChecker") // Map.of is immutable.
@@ -130,5 +135,10 @@ enum Driver {
     /** Makes a result readable by another thread while the connection does other work. */
     ResultSet detach(Connection connection, ResultSet results) throws SQLException {
         return results;
+    }
+
+    /** What {@link Statement#getMoreResults(int)} is to do with a result that has been detached. */
+    int afterDetaching() {
+        return Statement.KEEP_CURRENT_RESULT;
     }
 }

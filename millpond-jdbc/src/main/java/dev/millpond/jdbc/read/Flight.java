@@ -67,10 +67,19 @@ final class Flight {
             }
         } catch (SQLException e) {
             failure = e;
-            dead = session.isLostBy(e, true);
+            dead = isLostBy(e);
         } catch (RuntimeException | Error e) {
             failure = e;
             dead = true; // The driver may have stopped in the middle of a reply.
+        }
+    }
+
+    private boolean isLostBy(SQLException error) {
+        try {
+            return session.isLostBy(error, true);
+        } catch (RuntimeException e) {
+            error.addSuppressed(e);
+            return true;
         }
     }
 
@@ -82,7 +91,7 @@ final class Flight {
         long now = System.nanoTime();
         try {
             cost = lane.distance.subtractFrom(now - started, now, !direct);
-        } catch (SQLException e) {
+        } catch (SQLException | RuntimeException e) {
             dead = true;
         }
     }
@@ -120,7 +129,7 @@ final class Flight {
         long patience = callerIsWaiting ? 3 * BETWEEN_CANCELS : CANCEL_PATIENCE.toNanos();
         if (!aborted && now - firstCancel > patience + 8 * roundTrip()) {
             aborted = true;
-            session.cut();
+            Thread.ofVirtual().name("millpond-read-abort").start(session::cut);
         }
         cancel(now);
     }

@@ -141,12 +141,14 @@ public final class ReadSession {
                 statement.setObject(++index, parameter);
             }
         }
-        if (batch.size() == 1) {
-            return List.of(rows(statement.executeQuery(), prepared));
-        }
         var results = new ArrayList<Rows>(batch.size());
-        for (boolean more = statement.execute(); more; more = statement.getMoreResults(Statement.KEEP_CURRENT_RESULT)) {
-            results.add(rows(statement.getResultSet(), prepared));
+        ResultSet next =
+                batch.size() == 1 ? statement.executeQuery() : statement.execute() ? statement.getResultSet() : null;
+        while (next != null) {
+            results.add(rows(next, prepared));
+            // Moving past the last result too keeps an idle statement from holding its rows.
+            boolean more = statement.getMoreResults(driver.afterDetaching());
+            next = more && batch.size() > 1 ? statement.getResultSet() : null;
         }
         return results;
     }

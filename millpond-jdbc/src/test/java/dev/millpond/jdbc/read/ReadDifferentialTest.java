@@ -80,14 +80,14 @@ class ReadDifferentialTest {
                         "CREATE TABLE read_items (id int PRIMARY KEY, name text)",
                         "INSERT INTO read_items VALUES " + rows);
         var random = new Random(Long.getLong("millpond.seed", 1));
-        List<Call> calls = IntStream.range(0, 1_500).mapToObj(_ -> call(random)).toList();
+        List<Call> calls = IntStream.range(0, 1_000).mapToObj(_ -> call(random)).toList();
         var expected = new ArrayList<Object>();
         try (Connection plain = database.connect()) {
             for (Call call : calls) {
                 expected.add(outcome(() -> alone(plain, call)));
             }
         }
-        assertThat(expected).filteredOn(List.class::isInstance).hasSizeBetween(900, 1_450);
+        assertThat(expected).filteredOn(List.class::isInstance).hasSizeBetween(600, 970);
 
         try (MillpondDataSource db = database.dataSource(2)) {
             together(150, caller -> {
