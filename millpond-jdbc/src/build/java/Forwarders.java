@@ -186,7 +186,8 @@ final class Forwarders {
                 ? "runQuery"
                 : method.getReturnType() == boolean.class ? "runAny" : "runUpdate";
         String keys = types.length < 2 ? "false" : types[1] == int.class ? "a1 == RETURN_GENERATED_KEYS" : "true";
-        return "return %s(%s, %s, s -> s.%s);".formatted(kind, types.length == 0 ? "null" : "a0", keys, call);
+        String zero = method.getReturnType() == int.class ? ", 0" : method.getReturnType() == long.class ? ", 0L" : "";
+        return "return %s(%s, %s, s -> s.%s);".formatted(kind, types.length == 0 ? "null" : "a0", keys + zero, call);
     }
 
     /** The record of a parameter keeps its own copy of anything that the caller could change afterwards. */

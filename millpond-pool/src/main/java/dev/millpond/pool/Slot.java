@@ -2,6 +2,7 @@ package dev.millpond.pool;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,6 +28,7 @@ final class Slot<T> extends SlotLayout.Tail {
     private static final long LOAN = 16;
     static final long NO_TICKET = -1;
 
+    private static final AtomicLong ORIGINS = new AtomicLong();
     private static final VarHandle STATE;
 
     static {
@@ -40,6 +42,8 @@ final class Slot<T> extends SlotLayout.Tail {
     final T resource;
     final Engine<T> engine;
     final Shelf<T> shelf;
+    /** Each slot counts from its own origin, so that one slot's ticket, read in a race, is no use on another. */
+    private final long origin = ORIGINS.addAndGet(1L << 40);
 
     // Written by the holder and read racily, for reports only.
     @Nullable
@@ -73,7 +77,7 @@ final class Slot<T> extends SlotLayout.Tail {
         this.expiresAt = expiresAt;
         this.idleSince = now;
         this.provenAt = now;
-        this.state = AWAY;
+        this.state = origin + AWAY;
     }
 
     /** Free to held. Returns the ticket, or {@link #NO_TICKET}. */
@@ -169,7 +173,7 @@ final class Slot<T> extends SlotLayout.Tail {
 
     long loans() {
         long seen = state;
-        return seen / LOAN + ((seen & STATUS) == HELD ? 1 : 0);
+        return (seen - origin) / LOAN + ((seen & STATUS) == HELD ? 1 : 0);
     }
 
     /** Storing a reference costs a garbage-collector barrier, so only a change is stored. */

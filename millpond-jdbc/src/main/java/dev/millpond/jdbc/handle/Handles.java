@@ -4,6 +4,7 @@ import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.session.Database;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.Collections;
 import java.util.EnumMap;
 import java.util.Map;
@@ -26,10 +27,17 @@ public final class Handles {
     public Connection open() throws SQLException {
         var handle = new ConnectionHandle(this);
         if (!sharing) {
-            handle.attach();
+            handle.attach(null);
         } else if (database.pool.isClosed()) {
             throw Errors.poolClosed(database.pool.name());
         }
+        return handle;
+    }
+
+    /** A connection that has its session at once, also with sharing on. */
+    public Connection open(Duration timeout) throws SQLException {
+        var handle = new ConnectionHandle(this);
+        handle.attach(timeout);
         return handle;
     }
 

@@ -12,6 +12,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
 import java.sql.Wrapper;
+import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -100,10 +101,6 @@ abstract class Link extends Loan<Session> implements Connection {
         return attached && !holds();
     }
 
-    final boolean isAttached() {
-        return attached;
-    }
-
     final void checkOpen() throws SQLException {
         if (closed) {
             throw Errors.closed("connection");
@@ -115,15 +112,29 @@ abstract class Link extends Loan<Session> implements Connection {
 
     // Finding a session.
 
-    final void attach() throws SQLException {
+    /** A null timeout is the pool's own. */
+    final void attach(@Nullable Duration timeout) throws SQLException {
         try {
-            borrow(handles.database.pool);
-            attached = true;
+            if (timeout == null) {
+                borrow(handles.database.pool);
+            } else {
+                borrow(handles.database.pool, timeout);
+            }
         } catch (PoolException e) {
             throw Database.toSql(e);
         } catch (InterruptedException e) {
             throw Database.toSql(e);
         }
+        keepUnlessClosed();
+    }
+
+    /** Another thread may have closed the connection while this one waited for a session. */
+    private void keepUnlessClosed() throws SQLException {
+        if (closed) {
+            giveBack();
+            throw Errors.closed("connection");
+        }
+        attached = true;
     }
 
     /** The session, which may be dead and may lack the wanted state. */
@@ -132,7 +143,7 @@ abstract class Link extends Loan<Session> implements Connection {
         if (held == null) {
             checkOpen();
             checkNothingLost();
-            attach();
+            attach(null);
             held = resource();
         }
         if (session != held) {
@@ -213,7 +224,7 @@ abstract class Link extends Loan<Session> implements Connection {
         attached = false;
         try {
             replaceResource();
-            attached = true;
+            keepUnlessClosed();
         } catch (PoolException e) {
             throw Database.toSql(e);
         } catch (InterruptedException e) {

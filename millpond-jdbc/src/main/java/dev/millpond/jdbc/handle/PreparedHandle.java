@@ -1,6 +1,8 @@
 package dev.millpond.jdbc.handle;
 
+import java.sql.ParameterMetaData;
 import java.sql.PreparedStatement;
+import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 
 /** The {@code PreparedStatement} that a caller holds. */
@@ -13,6 +15,22 @@ class PreparedHandle<S extends PreparedStatement> extends ForwardingPreparedStat
     public final void addBatch() throws SQLException {
         tell(PreparedStatement::addBatch, false);
         replay().addRow();
+    }
+
+    // Drivers ask the server for these two.
+
+    @Override
+    public final ResultSetMetaData getMetaData() throws SQLException {
+        checkOpen();
+        link.ready();
+        return super.getMetaData();
+    }
+
+    @Override
+    public final ParameterMetaData getParameterMetaData() throws SQLException {
+        checkOpen();
+        link.ready();
+        return super.getParameterMetaData();
     }
 
     @Override

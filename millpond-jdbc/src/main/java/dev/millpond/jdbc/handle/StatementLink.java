@@ -46,6 +46,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     @Nullable
     List<String> batchSql;
 
+    private boolean opened;
     boolean closed;
     boolean returnsKeys;
 
@@ -71,14 +72,15 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         this.madeUnder = link.wanted;
     }
 
-    /** With sharing on, a statement takes no session until it needs one. */
+    /** With sharing on, a statement takes no session until it needs one. Nor can one that is to send a ROLLBACK. */
     final void open() throws SQLException {
-        if (link.handles.sharing && link.session == null) {
+        if (link.session == null && (link.handles.sharing || link.hasLostTransaction())) {
             link.checkOpen();
         } else {
             raw();
         }
 
+        opened = true;
         link.adopt(this);
     }
 
@@ -126,7 +128,8 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     private S create(Session held) throws SQLException {
         String sql = preparedSql == null ? "" : preparedSql;
 
-        S made = madeUnder == link.wanted
+        // A failed statement can leave MySQL's driver in another catalog, which shows as a dirty session.
+        S made = madeUnder == link.wanted && !(opened && held.isDirty())
                 ? recipe.create(held.raw, sql)
                 : held.createUnder(madeUnder, () -> recipe.create(held.raw, sql));
         if (replay != null) {
@@ -208,8 +211,11 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         }
     }
 
-    final <R> R runUpdate(@Nullable String sql, boolean keys, Query<S, R> call) throws SQLException {
+    final <R> R runUpdate(@Nullable String sql, boolean keys, R zero, Query<S, R> call) throws SQLException {
         try {
+            if (endsLostTransaction(sql)) {
+                return zero;
+            }
             R count = run(sql, false, call);
             unfetched = keys || returnsKeys || manyResults;
             return count;
@@ -220,10 +226,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     final boolean runAny(@Nullable String sql, boolean keys, Query<S, Boolean> call) throws SQLException {
         try {
-            if (sql != null
-                    && link.hasLostTransaction()
-                    && ROLLBACK.matcher(sql).matches()) {
-                link.rollback();
+            if (endsLostTransaction(sql)) {
                 return false;
             }
             boolean hasRows = run(sql, false, call);
@@ -232,6 +235,16 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         } finally {
             done();
         }
+    }
+
+    private boolean endsLostTransaction(@Nullable String given) throws SQLException {
+        String sql = given != null ? given : preparedSql;
+        if (sql == null || !link.hasLostTransaction() || !ROLLBACK.matcher(sql).matches()) {
+            return false;
+        }
+        checkOpen();
+        link.history().transactionLost = false;
+        return true;
     }
 
     final <R> R runBatch(Query<S, R> call) throws SQLException {
@@ -255,10 +268,11 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         if (interrupted && thread.isVirtual()) {
             throw Errors.interruptedBeforeSending();
         }
-        Session held = link.ready();
         String sql = given != null ? given : preparedSql != null ? preparedSql : firstOfBatch();
+        SqlTraits traits = link.session().classifier.classify(sql);
+        // A ping would become the last statement. And if the session is dead, the value has gone with it.
+        Session held = link.ready(link.wanted, !traits.readsLastStatement());
         S statement;
-        SqlTraits traits = held.classifier.classify(sql);
         boolean control = traits.controlsTransaction() || traits.changesSession();
         try {
             if (link.handles.sharing && traits.changesSession() && !held.isDirty()) {
