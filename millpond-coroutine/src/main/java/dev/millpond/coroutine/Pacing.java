@@ -13,8 +13,10 @@ final class Pacing {
     /** Still less than waking a sleeping carrier takes. */
     private static final int LONGEST_PAUSE_NANOS = 4_000;
 
-    /** About the least that a push or pop takes. */
-    private static final int OPERATION_NANOS = 16;
+    /** About what a push or pop takes in a loop that does little else. */
+    private static final int OPERATION_NANOS = 32;
+
+    private static final int FASTEST_CLOCK_READ_NANOS = 16;
 
     private static final int SPIN_NANOS = 10_000;
     private static final int MOST_SKIPS = 255;
@@ -36,8 +38,8 @@ final class Pacing {
     static long pause(int nanos) {
         long start = System.nanoTime();
         long now = start;
-        // Reading the clock takes about as long as an operation, so the count only matters if the clock is coarse.
-        for (int reads = nanos / OPERATION_NANOS; reads > 0 && now - start < nanos; reads--) {
+        // The count ends the pause only if the clock is coarse.
+        for (int reads = nanos / FASTEST_CLOCK_READ_NANOS; reads > 0 && now - start < nanos; reads--) {
             Thread.onSpinWait();
             now = System.nanoTime();
         }

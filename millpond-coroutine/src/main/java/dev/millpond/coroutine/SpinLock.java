@@ -50,10 +50,19 @@ abstract class SpinLock {
                 yields++;
                 Thread.yield();
             } else {
-                // The operating system has suspended the holder, and may need this core to resume it.
-                LockSupport.parkNanos(this, NAP_NANOS);
+                // The holder has been suspended, and may need this core or carrier to resume.
+                nap();
             }
         } while (!tryLock());
+    }
+
+    /** Sets any interrupt aside, since it would turn the park into a spin that keeps the carrier from the holder. */
+    private void nap() {
+        boolean interrupted = Thread.interrupted();
+        LockSupport.parkNanos(this, NAP_NANOS);
+        if (interrupted) {
+            Thread.currentThread().interrupt();
+        }
     }
 
     private boolean tryLock() {

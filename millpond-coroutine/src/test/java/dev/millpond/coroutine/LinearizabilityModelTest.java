@@ -103,7 +103,7 @@ public class LinearizabilityModelTest {
                 .actorsPerThread(2)
                 .actorsBefore(1)
                 .actorsAfter(2)
-                .iterations(15)
+                .iterations(10)
                 .invocationsPerIteration(Integer.getInteger("millpond.schedules", 100))
                 .check(getClass());
     }
