@@ -4,7 +4,6 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.buffer.UnpooledByteBufAllocator;
 import io.netty.buffer.UnpooledHeapByteBuf;
-import io.netty.handler.codec.DelimiterBasedFrameDecoder;
 import io.netty.handler.codec.LengthFieldBasedFrameDecoder;
 import io.netty.handler.codec.TooLongFrameException;
 import java.net.ProtocolException;
@@ -13,7 +12,7 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The wire formats behind {@link Framing}. Netty's decoders are called directly and not through a pipeline, so that the
+ * The wire formats behind {@link Framing}. Decoders are called directly and not through a Netty pipeline, so that the
  * server and the blocking client share them.
  */
 sealed interface FrameFormat {
@@ -79,32 +78,55 @@ sealed interface FrameFormat {
         }
     }
 
+    /**
+     * Built on Netty's search for one byte, which tests eight at a time. Its {@code DelimiterBasedFrameDecoder} looks
+     * for a longer delimiter byte by byte, and made a server of long lines twenty times slower.
+     */
     final class Delimited implements FrameFormat {
         private final byte[] delimiter;
-        private final ByteBuf wrapped;
 
         Delimited(byte[] delimiter) {
             this.delimiter = delimiter;
-            wrapped = Unpooled.wrappedBuffer(delimiter);
         }
 
         @Override
         public Decoder newDecoder(int limit) {
-            class Cutter extends DelimiterBasedFrameDecoder implements Decoder {
-                Cutter() {
-                    super(limit, true, true, wrapped);
-                }
+            return new Decoder() {
+                // How many of the unconsumed bytes are known not to start a delimiter.
+                private int scanned;
 
                 @Override
                 public byte @Nullable [] next(ByteBuf in) throws ProtocolException {
-                    try {
-                        return unwrap(decode(null, in));
-                    } catch (Exception e) {
-                        throw refusal(e, limit);
+                    int start = in.readerIndex();
+                    int candidates = Math.min(in.readableBytes() - delimiter.length, limit) + 1;
+                    int at = find(in, start + scanned, start + candidates);
+                    if (at < 0) {
+                        if (candidates > limit) {
+                            throw tooLong(limit);
+                        }
+                        scanned = Math.max(0, candidates);
+                        return null;
                     }
+                    scanned = 0;
+                    byte[] message = take(in, at - start);
+                    in.skipBytes(delimiter.length);
+                    return message;
+                }
+            };
+        }
+
+        /** The first index in the range at which the delimiter starts, or -1. All of it must fit behind the range. */
+        private int find(ByteBuf in, int from, int to) {
+            for (int at = from; at < to && (at = in.indexOf(at, to, delimiter[0])) >= 0; at++) {
+                int matched = 1;
+                while (matched < delimiter.length && in.getByte(at + matched) == delimiter[matched]) {
+                    matched++;
+                }
+                if (matched == delimiter.length) {
+                    return at;
                 }
             }
-            return new Cutter();
+            return -1;
         }
 
         @Override
@@ -113,11 +135,10 @@ sealed interface FrameFormat {
             byte[] frame = Arrays.copyOf(message, message.length + size);
             System.arraycopy(delimiter, 0, frame, message.length, size);
             // Searching the frame also finds a match that starts in the message and ends in the delimiter.
-            for (int i = 0; i < message.length; i++) {
-                if (frame[i] == delimiter[0] && Arrays.equals(frame, i, i + size, delimiter, 0, size)) {
-                    throw new IllegalArgumentException("The message has the delimiter at byte " + i
-                            + ", so it would arrive as two; escape it, or frame by length");
-                }
+            int at = find(Unpooled.wrappedBuffer(frame), 0, message.length);
+            if (at >= 0) {
+                throw new IllegalArgumentException("The message has the delimiter at byte " + at
+                        + ", so it would arrive as two; escape it, or frame by length");
             }
             return frame;
         }

@@ -37,7 +37,7 @@ public final class Framing {
 
     /** Each message ends with these bytes. Messages are received without them. */
     public static Framing delimiter(byte[] delimiter) {
-        Checks.between("The delimiter's length", delimiter.length, 1, 1024);
+        Checks.between("The delimiter's length", delimiter.length, 1, 64);
         return new Framing(new FrameFormat.Delimited(delimiter.clone()), DEFAULT_LIMIT);
     }
 

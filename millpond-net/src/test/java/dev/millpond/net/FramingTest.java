@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.io.ByteArrayOutputStream;
+import java.net.ProtocolException;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.HexFormat;
@@ -120,6 +121,16 @@ class FramingTest extends Fixture {
         peer.write("x".repeat(101));
         assertThat(peer.readToEnd()).isEmpty();
         assertThat(log.getFirst().getMessage()).contains("limit of 100 bytes", "maximumLength");
+    }
+
+    @Test
+    void theLimitDoesNotCountADelimiterThatIsStillArriving() throws Exception {
+        FrameFormat.Decoder decoder = Framing.delimiter("\r\n").maximumLength(3).newDecoder();
+        ByteBuf arrived = Unpooled.buffer().writeBytes("abc\r".getBytes(UTF_8));
+        assertThat(decoder.next(arrived)).isNull();
+        assertThat(text(decoder.next(arrived.writeBytes("\nabcd\r\n".getBytes(UTF_8)))))
+                .isEqualTo("abc");
+        assertThatThrownBy(() -> decoder.next(arrived)).isInstanceOf(ProtocolException.class);
     }
 
     @Test
