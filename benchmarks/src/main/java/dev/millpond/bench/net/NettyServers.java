@@ -39,7 +39,7 @@ final class NettyServers {
     /** A virtual thread for each message, so handlers may block; replies may then leave out of order. */
     static int withExecutor(Callable<byte[]> reply) {
         ExecutorService executor = Executors.newVirtualThreadPerTaskExecutor();
-        return start(pipeline -> pipeline.addLast(new SimpleChannelInboundHandler<ByteBuf>() {
+        return start(pipeline -> pipeline.addLast(new LineHandler() {
             @Override
             protected void channelRead0(ChannelHandlerContext context, ByteBuf line) {
                 executor.submit(() -> context.writeAndFlush(Unpooled.wrappedBuffer(reply.call())));
@@ -63,7 +63,15 @@ final class NettyServers {
         return ((InetSocketAddress) listener.localAddress()).getPort();
     }
 
-    private static final class Replier extends SimpleChannelInboundHandler<ByteBuf> {
+    private abstract static class LineHandler extends SimpleChannelInboundHandler<ByteBuf> {
+        /** The load tool ends a run by resetting its connections. */
+        @Override
+        public void exceptionCaught(ChannelHandlerContext context, Throwable failure) {
+            context.close();
+        }
+    }
+
+    private static final class Replier extends LineHandler {
         private final byte[] reply;
 
         Replier(byte[] reply) {
