@@ -167,7 +167,11 @@ final class CallQueue {
                 call.sendOn(wire);
             }
             wire.flush();
-            wire.poller.yieldOnce();
+            if (batch.size() >= pipeliner.callers()) {
+                wire.poller.spinBriefly(); // Every caller waits on this batch, so none needs the core.
+            } else {
+                wire.poller.yieldOnce();
+            }
             for (Call call : batch) {
                 call.complete(call.receiveFrom(wire));
                 answered++;

@@ -109,7 +109,7 @@ final class Pipeliner {
         }
     }
 
-    private int callers() {
+    int callers() {
         int total = 0;
         for (CallQueue queue : queues) {
             total += queue.callers.get();
