@@ -8,6 +8,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
 import java.sql.Statement;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
@@ -24,7 +25,7 @@ public record PooledReads(Handles handles) implements Reads {
             throws SQLException {
         long started = System.nanoTime();
         CountDownLatch done = new CountDownLatch(1);
-        try (Connection connection = handles.open();
+        try (Connection connection = timeout == 0 ? handles.open() : handles.open(Duration.ofNanos(timeout));
                 PreparedStatement statement = connection.prepareStatement(sql)) {
             for (int i = 0; i < parameters.length; i++) {
                 statement.setObject(i + 1, parameters[i]);

@@ -190,6 +190,8 @@ final class Analysis {
         }
         if (token.name().startsWith("pg_temp") || (syntax == SQLITE && isTemporarySchema())) {
             traits |= DIRTY;
+        } else if (token.name().equals("pg_settings") && (sawUpdate || verb.equals("merge"))) {
+            traits |= DIRTY; // A rule turns an update of this view into SET.
         } else if (token.name().equals("pg_stat_activity") || token.name().equals("processlist")) {
             traits |= ALONE; // These show the text of the batch, and PostgreSQL freezes its view for all of it.
         }

@@ -23,6 +23,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Future;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -229,6 +230,11 @@ class ReadTest {
                     .hasMessageContaining("more than one row");
             assertThatThrownBy(() -> db.read(Duration.ZERO, "SELECT 1", INT))
                     .isInstanceOf(IllegalArgumentException.class);
+            try (Connection _ = db.getConnection();
+                    Connection _ = db.getConnection()) {
+                Future<?> waits = Database.start(() -> db.read(Duration.ofMillis(50), "SELECT 1", INT));
+                assertThatThrownBy(waits::get).hasCauseInstanceOf(SQLTimeoutException.class);
+            }
             String endless = "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t) SELECT count(*) FROM t";
             assertThatThrownBy(() -> db.read(Duration.ofMillis(50), endless, INT))
                     .isInstanceOf(SQLTimeoutException.class);

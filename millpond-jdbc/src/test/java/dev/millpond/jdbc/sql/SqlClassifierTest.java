@@ -37,6 +37,7 @@ class SqlClassifierTest {
                 SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY
                 SET LOCAL search_path = 'pg_temp'
                 RESET ALL
+                WITH a AS (SELECT 1) UPDATE pg_catalog.pg_settings SET setting = '1'
                 SELECT 1; SET a.b = 1
                 SELECT $x$ ' $x$; LISTEN a
                 SELECT E'\\''; LISTEN a
