@@ -70,6 +70,7 @@ final class Desk<T> {
         engine.discardAndEnqueue(dead, ticket, waiter);
         ended(borrowedAt);
         Slot<T> slot = finishWait(waiter);
+        listeners.noticeRecorder();
         listeners.tell(PoolListener::replaced, System.nanoTime() - waiter.since);
         return slot;
     }
@@ -129,6 +130,7 @@ final class Desk<T> {
             shelf.remember(waiter.thread, idle);
             return begin(idle, 0);
         }
+        listeners.noticeRecorder();
         Slot<T> slot = await(waiter);
         if (listeners.isEmpty()) {
             return begin(slot, 0);

@@ -46,7 +46,7 @@ import org.jspecify.annotations.Nullable;
 final class Engine<T> {
     final Settings<T> settings;
     final Shelf<T> shelf = new Shelf<>();
-    final Listeners listeners = new Listeners();
+    final Listeners listeners;
     final Background background;
     final Desk<T> desk;
     final Stock<T> stock;
@@ -75,6 +75,7 @@ final class Engine<T> {
     Engine(Settings<T> settings, long borrowTimeout, Background background) {
         this.settings = settings;
         this.background = background;
+        this.listeners = new Listeners(settings.name());
         this.desk = new Desk<>(this, borrowTimeout);
         this.stock = new Stock<>(this);
         this.reports = new Reports<>(this);

@@ -1,6 +1,9 @@
 package dev.millpond.pool;
 
+import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -22,6 +25,8 @@ public final class Pool<T> implements AutoCloseable {
     private final Engine<T> engine;
     final Shelf<T> shelf;
     final Desk<T> desk;
+    /** Guarded by itself. */
+    private final List<Runnable> closeActions = new ArrayList<>();
 
     Pool(Engine<T> engine) {
         this.engine = engine;
@@ -127,6 +132,13 @@ public final class Pool<T> implements AutoCloseable {
         engine.suspend(false);
     }
 
+    /** Whether the pool is suspended. */
+    public boolean isSuspended() {
+        synchronized (engine) {
+            return engine.queue.isSuspended();
+        }
+    }
+
     /** The pool's name. */
     public String name() {
         return engine.settings.name();
@@ -147,6 +159,31 @@ public final class Pool<T> implements AutoCloseable {
         desk.changeListeners(listeners -> listeners.remove(listener));
     }
 
+    /** Runs {@code action} once, at the end of {@link #close}, or now if the pool is closed. What it throws is logged. */
+    public void onClose(Runnable action) {
+        synchronized (closeActions) {
+            closeActions.add(action);
+        }
+        if (isClosed()) {
+            runCloseActions();
+        }
+    }
+
+    private void runCloseActions() {
+        List<Runnable> due;
+        synchronized (closeActions) {
+            due = List.copyOf(closeActions);
+            closeActions.clear();
+        }
+        for (Runnable action : due) {
+            try {
+                action.run();
+            } catch (RuntimeException e) {
+                Listeners.LOG.log(Level.WARNING, "A close action of pool " + name() + " failed.", e);
+            }
+        }
+    }
+
     /** Whether {@link #close} has been called. */
     public boolean isClosed() {
         return engine.closed;
@@ -165,6 +202,7 @@ public final class Pool<T> implements AutoCloseable {
      */
     public void close(Duration grace) {
         engine.close(Settings.nanos(grace));
+        runCloseActions();
     }
 
     @Override
