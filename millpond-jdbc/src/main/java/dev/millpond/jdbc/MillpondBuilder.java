@@ -2,6 +2,7 @@ package dev.millpond.jdbc;
 
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Properties;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
 
@@ -19,6 +20,18 @@ public final class MillpondBuilder {
     private final MillpondDataSource target = new MillpondDataSource();
 
     MillpondBuilder() {}
+
+    /** See {@link MillpondConfig#load(Path)}. Later calls override what the file sets. */
+    public MillpondBuilder load(Path file) {
+        target.load(file);
+        return this;
+    }
+
+    /** See {@link MillpondConfig#load(Properties)}. */
+    public MillpondBuilder load(Properties properties) {
+        target.load(properties);
+        return this;
+    }
 
     /** See {@link MillpondConfig#setJdbcUrl}. */
     public MillpondBuilder url(String url) {
@@ -176,6 +189,12 @@ public final class MillpondBuilder {
         return this;
     }
 
+    /** See {@link MillpondConfig#setRegisterMbeans}. */
+    public MillpondBuilder registerMbeans(boolean registerMbeans) {
+        target.setRegisterMbeans(registerMbeans);
+        return this;
+    }
+
     /** See {@link MillpondConfig#addDataSourceProperty}. */
     public MillpondBuilder driverProperty(String name, Object value) {
         target.addDataSourceProperty(name, value);
@@ -188,12 +207,12 @@ public final class MillpondBuilder {
      * @throws IllegalArgumentException if the settings do not fit together
      */
     public MillpondDataSource build() {
-        Startup.validate(target);
+        target.validate();
         return target;
     }
 
     /** Rounds up, since zero milliseconds means "never". */
-    private static long millis(Duration time) {
+    static long millis(Duration time) {
         return time.isPositive() ? Math.max(1, time.toMillis()) : time.toMillis();
     }
 }

@@ -1,5 +1,9 @@
 package dev.millpond.jdbc;
 
+import java.nio.charset.Charset;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.util.Objects;
 import java.util.Properties;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
@@ -45,6 +49,8 @@ public abstract class MillpondConfig {
     private int readConnections = 4;
     private boolean isolateInternalQueries;
     private boolean allowPoolSuspension;
+    private boolean registerMbeans;
+    private boolean watchedForJmx;
 
     MillpondConfig() {}
 
@@ -53,6 +59,55 @@ public abstract class MillpondConfig {
     abstract void limitsChanged();
 
     abstract void credentialsChanged();
+
+    /**
+     * Sets one setting by name. Case, dashes and underscores in the name do not matter, and {@code dataSource.NAME} is
+     * a property of the driver. The value is text, such as {@code 30s} or {@code true}, or has the setter's own type.
+     *
+     * @throws IllegalArgumentException if the name is unknown, is a HikariCP setting that cannot be honoured, or the
+     *     value is invalid
+     */
+    public void set(String name, Object value) {
+        Binding.set(this, name, Objects.requireNonNull(value, name));
+    }
+
+    /**
+     * Calls {@link #set} with each entry, defaults included.
+     *
+     * @throws IllegalArgumentException naming every entry that was refused. The others have been set.
+     */
+    public void load(Properties properties) {
+        new PropertiesFile(this, "the properties").load(properties);
+    }
+
+    /** Loads a properties file in UTF-8, such as one written for HikariCP. */
+    public void load(Path file) {
+        load(file, StandardCharsets.UTF_8);
+    }
+
+    /**
+     * Loads a properties file. Spaces at the end of a line count only when escaped.
+     *
+     * @throws IllegalArgumentException naming every line that was refused. The others have been set.
+     * @throws java.io.UncheckedIOException if the file cannot be read
+     */
+    public void load(Path file, Charset charset) {
+        new PropertiesFile(this, file.toString()).load(file, charset);
+    }
+
+    /** Loads the UTF-8 properties file of this name or, if there is none, the resource on the class path. */
+    public void load(String fileOrResource) {
+        new PropertiesFile(this, fileOrResource).loadFileOrResource();
+    }
+
+    /**
+     * Checks, without connecting, that the settings fit together. Starting the pool does this too.
+     *
+     * @throws IllegalArgumentException if they do not
+     */
+    public void validate() {
+        Startup.validate(this);
+    }
 
     /** The same as {@link #getJdbcUrl}. */
     public @Nullable String getUrl() {
@@ -437,6 +492,20 @@ public abstract class MillpondConfig {
     /** Has no effect: suspension is always allowed, and costs nothing. */
     public void setAllowPoolSuspension(boolean allowPoolSuspension) {
         this.allowPoolSuspension = beforeStart("allowPoolSuspension", allowPoolSuspension);
+    }
+
+    /** See {@link #setRegisterMbeans}. */
+    public boolean isRegisterMbeans() {
+        return registerMbeans;
+    }
+
+    /** Whether the pools beneath this data source appear in JMX. See {@link dev.millpond.pool.PoolJmx}. Default false. */
+    public void setRegisterMbeans(boolean registerMbeans) {
+        this.registerMbeans = beforeStart("registerMbeans", registerMbeans);
+        if (registerMbeans && !watchedForJmx && this instanceof MillpondDataSource source) {
+            watchedForJmx = true;
+            Management.watch(source);
+        }
     }
 
     private <V extends @Nullable Object> V beforeStart(String setting, V value) {

@@ -1,0 +1,183 @@
+package dev.millpond.jdbc;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_16LE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.entry;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.time.Duration;
+import java.util.Properties;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class ConfigurationFileTest {
+    private static final String FILE = """
+            # The shop's database \\
+            jdbcUrl=jdbc:h2:mem:configured
+            username = shop
+            password: pässwörd€#1
+
+              maximumPoolSize=3
+            ! Times
+            connectionTimeout=30s
+            maxLifetime=600000
+            autoCommit=false
+            sessionReset=always
+            connectionInitSql=SET @a = \\
+                1
+            dataSource.LOCK_TIMEOUT=250
+            """;
+
+    @TempDir
+    Path directory;
+
+    @AutoClose
+    final MillpondDataSource db = new MillpondDataSource();
+
+    @ParameterizedTest
+    @ValueSource(strings = {"\n", "\r\n", "\r", " \t\r\n"})
+    void loadsAFileWhateverEndsItsLines(String ending) throws IOException {
+        db.load(file(FILE.replaceAll("(?<!\\\\)\n", ending)));
+
+        assertThat(db.getJdbcUrl()).isEqualTo("jdbc:h2:mem:configured");
+        assertThat(db.getUsername()).isEqualTo("shop");
+        assertThat(db.getPassword()).isEqualTo("pässwörd€#1");
+        assertThat(db.getMaximumPoolSize()).isEqualTo(3);
+        assertThat(db.getConnectionTimeout()).isEqualTo(30_000);
+        assertThat(db.getMaxLifetime()).isEqualTo(600_000);
+        assertThat(db.isAutoCommit()).isFalse();
+        assertThat(db.getSessionReset()).isEqualTo(SessionReset.ALWAYS);
+        assertThat(db.getConnectionInitSql()).isEqualTo("SET @a = 1");
+        assertThat(db.getDataSourceProperties()).containsOnly(entry("LOCK_TIMEOUT", "250"));
+    }
+
+    @Test
+    void logsInWithWhatTheFileSaysAndThenRefusesChanges() throws Exception {
+        try (Connection owner = DriverManager.getConnection("jdbc:h2:mem:configured", "shop", "pässwörd€#1");
+                var built = MillpondDataSource.builder().load(file(FILE)).build()) {
+            assertThat(built.readOne("SELECT LOCK_TIMEOUT() + @a", row -> row.getInt(1)))
+                    .contains(251);
+            assertThat(owner.isValid(1)).isTrue();
+            assertThatIllegalStateException().isThrownBy(() -> built.set("schema", "other"));
+        }
+    }
+
+    @Test
+    void keepsEscapedSpacesAndLetters() throws IOException {
+        db.load(file("password=\\u00e4 b\\  \ndataSource.sslpassword=c\\\\ \n"));
+        assertThat(db.getPassword()).isEqualTo("ä b ");
+        assertThat(db.getDataSourceProperties()).containsEntry("sslpassword", "c\\");
+    }
+
+    @Test
+    void loadsPropertiesWithDefaultsAndObjects() {
+        var defaults = new Properties();
+        defaults.setProperty("poolName", "shop ");
+        defaults.setProperty("minimumIdle", "9");
+        var properties = new Properties(defaults);
+        properties.put("minimumIdle", 2);
+        properties.put("idleTimeout", Duration.ofMinutes(1));
+        properties.put("password", " secret ");
+        properties.put("data-source-properties.a.b-c", 7);
+        db.load(properties);
+
+        assertThat(db.getPoolName()).isEqualTo("shop");
+        assertThat(db.getMinimumIdle()).isEqualTo(2);
+        assertThat(db.getIdleTimeout()).isEqualTo(60_000);
+        assertThat(db.getPassword()).isEqualTo(" secret ");
+        assertThat(db.getDataSourceProperties()).containsOnly(entry("a.b-c", 7));
+    }
+
+    @ParameterizedTest
+    @CsvSource({"250,250", "250ms,250", "30 s,30000", "2M,120000", "1h,3600000", "1d,86400000", "PT1.5S,1500"})
+    void readsTimes(String text, long millis) {
+        db.set("keepalive-time", text);
+        assertThat(db.getKeepaliveTime()).isEqualTo(millis);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            maxPoolSize=5                  | Did you mean maximumPoolSize?
+            minIdle=5                      | Did you mean minimumIdle?
+            user=shop                      | Did you mean username?
+            hikari.idleTimeout=5           | Did you mean idleTimeout?
+            cachePrepStmts=true            | write dataSource.cachePrepStmts.
+            dataSource.=1                  | lacks the name of a driver property
+            dataSource=org.Some            | use dataSourceClassName
+            threadFactory=org.Some         | threadFactory is a HikariCP setting that Millpond cannot honour
+            exceptionOverrideClassName=a.B | exceptionOverrideClassName is a HikariCP setting
+            healthCheckProperties.a=1      | healthCheckProperties.a is a HikariCP setting
+            readOnly=yes                   | readOnly is "yes", but must be one of [true, false]
+            connectionTimeout=1,000        | must be milliseconds
+            connectionTimeout=999999999999d| must be milliseconds
+            maximumPoolSize=5 # five       | must be a whole number
+            maximumPoolSize=               | must be a whole number
+            maximumPoolSize=0              | must be at least 1
+            unixSocket=C:\\users           | four hex digits
+            """)
+    void namesTheLineAndTheCause(String line, String cause) {
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> db.load(file("# One fault\n" + line)))
+                .withMessageContaining("line 2: ")
+                .withMessageContaining(cause);
+    }
+
+    @Test
+    void reportsEveryFaultAndNoPassword() {
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> db.load(file("pasword=s3cret\npassword=\ns3cret\nminimumIdle=1\\\npassword=s3cret")))
+                .withMessageContainingAll("line 1: pasword", "line 3: expected name=value", "line 4: minimumIdle")
+                .withMessageNotContaining("s3cret");
+    }
+
+    @Test
+    void namesAWrongEncodingAndTakesTheRightOne() throws IOException {
+        Path latin = Files.writeString(directory.resolve("latin"), "password=ä", ISO_8859_1);
+        Path wide = Files.writeString(directory.resolve("wide"), "password=a", UTF_16LE);
+        assertThatThrownBy(() -> db.load(latin)).hasMessageContaining("is not UTF-8");
+        assertThatThrownBy(() -> db.load(wide)).hasMessageContaining("Save it as UTF-8");
+        assertThatThrownBy(() -> db.load(file("\uFEFF" + FILE))).hasMessageContaining("byte-order mark");
+        db.load(latin, ISO_8859_1);
+        assertThat(db.getPassword()).isEqualTo("ä");
+    }
+
+    @Test
+    void findsAFileOrAResourceByName() throws IOException {
+        db.load(file("poolName=file").toString());
+        assertThat(db.getPoolName()).isEqualTo("file");
+
+        file("poolName=resource");
+        ClassLoader before = Thread.currentThread().getContextClassLoader();
+        try (var loader = new URLClassLoader(new URL[] {directory.toUri().toURL()})) {
+            Thread.currentThread().setContextClassLoader(loader);
+            db.load("/hikari.properties");
+        } finally {
+            Thread.currentThread().setContextClassLoader(before);
+        }
+        assertThat(db.getPoolName()).isEqualTo("resource");
+
+        assertThatThrownBy(() -> db.load("/hikari.properties")).hasMessageContaining("neither a file nor a resource");
+        assertThatThrownBy(() -> db.load(directory.resolve("absent")))
+                .isInstanceOf(UncheckedIOException.class)
+                .hasMessageContaining("absent");
+    }
+
+    private Path file(String text) throws IOException {
+        return Files.writeString(directory.resolve("hikari.properties"), text);
+    }
+}
