@@ -25,6 +25,7 @@
     <module>millpond-jdbc</module>
     <module>millpond-redis</module>
     <module>millpond-net</module>
+    <module>millpond-micrometer</module>
     <module>millpond-cli</module>
     <module>examples</module>
     <module>benchmarks</module>
@@ -71,6 +72,11 @@
       <dependency>
         <groupId>dev.millpond</groupId>
         <artifactId>millpond-net</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.millpond</groupId>
+        <artifactId>millpond-micrometer</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
