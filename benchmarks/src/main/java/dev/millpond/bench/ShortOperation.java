@@ -51,6 +51,6 @@ public class ShortOperation {
                 .runSingle();
         var allocated = Objects.requireNonNull(result.getSecondaryResults().get("gc.alloc.rate.norm"));
         return Measurement.of(Metric.RATE, result.getPrimaryResult().getScore())
-                .with(Metric.BYTES, allocated.getScore());
+                .with(Metric.BYTES, Math.rint(allocated.getScore()));
     }
 }

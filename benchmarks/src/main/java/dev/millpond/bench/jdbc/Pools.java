@@ -13,6 +13,7 @@ import java.sql.DriverManager;
 import java.sql.SQLException;
 import javax.sql.DataSource;
 import org.stone.beecp.BeeDataSource;
+import org.stone.beecp.BeeDataSourceConfig;
 
 /** The JDBC pools, each on its defaults but for a fixed size. */
 public final class Pools {
@@ -61,11 +62,11 @@ public final class Pools {
     }
 
     public static DataSource beeCp(String url, int size) {
-        var pool = new BeeDataSource();
-        pool.setJdbcUrl(url);
-        pool.setMaxActive(size);
-        pool.setInitialSize(size);
-        return pool;
+        var config = new BeeDataSourceConfig();
+        config.setJdbcUrl(url);
+        config.setMaxActive(size);
+        config.setInitialSize(size);
+        return new BeeDataSource(config);
     }
 
     public static DataSource druid(String url, int size) throws SQLException {
