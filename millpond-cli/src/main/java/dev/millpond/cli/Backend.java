@@ -1,0 +1,43 @@
+package dev.millpond.cli;
+
+import dev.millpond.pool.Pool;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.OptionalLong;
+
+/** A server with a pool in front of it and a query to run. */
+interface Backend extends AutoCloseable {
+    /** A thousand callers of a slow query on a pool of one wait far longer than any default allows. */
+    Duration LONGEST_WAIT = Duration.ofDays(7);
+
+    /** The server's name and version. */
+    String name();
+
+    /** The query, as the user would write it. */
+    String query();
+
+    /** The tightest limit on connections at this moment; empty for a database that has none. */
+    Optional<Capacity> capacity() throws SQLException;
+
+    /** The engine beneath the pool that {@link #borrow} lends from. */
+    Pool<?> engine();
+
+    /** Waits for a connection. */
+    Borrowed borrow() throws SQLException;
+
+    @Override
+    void close() throws SQLException;
+
+    /** A connection that one coroutine holds. */
+    interface Borrowed extends AutoCloseable {
+        /** Runs the query and reads its whole result. The built-in query uses {@code number}, and checks the answer. */
+        void query(int number) throws SQLException;
+
+        /** The server's own number for this connection; SQLite has none. */
+        OptionalLong sessionId() throws SQLException;
+
+        @Override
+        void close() throws SQLException;
+    }
+}

@@ -1,0 +1,152 @@
+package dev.millpond.cli;
+
+import dev.millpond.coroutine.Co;
+import dev.millpond.pool.Pool;
+import dev.millpond.pool.PoolListener;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutionException;
+import org.HdrHistogram.ConcurrentHistogram;
+import org.HdrHistogram.Histogram;
+
+/** Times a backend at one pool size after another, smallest first, and never takes the server's last connections. */
+final class Experiment {
+    private final Backend backend;
+    private final int coroutines;
+    private final Duration duration;
+    private int size;
+
+    Experiment(Backend backend, Workload workload) {
+        this.backend = backend;
+        this.coroutines = workload.coroutines;
+        this.duration = workload.duration;
+    }
+
+    /** The limit that a pool of this size would come too near, if there is one. */
+    Optional<Capacity> obstacleTo(int newSize) throws SQLException {
+        return backend.capacity().filter(capacity -> capacity.room() < newSize - size);
+    }
+
+    /** Fails unless the server has room for a pool of this size. */
+    void requireRoomFor(int newSize) throws SQLException {
+        Optional<Capacity> obstacle = obstacleTo(newSize);
+        if (obstacle.isPresent()) {
+            throw new Failure("A pool of %d would leave the server too few connections: %s, so the most is %d."
+                    .formatted(
+                            newSize,
+                            obstacle.get().describe(),
+                            size + obstacle.get().room()));
+        }
+    }
+
+    Sample measure(int newSize) throws InterruptedException {
+        Pool<?> pool = backend.engine();
+        var refusal = new CompletableFuture<Throwable>();
+        // The pool would retry, and its callers wait, for as long as the server is away.
+        var watch = new PoolListener() {
+            @Override
+            public void openFailed(Throwable failure) {
+                if (refusal.complete(failure)) {
+                    Thread.startVirtualThread(() -> pool.close(Duration.ZERO));
+                }
+            }
+        };
+        pool.addListener(watch);
+        try {
+            return measure(pool, newSize);
+        } catch (RuntimeException e) {
+            throw refusal.isDone() ? new Failure("Cannot connect", refusal.join()) : e;
+        } finally {
+            pool.removeListener(watch);
+        }
+    }
+
+    private Sample measure(Pool<?> pool, int newSize) throws InterruptedException {
+        boolean first = size == 0;
+        pool.resize(0, newSize);
+        pool.fill();
+        size = newSize;
+
+        Set<Long> connections = ConcurrentHashMap.newKeySet();
+        new Round(connection -> connection.sessionId().ifPresent(connections::add)).run(duration.dividedBy(8));
+        // The first size also pays for compiling the driver, which would make every later one look better.
+        new Round(_ -> {}).run(first ? duration : duration.dividedBy(8));
+
+        var round = new Round(_ -> {});
+        Duration time = round.run(duration);
+        long queries = round.latencies.getTotalCount();
+        return new Sample(
+                coroutines,
+                size,
+                connections.isEmpty() ? size : connections.size(),
+                queries,
+                time.toNanos() / 1e9,
+                queries * 1e9 / time.toNanos(),
+                round.latencies.getValueAtPercentile(99) / 1e6,
+                round.queryTimes.getValueAtPercentile(99) / 1e6,
+                round.waits.getValueAtPercentile(99.9) / 1e6);
+    }
+
+    private interface Extra {
+        void on(Backend.Borrowed connection) throws SQLException;
+    }
+
+    /** All coroutines loop on borrow, query and return until the time is up. The first failure ends it. */
+    private final class Round {
+        private final Histogram waits = new ConcurrentHistogram(2);
+        private final Histogram queryTimes = new ConcurrentHistogram(2);
+        private final Histogram latencies = new ConcurrentHistogram(2);
+        private final CountDownLatch ready = new CountDownLatch(coroutines);
+        private final Extra extra;
+        private final CompletableFuture<Long> start = new CompletableFuture<>();
+
+        Round(Extra extra) {
+            this.extra = extra;
+        }
+
+        Duration run(Duration length) {
+            Co.run(() -> {
+                for (int i = 0; i < coroutines; i++) {
+                    int number = i;
+                    Co.go(() -> loop(number, length.toNanos()));
+                }
+                ready.await();
+                start.complete(System.nanoTime()); // Wakes all at once, where a latch would wake one after another.
+            });
+            return Duration.ofNanos(System.nanoTime() - start.join());
+        }
+
+        private void loop(int number, long nanos) throws InterruptedException, ExecutionException {
+            ready.countDown();
+            long deadline = start.get() + nanos;
+            try {
+                while (takeTurn(number, deadline)) {}
+            } catch (SQLException | RuntimeException e) {
+                throw new Failure("The query failed", e);
+            }
+        }
+
+        /** Those still queued when the time is up run nothing, or a slow query would go on for minutes. */
+        private boolean takeTurn(int number, long deadline) throws SQLException {
+            long asked = System.nanoTime();
+            try (Backend.Borrowed connection = backend.borrow()) {
+                long got = System.nanoTime();
+                waits.recordValue(got - asked);
+                extra.on(connection);
+                if (got - deadline > 0 && latencies.getTotalCount() > 0) {
+                    return false;
+                }
+                connection.query(number);
+                long done = System.nanoTime();
+                queryTimes.recordValue(done - got);
+                latencies.recordValue(done - asked);
+                return done - deadline < 0;
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+package dev.millpond.cli;
+
+import dev.millpond.jdbc.MillpondDataSource;
+import dev.millpond.pool.Pool;
+import java.sql.Connection;
+import java.sql.DatabaseMetaData;
+import java.sql.DriverManager;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.Properties;
+import org.jspecify.annotations.Nullable;
+
+/** A database behind a {@link MillpondDataSource}. */
+final class JdbcBackend implements Backend {
+    private static final String SUM = "SELECT ? + ?";
+
+    private static final int LOGIN_SECONDS = 10;
+
+    private final Workload workload;
+    private final Connection monitor;
+    private final Database database;
+    private final String name;
+    private final String sql;
+    private final MillpondDataSource pool = new MillpondDataSource();
+    private final List<Pool<?>> engines = new ArrayList<>();
+
+    private JdbcBackend(Workload workload, Connection monitor) throws SQLException {
+        DatabaseMetaData about = monitor.getMetaData();
+        this.workload = workload;
+        this.monitor = monitor;
+        this.database = Database.named(about.getDatabaseProductName());
+        this.name = "%s %d.%d"
+                .formatted(
+                        about.getDatabaseProductName(),
+                        about.getDatabaseMajorVersion(),
+                        about.getDatabaseMinorVersion());
+        this.sql = Objects.requireNonNullElse(workload.query, SUM);
+    }
+
+    /** Logs in once outside the pool: that fails at once where a pool would retry, and later watches the limits. */
+    static Backend open(Workload workload, @Nullable String password) throws SQLException {
+        var login = new Properties();
+        if (workload.user != null) {
+            login.setProperty("user", workload.user);
+        }
+        if (password != null) {
+            login.setProperty("password", password);
+        }
+        JdbcBackend backend = new JdbcBackend(workload, logIn(workload.url, login));
+        try {
+            backend.start(password);
+            return backend;
+        } catch (SQLException | RuntimeException e) {
+            backend.close();
+            throw e;
+        }
+    }
+
+    private static Connection logIn(String url, Properties login) {
+        try {
+            DriverManager.getDriver(url);
+        } catch (SQLException e) {
+            throw new Failure("No driver accepts this URL. It should look like jdbc:postgresql://host:5432/database,"
+                    + " jdbc:mariadb://..., jdbc:mysql://..., jdbc:h2:... or jdbc:sqlite:...");
+        }
+        try {
+            DriverManager.setLoginTimeout(LOGIN_SECONDS);
+            return DriverManager.getConnection(url, login);
+        } catch (SQLException | RuntimeException e) {
+            throw new Failure("Cannot connect", e);
+        }
+    }
+
+    private void start(@Nullable String password) throws SQLException {
+        new Experiment(this, workload).requireRoomFor(1);
+        pool.setJdbcUrl(workload.url);
+        pool.setUsername(workload.user);
+        pool.setPassword(password);
+        pool.setMaximumPoolSize(1);
+        pool.setLoginTimeout(LOGIN_SECONDS);
+        pool.forEachPool(engines::add);
+        if (guarded()) {
+            database.forbidWrites(pool, sql);
+        }
+        try (Borrowed connection = borrow()) {
+            connection.query(0);
+        } catch (SQLException e) {
+            throw new Failure(
+                    guarded() ? "The query failed (it runs read-only without --allow-writes)" : "The query failed", e);
+        }
+        pool.setConnectionTimeout(LONGEST_WAIT.toMillis());
+    }
+
+    private boolean guarded() {
+        return workload.query != null && !workload.allowWrites;
+    }
+
+    @Override
+    public String name() {
+        return name;
+    }
+
+    @Override
+    public String query() {
+        return sql;
+    }
+
+    @Override
+    public Optional<Capacity> capacity() throws SQLException {
+        return database.capacity(monitor);
+    }
+
+    @Override
+    public Pool<?> engine() {
+        return engines.getFirst();
+    }
+
+    @Override
+    public Borrowed borrow() throws SQLException {
+        return new Held(pool.getConnection());
+    }
+
+    @Override
+    public void close() throws SQLException {
+        try (monitor) {
+            pool.close();
+        }
+    }
+
+    private final class Held implements Borrowed {
+        private final Connection connection;
+
+        Held(Connection connection) {
+            this.connection = connection;
+        }
+
+        @Override
+        public void query(int number) throws SQLException {
+            try (PreparedStatement statement = connection.prepareStatement(sql)) {
+                if (workload.query == null) {
+                    checkSum(statement, number);
+                } else {
+                    runOwn(statement);
+                }
+            }
+        }
+
+        private static void checkSum(PreparedStatement statement, int number) throws SQLException {
+            statement.setInt(1, number);
+            statement.setInt(2, number + 1);
+            try (ResultSet row = statement.executeQuery()) {
+                if (!row.next() || row.getInt(1) != 2 * number + 1) {
+                    throw new SQLException("Coroutine " + number + " got a wrong sum");
+                }
+            }
+        }
+
+        private void runOwn(PreparedStatement statement) throws SQLException {
+            for (int i = 0; i < workload.parameters.size(); i++) {
+                statement.setObject(i + 1, workload.parameters.get(i).next());
+            }
+            boolean asQuery = guarded() && database == Database.H2;
+            try (ResultSet rows =
+                    asQuery ? statement.executeQuery() : statement.execute() ? statement.getResultSet() : null) {
+                while (rows != null && rows.next()) {}
+            }
+        }
+
+        @Override
+        public OptionalLong sessionId() throws SQLException {
+            return database.sessionId(connection);
+        }
+
+        @Override
+        @SuppressWarnings("ThreadPriorityCheck")
+        public void close() throws SQLException {
+            if (database.embedded()) {
+                Thread.yield(); // With no I/O to wait for, nothing else would give the other coroutines a turn.
+            }
+            connection.close();
+        }
+    }
+}

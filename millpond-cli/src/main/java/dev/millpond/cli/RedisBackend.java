@@ -1,0 +1,202 @@
+package dev.millpond.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.millpond.pool.Pool;
+import dev.millpond.redis.MillpondRedis;
+import dev.millpond.redis.MillpondRedisBuilder;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.regex.MatchResult;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import redis.clients.jedis.Jedis;
+import redis.clients.jedis.Protocol;
+import redis.clients.jedis.exceptions.JedisDataException;
+import redis.clients.jedis.exceptions.JedisException;
+
+/** A Redis server behind the pool of exclusive connections. Pipelined commands share a few, and need no sizing. */
+final class RedisBackend implements Backend {
+    private static final Pattern WORD = Pattern.compile("\"([^\"]*)\"|'([^']*)'|(\\S+)");
+    private static final Pattern PLACEHOLDER = Pattern.compile("\\?");
+
+    /** These change nothing, but Redis calls a command read-only only if it reads keys. */
+    private static final Set<String> KEYLESS = Set.of("ping", "echo", "time");
+
+    private final Workload workload;
+    private final MillpondRedis redis;
+    private final List<Word> words;
+    private String name = "Redis";
+
+    /** In a quoted word, a question mark is only a question mark. */
+    private record Word(String text, boolean quoted) {
+        static Word of(MatchResult match) {
+            String word = match.group();
+            boolean quoted = match.group(3) == null;
+            return new Word(quoted ? word.substring(1, word.length() - 1) : word, quoted);
+        }
+
+        int placeholders() {
+            return quoted ? 0 : (int) PLACEHOLDER.matcher(text).results().count();
+        }
+
+        String filled(Iterator<Parameter> parameters) {
+            return quoted
+                    ? text
+                    : PLACEHOLDER
+                            .matcher(text)
+                            .replaceAll(_ -> Matcher.quoteReplacement(
+                                    parameters.next().next().toString()));
+        }
+    }
+
+    private RedisBackend(Workload workload, MillpondRedis redis) {
+        this.workload = workload;
+        this.redis = redis;
+        this.words = WORD.matcher(Objects.requireNonNullElse(workload.query, ""))
+                .results()
+                .map(Word::of)
+                .toList();
+    }
+
+    static Backend open(Workload workload, @Nullable String password) {
+        MillpondRedisBuilder builder =
+                MillpondRedis.builder().uri(workload.url).maximumSize(1).borrowTimeout(LONGEST_WAIT);
+        if (workload.user != null) {
+            builder.user(workload.user, Objects.requireNonNullElse(password, ""));
+        } else if (password != null) {
+            builder.password(password);
+        }
+        var backend = new RedisBackend(workload, builder.build());
+        try {
+            backend.start();
+            return backend;
+        } catch (RuntimeException e) {
+            backend.close();
+            throw e;
+        }
+    }
+
+    private void start() {
+        try {
+            name = "Redis " + field(redis.info("server"), "redis_version");
+        } catch (JedisException e) {
+            throw new Failure("Cannot connect", Failure.root(e));
+        }
+        int placeholders = words.stream().mapToInt(Word::placeholders).sum();
+        if (placeholders != workload.parameters.size()) {
+            throw new Failure(
+                    "The command has %d '?' but %d --param.".formatted(placeholders, workload.parameters.size()));
+        }
+        try (var connection = new Held(redis.borrow())) {
+            if (!words.isEmpty() && !workload.allowWrites) {
+                requireReadOnly(connection.jedis);
+            }
+            connection.query(0);
+        } catch (JedisException e) {
+            throw new Failure("The query failed", e);
+        }
+    }
+
+    private void requireReadOnly(Jedis jedis) {
+        String command = words.getFirst().text().toLowerCase(Locale.ROOT);
+        String subcommand = words.size() > 1 ? command + "|" + words.get(1).text() : command;
+        List<?> described = (List<?>) jedis.sendCommand(Protocol.Command.COMMAND, "INFO", command, subcommand);
+        if (described.getFirst() == null) {
+            throw new Failure("Redis has no command named " + words.getFirst().text() + ".");
+        }
+        boolean readOnly = described.stream()
+                .filter(Objects::nonNull)
+                .flatMap(entry -> ((List<?>) ((List<?>) entry).get(2)).stream())
+                .anyMatch(flag -> new String((byte[]) flag, UTF_8).equals("readonly"));
+        if (!readOnly && !KEYLESS.contains(command)) {
+            throw new Failure(
+                    "Redis does not list " + words.getFirst().text() + " as read-only. Pass --allow-writes to run it.");
+        }
+    }
+
+    @Override
+    public String name() {
+        return name;
+    }
+
+    @Override
+    public String query() {
+        return Objects.requireNonNullElse(workload.query, "ECHO ?");
+    }
+
+    @Override
+    public Optional<Capacity> capacity() {
+        String clients = redis.info("clients");
+        return Optional.of(new Capacity(
+                "maxclients",
+                Integer.parseInt(field(clients, "maxclients")),
+                Integer.parseInt(field(clients, "connected_clients"))));
+    }
+
+    private static String field(String info, String key) {
+        return info.lines()
+                .filter(line -> line.startsWith(key + ":"))
+                .map(line -> line.substring(key.length() + 1))
+                .findFirst()
+                .orElseThrow(() -> new Failure("The server's INFO has no " + key + ". Redis 6.2 or later is needed."));
+    }
+
+    @Override
+    public Pool<?> engine() {
+        return redis.pools().stream()
+                .filter(pool -> pool.name().endsWith("-exclusive"))
+                .findFirst()
+                .orElseThrow();
+    }
+
+    @Override
+    public Borrowed borrow() {
+        return new Held(redis.borrow());
+    }
+
+    @Override
+    public void close() {
+        redis.close();
+    }
+
+    private final class Held implements Borrowed {
+        private final Jedis jedis;
+
+        Held(Jedis jedis) {
+            this.jedis = jedis;
+        }
+
+        @Override
+        public void query(int number) {
+            if (words.isEmpty()) {
+                String sent = Integer.toString(number);
+                if (!sent.equals(jedis.echo(sent))) {
+                    throw new JedisDataException("Coroutine " + number + " got a wrong echo");
+                }
+                return;
+            }
+            Iterator<Parameter> parameters = workload.parameters.iterator();
+            byte[] command = words.getFirst().text().getBytes(UTF_8);
+            jedis.sendCommand(
+                    () -> command,
+                    words.stream().skip(1).map(word -> word.filled(parameters)).toArray(String[]::new));
+        }
+
+        @Override
+        public OptionalLong sessionId() {
+            return OptionalLong.of(jedis.clientId());
+        }
+
+        @Override
+        public void close() {
+            jedis.close();
+        }
+    }
+}

@@ -1,0 +1,188 @@
+package dev.millpond.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.millpond.testkit.FaultRelay;
+import dev.millpond.testkit.MariaDbServer;
+import dev.millpond.testkit.PostgresServer;
+import dev.millpond.testkit.SqlServer;
+import java.nio.file.Path;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Named;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class LoadTest {
+    private static final int COROUTINES = 0;
+    private static final int POOL_SIZE = 1;
+    private static final int CONNECTIONS_USED = 2;
+    private static final int QUERIES = 3;
+
+    static List<Arguments> servers() {
+        var postgres = PostgresServer.shared();
+        var mariaDb = MariaDbServer.shared();
+        return List.of(
+                Arguments.of(Named.of("PostgreSQL", postgres), postgres.url()),
+                Arguments.of(Named.of("MariaDB", mariaDb), mariaDb.url()),
+                Arguments.of(Named.of("MySQL's driver", mariaDb), mariaDb.mysqlUrl()));
+    }
+
+    @Test
+    void withNoOptionsAThousandCoroutinesShareTwoThenTenConnectionsToH2() {
+        Run run = Run.of("load");
+
+        assertThat(run.out()).startsWith("SELECT ? + ? on H2");
+        assertThat(run.column(COROUTINES)).containsExactly(1024L, 1024L);
+        assertThat(run.column(POOL_SIZE)).containsExactly(2L, 10L);
+        assertThat(run.column(CONNECTIONS_USED)).containsExactly(2L, 10L);
+        assertThat(run.err()).isEmpty();
+    }
+
+    @ParameterizedTest(autoCloseArguments = false)
+    @MethodSource("servers")
+    void theServerSeesOnlyThePoolsConnectionsAndNoneAfterwards(SqlServer server, String url) {
+        Run run = Run.on(server, url, "load", "--pool-size", "5,2");
+
+        assertThat(run.column(CONNECTIONS_USED)).containsExactly(2L, 5L);
+        assertThat(run.column(QUERIES)).allMatch(queries -> queries > 0);
+        await().until(() -> server.sessions() == 0);
+    }
+
+    @ParameterizedTest(autoCloseArguments = false)
+    @MethodSource("servers")
+    void writesNeedPermissionAndParametersStayParameters(SqlServer server, String url) {
+        server.execute("DROP TABLE IF EXISTS hits", "CREATE TABLE hits (n BIGINT, note VARCHAR(40))");
+        String insert = "--query=INSERT INTO hits VALUES (?, ?)";
+        String note = "--param=@x'); DROP TABLE hits; --";
+
+        assertThat(Run.on(server, url, "load", insert, "--param=3..4", note).complaint())
+                .contains("--allow-writes");
+        assertThat(Run.on(server, url, "load", "--query=DROP TABLE hits").complaint())
+                .contains("--allow-writes");
+        assertThat(Run.on(server, url, "load", "--query=SELECT * FROM hits WHERE n = ?", "--param=7")
+                        .column(QUERIES))
+                .hasSize(2);
+        assertThat(server.queryLong("SELECT COUNT(*) FROM hits")).isZero();
+
+        Run allowed = Run.on(server, url, "load", insert, "--param=3..4", note, "--allow-writes", "--pool-size=2");
+
+        assertThat(server.queryLong("SELECT COUNT(*) FROM hits WHERE n IN (3, 4) AND note LIKE '@x%--'"))
+                .isGreaterThan(allowed.column(QUERIES).getFirst())
+                .isEqualTo(server.queryLong("SELECT COUNT(*) FROM hits"));
+    }
+
+    @Test
+    void aUrlThatUndoesReadOnlyIsRefused() {
+        var server = PostgresServer.shared();
+
+        Run run = Run.on(server, server.url() + "&options=-c%20work_mem=1MB", "load", "--query=SELECT 1");
+
+        assertThat(run.complaint()).contains("not read-only");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"jdbc:h2:", "jdbc:sqlite:"})
+    void embeddedDatabasesAreReadOnlyToo(String prefix, @TempDir Path directory) throws SQLException {
+        String url = prefix + directory.resolve("data");
+        try (var connection = DriverManager.getConnection(url);
+                var statement = connection.createStatement()) {
+            statement.execute("CREATE TABLE kept (n INT)");
+            statement.execute("INSERT INTO kept VALUES (1)");
+
+            for (String write : List.of(
+                    "DELETE FROM kept",
+                    "DROP TABLE kept",
+                    "SELECT 1; DROP TABLE kept",
+                    "SELECT * FROM OLD TABLE (DELETE FROM kept)")) {
+                Run.of("load", "--url", url, "--query", write, "--pool-size=1", "--coroutines=2");
+                try (var rows = statement.executeQuery("SELECT n FROM kept")) {
+                    assertThat(rows.next()).as(write).isTrue();
+                }
+            }
+            assertThat(Run.of("load", "--url", url, "--query=SELECT n FROM kept")
+                            .column(CONNECTIONS_USED))
+                    .containsExactly(2L, 10L);
+        }
+    }
+
+    @ParameterizedTest(autoCloseArguments = false)
+    @MethodSource("servers")
+    void aBadLoginOrQueryIsOneLineWithTheServersReason(SqlServer server, String url) {
+        Run wrongPassword = Run.of("load", "--url", url + "&user=app&password=hunter2");
+
+        assertThat(wrongPassword.complaint())
+                .containsAnyOf("authentication failed", "Access denied")
+                .doesNotContain("hunter2");
+        assertThat(Run.on(server, url, "load", "--query=SELECT * FROM nowhere").complaint())
+                .contains("nowhere");
+        assertThat(Run.on(server, url, "load", "--query=SELECT ?").complaint()).containsIgnoringCase("parameter");
+    }
+
+    @Test
+    void thePromptWinsOverTheEnvironment() {
+        var server = PostgresServer.shared();
+
+        Run run = Run.in(
+                Map.of(Workload.PASSWORD, "stale"),
+                server.password(),
+                "load",
+                "--url",
+                server.url(),
+                "--user",
+                server.user(),
+                "--ask-password",
+                "--pool-size=1");
+
+        assertThat(run.column(CONNECTIONS_USED)).containsExactly(1L);
+    }
+
+    @Test
+    void aSlowQueryDoesNotRunOnceForEveryQueuedCoroutine() {
+        var server = PostgresServer.shared();
+
+        Run run = Run.on(server, server.url(), "load", "--query=SELECT pg_sleep(0.05)", "--pool-size=1");
+
+        assertThat(run.column(QUERIES)).containsExactly(1L);
+        assertThat(run.out()).contains("Raise --duration");
+    }
+
+    @Test
+    void aServerThatGoesAwayEndsTheRun() {
+        var server = PostgresServer.shared();
+        CompletableFuture<Run> run;
+        try (var relay = FaultRelay.to(server)) {
+            run = CompletableFuture.supplyAsync(
+                    () -> Run.on(server, server.url(relay), "load", "--pool-size=2", "--duration", "10m"));
+            await().until(() -> relay.roundTrips() > 200);
+        }
+
+        assertThat(run.join().complaint()).containsAnyOf("The query failed", "Cannot connect");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
+            --url=postgres://app:hunter2@127.0.0.1/shop       | must start with jdbc:
+            --url=jdbc:postgres://127.0.0.1/?password=hunter2 | No driver accepts
+            --url=jdbc:mariadb:/oops?password=hunter2         | Cannot connect
+            --url=redis://:hunter2@127.0.0.1:port             | URI
+            --uri=jdbc:h2:mem:x;PASSWORD=hunter2              | Unknown option
+            --pool-size=2,0                                   | '0' is not a number from 1
+            --coroutines=many                                 | 'many' is not a number
+            --param=9..1                                      | 9..1 is empty
+            --param=1                                         | needs a --query
+            --query=                                          | is empty
+            """)
+    void aMistakeIsOneLineWithoutThePassword(String argument, String expected) {
+        assertThat(Run.of("load", argument).complaint()).contains(expected).doesNotContain("hunter2");
+    }
+}

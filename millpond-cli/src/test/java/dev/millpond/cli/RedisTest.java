@@ -1,0 +1,74 @@
+package dev.millpond.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.millpond.testkit.RedisServer;
+import java.util.Map;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class RedisTest {
+    @AutoClose
+    private static final RedisServer server = RedisServer.start();
+
+    private static Run load(String... args) {
+        return Run.of(Run.with(new String[] {"load", "--url", server.url()}, args));
+    }
+
+    @Test
+    void coroutinesShareThePoolsConnections() {
+        assertThat(load().column(2)).containsExactly(2L, 10L);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"get kept", "PING", "OBJECT ENCODING kept"})
+    void readsNeedNoPermission(String command) {
+        assertThat(load("--query", command, "--pool-size=1").column(1)).containsExactly(1L);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"DEL kept", "flushall", "EVAL \"redis.call('del', 'kept')\" 0", "CONFIG SET maxmemory 1"})
+    void anythingElseIsRefused(String command) {
+        server.cli("SET", "kept", "yes");
+
+        assertThat(load("--query", command).complaint()).contains("--allow-writes");
+        assertThat(server.cli("GET", "kept")).contains("yes");
+    }
+
+    @Test
+    void parametersFillWordsAndQuotesKeepThemWhole() {
+        Run run = load(
+                "--query=HSET user:? 'who is it?' ?",
+                "--param=7",
+                "--param=$1 and more",
+                "--allow-writes",
+                "--pool-size=1");
+
+        assertThat(run.exit()).as(run.err()).isZero();
+        assertThat(server.cli("HGET", "user:7", "who is it?")).contains("$1 and more");
+    }
+
+    @Test
+    void aBadCommandIsOneLine() {
+        assertThat(load("--query=FETCH x").complaint()).contains("no command named FETCH");
+        assertThat(load("--query=GET").complaint()).contains("wrong number of arguments");
+        assertThat(load("--query=GET ?").complaint()).contains("1 '?' but 0 --param");
+    }
+
+    @Test
+    void aSweepLogsInAndStaysBelowMaxclients() {
+        try (var small = RedisServer.start("--maxclients", "8", "--user", "app", "on", ">hunter2", "+@all", "~*")) {
+            String[] size = {"size", "--url", small.url(), "--user=app"};
+
+            Run run = Run.in(Map.of(Workload.PASSWORD, "hunter2"), "", size);
+
+            assertThat(run.column(0)).startsWith(1L, 2L).allMatch(poolSize -> poolSize <= 5);
+            assertThat(run.out()).contains("maxclients is 8", "The sweep stopped at");
+            assertThat(small.cli("INFO", "stats")).contains("rejected_connections:0");
+            assertThat(Run.in(Map.of(Workload.PASSWORD, "guess"), "", size).complaint())
+                    .contains("WRONGPASS");
+        }
+    }
+}
