@@ -5,7 +5,10 @@ import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.Objects;
 import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +19,13 @@ public class Dialect {
     private static final Set<String> FATAL_STATES = Set.of("57P01", "57P02", "57P03", "01002", "JZ0C0", "JZ0C1");
     /** Oracle's connect time limit, and Redshift's lost connection. */
     private static final Set<Integer> FATAL_CODES = Set.of(2399, 500150);
+
+    /** MySQL's limits on connections. They share their states with rejections, but pass. */
+    private static final Set<Integer> SERVER_FULL = Set.of(1040, 1203, 1226);
+    /** MySQL's expired passwords and locked accounts. */
+    private static final Set<Integer> ACCOUNT_BARRED = Set.of(1820, 1862, 3118, 4151);
+
+    private static final Pattern BOUNCER_REJECTION = Pattern.compile("authentication failed|no such (user|database)");
 
     /** What the driver knows, without a round trip, about an open transaction. */
     public enum Transaction {
@@ -50,22 +60,53 @@ public class Dialect {
     }
 
     /** Whether a login failed in a way that trying again does not cure: a bad login, or no such database. */
-    public static boolean isRejection(SQLException failure) {
+    public static boolean isRejection(Throwable failure) {
+        // With several hosts in the URL, drivers wrap the server's answer.
+        return causes(failure).anyMatch(cause -> cause instanceof SQLException sql && rejects(sql));
+    }
+
+    private static boolean rejects(SQLException failure) {
         String state = String.valueOf(failure.getSQLState());
-        return state.startsWith("28") || state.startsWith("42") || state.equals("3D000") || state.equals("08004");
+        if (state.equals("08P01")) {
+            // PgBouncer gives every error this state.
+            return BOUNCER_REJECTION
+                    .matcher(String.valueOf(failure.getMessage()))
+                    .find();
+        }
+        int code = failure.getErrorCode();
+        return !SERVER_FULL.contains(code)
+                && (state.startsWith("28")
+                        || state.startsWith("42")
+                        || state.equals("3D000")
+                        || state.equals("08004")
+                        || ACCOUNT_BARRED.contains(code));
+    }
+
+    /** The failure and its first causes. */
+    public static Stream<Throwable> causes(Throwable failure) {
+        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(10);
     }
 
     /** Whether the database lives only as long as some connection to it is open. */
     public static boolean isInMemory(String url) {
-        return url.startsWith("jdbc:h2:mem:")
+        return url.matches("jdbc:h2:((tcp|ssl)://[^/]*/)?mem:.*")
                 || (url.startsWith("jdbc:sqlite:")
-                        && (url.equals("jdbc:sqlite:") || url.contains(":memory:") || url.contains("mode=memory")));
+                        && (url.equals("jdbc:sqlite:")
+                                || url.contains(":memory:")
+                                || url.matches(".*(mode=memory|vfs=memdb).*")));
     }
 
     /** Whether each connection has a database of its own, which closing it would destroy. */
     public static boolean isPrivate(String url) {
         return url.matches("jdbc:h2:mem:(;.*)?")
-                || (url.startsWith("jdbc:sqlite:") && isInMemory(url) && !url.contains("cache=shared"));
+                || (url.startsWith("jdbc:sqlite:")
+                        && isInMemory(url)
+                        && !url.matches(".*(cache=shared|file:/.*vfs=memdb).*"));
+    }
+
+    /** The URL of a database that may live in memory, and otherwise empty. */
+    public String embeddedUrl() throws SQLException {
+        return "";
     }
 
     public Syntax syntax() {
@@ -141,6 +182,11 @@ public class Dialect {
         return false;
     }
 
+    /** Whether the driver runs this statement in a way that the server reports as a change, though none lasts. */
+    public boolean causesChangeReport(@Nullable Statement statement) {
+        return false;
+    }
+
     /** Makes {@code LAST_INSERT_ID()} and its kin answer as in a new session, if that can be done. */
     public boolean clearInsertIds() throws SQLException {
         return false;
@@ -193,9 +239,19 @@ public class Dialect {
         return false;
     }
 
-    /** Whether the server refuses writes. A {@code dirty} session may have made itself read-only. */
-    public boolean isServerReadOnly(boolean dirty) throws SQLException {
+    /** False while a failed transaction keeps {@link #isServerReadOnly} from answering. */
+    public boolean canAskIfReadOnly() {
+        return true;
+    }
+
+    /** Whether the server refuses writes, whatever this session has set for itself. Opens no transaction. */
+    public boolean isServerReadOnly() throws SQLException {
         return false;
+    }
+
+    /** Whether {@link #cancel} or {@link #causesChangeReport} looks at the statement. */
+    public boolean needsRunningStatement() {
+        return cancelsByStatement();
     }
 
     /** Whether {@link #cancel} needs to be told the running statement. */

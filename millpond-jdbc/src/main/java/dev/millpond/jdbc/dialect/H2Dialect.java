@@ -18,6 +18,11 @@ final class H2Dialect extends Dialect {
     }
 
     @Override
+    public String embeddedUrl() throws SQLException {
+        return raw.getMetaData().getURL();
+    }
+
+    @Override
     public Syntax syntax() {
         return Syntax.H2;
     }

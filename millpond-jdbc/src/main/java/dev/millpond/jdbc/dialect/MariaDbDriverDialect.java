@@ -10,28 +10,11 @@ import org.mariadb.jdbc.export.HaMode;
 
 /** MariaDB Connector/J. */
 final class MariaDbDriverDialect extends MySqlDialect {
-    // Bits of the status in the server's last reply.
-    private static final int IN_TRANSACTION = 1;
-    private static final int SESSION_CHANGED = 1 << 14;
-
     private final org.mariadb.jdbc.Connection driver;
 
     MariaDbDriverDialect(Connection raw) throws SQLException {
         super(raw);
         driver = raw.unwrap(org.mariadb.jdbc.Connection.class);
-    }
-
-    @Override
-    public void noteLoginState() throws SQLException {
-        try {
-            // Reveals what triggers and views do, at no cost to later statements.
-            execute("SET SESSION session_track_state_change = ON");
-        } catch (SQLException e) {
-            if (isFatal(e)) {
-                throw e;
-            }
-        }
-        super.noteLoginState();
     }
 
     @Override
@@ -56,20 +39,27 @@ final class MariaDbDriverDialect extends MySqlDialect {
     }
 
     @Override
-    public Transaction transaction() {
-        return (driver.getContext().getServerStatus() & IN_TRANSACTION) != 0
-                ? Transaction.PROBABLY_OPEN
-                : Transaction.PROBABLY_NONE;
+    int status() {
+        return driver.getContext().getServerStatus();
     }
 
     @Override
-    public boolean takeChangeReport() {
-        Context context = driver.getContext();
-        int status = context.getServerStatus();
-        if ((status & SESSION_CHANGED) == 0) {
+    void setStatus(int status) {
+        driver.getContext().setServerStatus(status);
+    }
+
+    /** The driver sends a timeout or a row limit as {@code SET STATEMENT ... FOR}. */
+    @Override
+    public boolean causesChangeReport(@Nullable Statement statement) {
+        try {
+            return statement != null && (statement.getQueryTimeout() > 0 || statement.getMaxRows() > 0);
+        } catch (SQLException e) {
             return false;
         }
-        context.setServerStatus(status & ~SESSION_CHANGED);
+    }
+
+    @Override
+    public boolean needsRunningStatement() {
         return true;
     }
 

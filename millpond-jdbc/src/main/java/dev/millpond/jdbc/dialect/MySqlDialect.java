@@ -15,15 +15,23 @@ import org.jspecify.annotations.Nullable;
 
 /** MySQL and MariaDB servers. A subclass for each driver adds what JDBC has no call for. */
 abstract class MySqlDialect extends Dialect {
+    private static final int IN_TRANSACTION = 1;
+    private static final int SESSION_CHANGED = 1 << 14;
+
     /** Killed, shutting down, offline, or timed out while idle. */
     private static final Set<Integer> FATAL = Set.of(1053, 1927, 3032, 3169, 4031);
 
     /** Not 1792, which is the session's own read-only setting. */
     private static final Set<Integer> REFUSED_WRITE = Set.of(1290, 1836, 1874);
 
-    /** These follow the database, or are set by other means. */
-    private static final Set<String> NOT_RESTORED =
-            Set.of("autocommit", "character_set_database", "collation_database");
+    /** These follow the database, or are set by other means, or cannot be set. */
+    private static final Set<String> NOT_RESTORED = Set.of(
+            "autocommit",
+            "character_set_database",
+            "collation_database",
+            "max_allowed_packet",
+            "max_user_connections",
+            "net_buffer_length");
 
     private static final Set<String> ALWAYS_RESTORED =
             Set.of("character_set_client", "character_set_connection", "character_set_results", "collation_connection");
@@ -39,6 +47,26 @@ abstract class MySqlDialect extends Dialect {
     abstract boolean driverCanReset();
 
     abstract void sendReset() throws SQLException;
+
+    /** The status bits of the server's last reply. */
+    abstract int status();
+
+    abstract void setStatus(int status);
+
+    @Override
+    public Transaction transaction() {
+        return (status() & IN_TRANSACTION) != 0 ? Transaction.PROBABLY_OPEN : Transaction.PROBABLY_NONE;
+    }
+
+    @Override
+    public boolean takeChangeReport() {
+        int status = status();
+        if ((status & SESSION_CHANGED) == 0) {
+            return false;
+        }
+        setStatus(status & ~SESSION_CHANGED);
+        return true;
+    }
 
     @Override
     public Syntax syntax() {
@@ -66,6 +94,14 @@ abstract class MySqlDialect extends Dialect {
      */
     @Override
     public void noteLoginState() throws SQLException {
+        try {
+            // Reveals what triggers and views do, at no cost to later statements.
+            execute("SET SESSION session_track_state_change = ON");
+        } catch (SQLException e) {
+            if (isFatal(e)) {
+                throw e;
+            }
+        }
         if (!driverCanReset()) {
             return;
         }
@@ -155,7 +191,7 @@ abstract class MySqlDialect extends Dialect {
     }
 
     @Override
-    public boolean isServerReadOnly(boolean dirty) throws SQLException {
+    public boolean isServerReadOnly() throws SQLException {
         String off = "IN ('0', 'OFF')";
         return !"1"
                 .equals(query("SELECT CONCAT(@@global.read_only) " + off + " AND CONCAT(@@innodb_read_only) " + off));

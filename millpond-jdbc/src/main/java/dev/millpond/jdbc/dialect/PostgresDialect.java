@@ -6,11 +6,12 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.util.Arrays;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -34,6 +35,12 @@ final class PostgresDialect extends Dialect {
     private static final String RESET = "RESET ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; CLOSE ALL;"
             + " UNLISTEN *; DISCARD SEQUENCES; DISCARD TEMP; SELECT pg_catalog.pg_advisory_unlock_all()";
 
+    /** Where unqualified names are looked up, with the role and temporary tables taken into account. */
+    private static final String PATH = "SELECT pg_catalog.current_schemas(true)::text";
+
+    /** A promotion or a demotion changes these, with no statement to blame. */
+    private static final Set<String> SERVERS_OWN_REPORTS = Set.of("in_hot_standby", "default_transaction_read_only");
+
     private static final Set<String> FATAL = Set.of("57P01", "57P02", "57P03", "57P04", "57P05", "25P03", "25P04");
 
     private final BaseConnection driver;
@@ -44,7 +51,9 @@ final class PostgresDialect extends Dialect {
     private final Collection<String> reports;
 
     private Object[] reported;
+    private Map<String, String> sessionReports;
     private String reset = RESET;
+    private @Nullable String pathAtLogin;
 
     PostgresDialect(Connection raw) throws SQLException {
         super(raw);
@@ -54,6 +63,7 @@ final class PostgresDialect extends Dialect {
         autosave = driver.getAutosave();
         reports = driver.getParameterStatuses().values();
         reported = reports.toArray();
+        sessionReports = sessionReports();
     }
 
     @Override
@@ -107,6 +117,7 @@ final class PostgresDialect extends Dialect {
 
     @Override
     public void noteLoginState() throws SQLException {
+        pathAtLogin = query(PATH);
         reset = RESET
                 + query(SET_AFTER_LOGIN.stream()
                         .map(name -> "format(', pg_catalog.set_config(%%L, %%L, false)', '%s', current_setting('%s'))"
@@ -127,8 +138,13 @@ final class PostgresDialect extends Dialect {
         if (dropPrepared) {
             execute(reset + "; DEALLOCATE ALL");
         } else {
-            try (PreparedStatement statement = raw.prepareStatement(reset)) {
+            try (PreparedStatement statement = raw.prepareStatement(PATH + "; " + reset)) {
                 statement.execute();
+                ResultSet path = statement.getResultSet();
+                if (!path.next() || !path.getString(1).equals(pathAtLogin)) {
+                    // A statement prepared for other tables of the same names would fail the next borrower.
+                    execute("DEALLOCATE ALL");
+                }
             }
         }
         driver.getQueryExecutor().getNotifications();
@@ -140,12 +156,19 @@ final class PostgresDialect extends Dialect {
         int index = 0;
         for (String value : reports) {
             if (index == reported.length || value != reported[index++]) {
-                Object[] before = reported;
+                Map<String, String> before = sessionReports;
                 reported = reports.toArray();
-                return !Arrays.equals(before, reported);
+                sessionReports = sessionReports();
+                return !before.equals(sessionReports);
             }
         }
         return false;
+    }
+
+    private Map<String, String> sessionReports() {
+        var values = new HashMap<>(driver.getParameterStatuses());
+        values.keySet().removeAll(SERVERS_OWN_REPORTS);
+        return values;
     }
 
     @Override
@@ -176,14 +199,16 @@ final class PostgresDialect extends Dialect {
     }
 
     @Override
-    public boolean isServerReadOnly(boolean dirty) throws SQLException {
-        String standby = driver.getParameterStatus("in_hot_standby");
-        if (standby == null) {
-            // Before version 14 the server has to be asked, which a failed transaction does not allow.
-            return !dirty && transaction() == Transaction.NONE && "on".equals(query("SHOW transaction_read_only"));
+    public boolean canAskIfReadOnly() {
+        return driver.getTransactionState() != TransactionState.FAILED;
+    }
+
+    @Override
+    public boolean isServerReadOnly() throws SQLException {
+        try (ResultSet row = driver.execSQLQuery("SELECT pg_catalog.pg_is_in_recovery() OR reset_val = 'on'"
+                + " FROM pg_catalog.pg_settings WHERE name = 'default_transaction_read_only'")) {
+            return row.next() && row.getBoolean(1);
         }
-        return standby.equals("on")
-                || (!dirty && "on".equals(driver.getParameterStatus("default_transaction_read_only")));
     }
 
     @Override

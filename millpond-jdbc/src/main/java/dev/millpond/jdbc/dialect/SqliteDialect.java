@@ -14,6 +14,11 @@ final class SqliteDialect extends Dialect {
     }
 
     @Override
+    public String embeddedUrl() throws SQLException {
+        return raw.getMetaData().getURL();
+    }
+
+    @Override
     public Syntax syntax() {
         return Syntax.SQLITE;
     }

@@ -6,7 +6,9 @@ import dev.millpond.pool.WatchedSocket;
 import java.lang.System.Logger.Level;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.time.Duration;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -20,7 +22,9 @@ public final class Cancellation implements WatchedSocket.Canceller {
 
     private final Dialect dialect;
     private final Sockets sockets;
+    private final Wire wire;
     private final Semaphore logins;
+    private final Duration timeout;
     private final Semaphore idle = new Semaphore(1);
 
     @Nullable
@@ -30,10 +34,12 @@ public final class Cancellation implements WatchedSocket.Canceller {
     /** Whether an interrupt has asked for the current call to stop. */
     boolean requested;
 
-    Cancellation(Dialect dialect, Sockets sockets, Semaphore logins) {
+    Cancellation(Dialect dialect, Sockets sockets, Wire wire, Semaphore logins, Duration timeout) {
         this.dialect = dialect;
         this.sockets = sockets;
+        this.wire = wire;
         this.logins = logins;
+        this.timeout = timeout;
     }
 
     /** Repeated, because a server ignores a cancel that arrives before the query has started. */
@@ -67,28 +73,45 @@ public final class Cancellation implements WatchedSocket.Canceller {
         }
     }
 
-    /** Sends a cancel and waits for it. */
+    /** Sends a cancel and waits for it. One that hangs could still hit a later statement, so it costs the connection. */
     public void now() {
         Statement statement = running;
+        var mayArrive = new AtomicBoolean();
+        Thread sender = Thread.ofVirtual().name("millpond-cancel").start(() -> send(statement, mayArrive));
+        try {
+            if (sender.join(timeout)) {
+                return;
+            }
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
+        boolean underWay = mayArrive.getAndSet(true);
+        sender.interrupt();
+        if (underWay) {
+            wire.cut();
+        }
+    }
+
+    private void send(@Nullable Statement statement, AtomicBoolean mayArrive) {
         boolean logsIn = dialect.cancelLogsIn();
         try {
             if (logsIn) {
                 logins.acquire();
             }
             try {
-                sockets.within(() -> {
-                    dialect.cancel(statement);
-                    return true;
-                });
+                if (mayArrive.compareAndSet(false, true)) {
+                    sockets.within(() -> {
+                        dialect.cancel(statement);
+                        return true;
+                    });
+                }
             } finally {
                 if (logsIn) {
                     logins.release();
                 }
             }
-        } catch (SQLException | RuntimeException e) {
+        } catch (SQLException | InterruptedException | RuntimeException e) {
             Database.LOG.log(Level.DEBUG, "A query could not be cancelled.", e);
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
         }
     }
 

@@ -17,6 +17,7 @@ import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
@@ -24,9 +25,6 @@ import org.jspecify.annotations.Nullable;
 /** A pool of sessions on one database, and what has been learned about its server. */
 public final class Database {
     static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
-
-    /** While a server stays read-only, its refusals replace the whole pool no more often than this. */
-    private static final long EVICTION_PACE = TimeUnit.SECONDS.toNanos(1);
 
     public final Options options;
     public final Login login;
@@ -36,8 +34,8 @@ public final class Database {
 
     /** One at a time, so that a storm of cancellations costs the server one more connection. */
     final Semaphore cancelLogins = new Semaphore(1, true);
-    /** Counts the primaries that turned read-only. A session from an earlier one is to be left. */
-    volatile int primary;
+
+    final Demotions demotions;
 
     private final Action<Session> afterOpen;
     private final long failFastAt;
@@ -45,14 +43,12 @@ public final class Database {
     private final ReentrantLock firstLogin = new ReentrantLock();
     private volatile @Nullable SqlClassifier classifier;
     private volatile int connectionLimit = Integer.MAX_VALUE;
-    private volatile boolean everWritable;
+    private volatile boolean everOpened;
     private volatile boolean defersState;
     private volatile boolean keepsReadOnly;
     private volatile State initial = State.PRISTINE;
     /** Keeps an in-memory database alive while the pool replaces its connections. */
     private volatile @Nullable Connection anchor;
-
-    private long lastEviction = System.nanoTime() - EVICTION_PACE;
 
     /**
      * Opens nothing until {@link #resize} or a borrow calls for it.
@@ -84,6 +80,7 @@ public final class Database {
                 .describeWith(Session::describe)
                 .failFastOn(this::failsFast)
                 .build();
+        this.demotions = new Demotions(options.poolName(), pool::evictAll);
     }
 
     /** Null until the first login has succeeded. */
@@ -93,7 +90,7 @@ public final class Database {
 
     /** A number that changes whenever a primary is found to have turned read-only. */
     public int primary() {
-        return primary;
+        return demotions.count;
     }
 
     public void resize(int minimumIdle, int maximumSize) {
@@ -141,29 +138,11 @@ public final class Database {
 
     public void close(Duration grace) {
         pool.close(grace);
-        Session.closeQuietly(anchor);
-    }
-
-    /** Called when a write was refused. Returns whether the session is on a primary that has turned read-only. */
-    boolean leaveIfDemoted(Session session) throws SQLException {
-        if (!everWritable || !session.dialect.isServerReadOnly(session.isDirty())) {
-            return false;
-        }
-        synchronized (this) {
-            long now = System.nanoTime();
-            if (session.primary != primary || (now - lastEviction < EVICTION_PACE && !session.writableAtLogin)) {
-                return true;
-            }
-            lastEviction = now;
-            primary = session.primary + 1;
-        }
-        LOG.log(Level.WARNING, "The server of pool {0} has turned read-only. Reconnecting.", options.poolName());
-        pool.evictAll();
-        return true;
+        Wire.closeQuietly(anchor);
     }
 
     private Session open() throws Exception {
-        int primaryBefore = primary;
+        int demotionsBefore = demotions.count;
         Sockets sockets = login.newSockets();
         Connection raw = login.connect(sockets);
         try {
@@ -171,24 +150,22 @@ public final class Database {
                 raw.setAutoCommit(true);
             }
             Dialect dialect = Dialect.of(raw);
-            var session = new Session(this, raw, sockets, dialect, meet(dialect), primaryBefore);
+            var session = new Session(this, raw, sockets, dialect, demotionsBefore);
             initial = session.initial();
             defersState = dialect.defersState();
             keepsReadOnly = dialect.syntax() != Syntax.H2;
-            if (session.writableAtLogin) {
-                everWritable = true;
-            }
             afterOpen.run(session);
+            everOpened = true;
             return session;
         } catch (Exception | Error e) {
-            Session.closeQuietly(raw);
+            Wire.closeQuietly(raw);
             sockets.close();
             throw e;
         }
     }
 
     /** Learns, from the first connection, what holds for all of them. */
-    private SqlClassifier meet(Dialect dialect) throws SQLException {
+    SqlClassifier meet(Dialect dialect) throws SQLException {
         SqlClassifier known = classifier;
         if (known != null) {
             return known;
@@ -203,7 +180,8 @@ public final class Database {
             if (known == null) {
                 known = new SqlClassifier(dialect.syntax(), dialect.harmlessFunctions());
                 connectionLimit = dialect.connectionLimit();
-                if (login.isInMemory() && !login.isPrivate()) {
+                String url = dialect.embeddedUrl();
+                if (Dialect.isInMemory(url) && !Dialect.isPrivate(url)) {
                     anchor = login.connect(login.newSockets());
                 }
                 classifier = known;
@@ -226,7 +204,11 @@ public final class Database {
     }
 
     private boolean failsFast(Throwable failure) {
-        return (failure instanceof SQLException sql && Dialect.isRejection(sql))
-                || (classifier == null && failsFastAtStart && System.nanoTime() - failFastAt >= 0);
+        // A login that hung says nothing about the next, for which the caller still has time.
+        return Dialect.isRejection(failure)
+                || (!(failure instanceof TimeoutException)
+                        && !everOpened
+                        && failsFastAtStart
+                        && System.nanoTime() - failFastAt >= 0);
     }
 }

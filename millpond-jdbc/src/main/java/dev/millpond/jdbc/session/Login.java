@@ -7,6 +7,7 @@ import java.sql.Connection;
 import java.sql.Driver;
 import java.sql.DriverManager;
 import java.sql.SQLException;
+import java.util.List;
 import java.util.Properties;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
@@ -37,7 +38,21 @@ public final class Login {
     }
 
     public static Login through(DataSource source, Properties applied, Supplier<Credentials> credentials) {
-        return new Login(source, null, "", applied, null, credentials);
+        return new Login(source, null, urlOf(source), applied, null, credentials);
+    }
+
+    /** Most data sources tell their URL, which may hold a password or name a database in memory. */
+    private static String urlOf(DataSource source) {
+        for (String getter : List.of("getUrl", "getURL")) {
+            try {
+                if (source.getClass().getMethod(getter).invoke(source) instanceof String url) {
+                    return url;
+                }
+            } catch (ReflectiveOperationException | LinkageError _) {
+                // It has no such getter.
+            }
+        }
+        return "";
     }
 
     /** Finds the driver if none is given. */
@@ -63,8 +78,15 @@ public final class Login {
         }
         var all = new Properties();
         properties.forEach((key, value) -> all.put(key.toString(), value.toString()));
-        if (driver.getClass().getName().equals("org.mariadb.jdbc.Driver")) {
-            all.putIfAbsent("useResetConnection", "true");
+        switch (driver.getClass().getName()) {
+            case "org.mariadb.jdbc.Driver" -> all.putIfAbsent("useResetConnection", "true");
+            case "com.mysql.cj.jdbc.Driver", "com.mysql.jdbc.Driver" -> {
+                // This driver lets a property override the URL.
+                if (!url.contains("trackSessionState")) {
+                    all.putIfAbsent("trackSessionState", "true");
+                }
+            }
+            default -> {}
         }
         if (!Sockets.install(driver, url, all, unixSocket) && unixSocket != null) {
             throw new IllegalArgumentException("unixSocket needs the PostgreSQL, MariaDB or MySQL driver, and no other"
@@ -86,10 +108,6 @@ public final class Login {
     /** The driver's class name, or empty for a {@code DataSource}. */
     public String driverName() {
         return driver == null ? "" : driver.getClass().getName();
-    }
-
-    public boolean isInMemory() {
-        return Dialect.isInMemory(url);
     }
 
     public boolean isPrivate() {

@@ -1,25 +1,19 @@
 package dev.millpond.jdbc.session;
 
-import dev.millpond.jdbc.SessionReset;
 import dev.millpond.jdbc.dialect.Dialect;
 import dev.millpond.jdbc.socket.Sockets;
 import dev.millpond.jdbc.sql.SqlClassifier;
 import dev.millpond.jdbc.sql.SqlTraits;
 import dev.millpond.pool.Action;
-import dev.millpond.pool.WatchedSocket.Probe;
-import java.lang.System.Logger.Level;
+import java.net.SocketTimeoutException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/** One physical connection, and what is known about its session on the server. Only its holder uses it. */
+/** One physical connection, followed through its holder's calls and from one borrower to the next. */
 public final class Session {
-    /** With no socket to look at, a connection that has been silent for this long is pinged before it is used. */
-    private static final long UNWATCHED_TRUST = TimeUnit.MILLISECONDS.toNanos(1);
-
     private static final AtomicLong FIRST_STAMPS = new AtomicLong();
 
     public final Connection raw;
@@ -35,69 +29,49 @@ public final class Session {
     /** What a lane keeps with its session. */
     public @Nullable Object attachment;
 
-    final int primary;
-    final boolean writableAtLogin;
-
-    private final Database database;
-    private final Options options;
-    private final Sockets sockets;
+    private final State baseline;
+    private final Demotions demotions;
+    private final int demotionsAtLogin;
+    private final Wire wire;
     private final SessionState state;
-    private final boolean resettable;
-    private final boolean pingsWhenSilent;
+    private final TransactionWatch transaction;
+    private final Residue residue;
     private final boolean defersState;
     private final boolean keepsRunningStatement;
     private final long firstStamp = FIRST_STAMPS.addAndGet(1L << 40);
 
     private long stamp = firstStamp;
     private long borrowers;
-    private long lastHeard = System.nanoTime();
     private @Nullable String lastSql;
     private boolean lastSqlIsHolders;
     private boolean busy;
+    /** A write was refused, and the server has yet to be asked why. */
+    private boolean writeRefused;
 
-    /** Something was done that can open a transaction, and nothing since is known to have ended it. */
-    private boolean mayHaveBegun;
-
-    private boolean lastCallFailed;
-    private boolean dirty;
-    private boolean hasPrepared;
-    private boolean unwrapped;
-    /** Settings that a rollback may have undone. */
-    private boolean settingsUncertain;
-    /** Must not serve another borrower. */
-    private boolean spoiled;
-
-    private boolean demoted;
     private volatile boolean queryAbandoned;
 
-    Session(Database database, Connection raw, Sockets sockets, Dialect dialect, SqlClassifier classifier, int primary)
+    Session(Database database, Connection raw, Sockets sockets, Dialect dialect, int demotionsAtLogin)
             throws SQLException {
-        this.database = database;
-        this.options = database.options;
+        Options options = database.options;
         this.raw = raw;
-        this.sockets = sockets;
         this.dialect = dialect;
-        this.classifier = classifier;
-        this.primary = primary;
-        this.cancellation = new Cancellation(dialect, sockets, database.cancelLogins);
-        this.pingsWhenSilent = sockets.count() == 0 && dialect.isRemote();
+        this.classifier = database.meet(dialect);
+        this.baseline = database.baseline;
+        this.demotions = database.demotions;
+        this.demotionsAtLogin = demotionsAtLogin;
+        this.wire = new Wire(raw, dialect, sockets, options);
+        this.cancellation =
+                new Cancellation(dialect, sockets, wire, database.cancelLogins, options.validationTimeout());
+        this.transaction = new TransactionWatch(dialect);
         this.defersState = dialect.defersState();
-        this.keepsRunningStatement = dialect.cancelsByStatement();
-        if (options.isolation() != null) {
-            raw.setTransactionIsolation(options.isolation());
+        this.keepsRunningStatement = dialect.needsRunningStatement();
+        SessionState.configure(raw, options);
+        this.residue = new Residue(dialect, classifier, options, Dialect.isPrivate(dialect.embeddedUrl()));
+        if (!demotions.everWritable && !dialect.isServerReadOnly()) {
+            demotions.everWritable = true;
         }
-        if (options.catalog() != null) {
-            raw.setCatalog(options.catalog());
-        }
-        if (options.schema() != null) {
-            raw.setSchema(options.schema());
-        }
-        dialect.noteLoginState();
-        runInitSql();
-        this.resettable = dialect.canReset();
-        this.writableAtLogin = !dialect.isServerReadOnly(false);
         this.state = new SessionState(raw, dialect);
-        state.apply(database.baseline);
+        state.apply(baseline);
         dialect.takeChangeReport();
         raw.clearWarnings();
         sockets.onInterrupt(cancellation);
@@ -109,15 +83,11 @@ public final class Session {
     public boolean seemsAlive(boolean mayPing) {
         cancellation.awaitIdle();
         try {
-            if (sockets.count() > 0) {
-                Probe probe = sockets.probe();
-                // Unasked bytes are a farewell, a notification, or more of a result that is still being read.
-                return probe == Probe.QUIET || (probe == Probe.DATA && (!mayPing || unwrapped || ping()));
-            }
-            if (pingsWhenSilent && mayPing && !unwrapped && System.nanoTime() - lastHeard > UNWATCHED_TRUST) {
-                return ping();
-            }
-            return !raw.isClosed();
+            return switch (wire.sign()) {
+                case ALIVE -> true;
+                case UNCLEAR -> !mayPing || residue.unwrapped || ping();
+                case DEAD -> false;
+            };
         } catch (SQLException e) {
             return false;
         }
@@ -125,7 +95,7 @@ public final class Session {
 
     /** Whether its server has turned read-only. */
     public boolean isDemoted() {
-        return demoted || primary != database.primary;
+        return demotionsAtLogin != demotions.count;
     }
 
     public boolean has(State wanted) {
@@ -134,7 +104,8 @@ public final class Session {
 
     /** Sends what differs. Call outside a transaction. */
     public void apply(State wanted) throws SQLException {
-        noteReports();
+        cancellation.awaitIdle();
+        residue.dirty |= dialect.takeChangeReport();
         try {
             state.apply(wanted);
         } finally {
@@ -151,7 +122,7 @@ public final class Session {
     public void applied(State wanted, Setting<?> setting) {
         state.actual = wanted;
         dialect.takeChangeReport();
-        settingsUncertain |= (setting == Setting.SCHEMA || setting == Setting.CLIENT_INFO) && inTransaction();
+        residue.settingsUncertain |= Residue.isUndoable(setting) && inTransaction();
     }
 
     State initial() {
@@ -166,7 +137,7 @@ public final class Session {
         if (place == null) {
             return create.call();
         }
-        noteReports();
+        residue.dirty |= dialect.takeChangeReport();
         try {
             return state.callWith(place, earlier, create);
         } finally {
@@ -195,28 +166,36 @@ public final class Session {
         cancellation.requested = false;
         busy = true;
         note(traits);
+        transaction.sending(state.actual.autoCommit(), residue.dirty);
         return ++stamp;
     }
 
     /** Notes what a statement may do, before it is sent: it may do so even if it fails. */
     public void note(SqlTraits traits) {
-        mayHaveBegun |= !state.actual.autoCommit() || traits.controlsTransaction();
-        if (traits.changesSession()) {
-            dirty = true;
-            hasPrepared |= traits.preparesStatements();
-            spoiled |= traits.survivesReset() && resets();
+        transaction.note(!state.actual.autoCommit() || traits.controlsTransaction(), traits.changesSession());
+        residue.note(traits);
+    }
+
+    /** Returns whether the statement was cancelled, by an interrupt or by the pool's closing. */
+    public boolean end(boolean succeeded) {
+        busy = false;
+        transaction.answered(succeeded);
+        wire.heard();
+        // After a failure the report may be of a new session, if the driver has reconnected by itself.
+        if (succeeded) {
+            noteStatementsReport();
+        }
+        return cancellation.requested;
+    }
+
+    private void noteStatementsReport() {
+        if (dialect.takeChangeReport() && !dialect.causesChangeReport(cancellation.running)) {
+            residue.dirty = true;
         }
     }
 
-    /** Returns whether an interrupt cancelled the statement. */
-    public boolean end(boolean succeeded) {
-        busy = false;
-        lastCallFailed = !succeeded;
-        if (pingsWhenSilent) {
-            lastHeard = System.nanoTime();
-        }
-        noteReports();
-        return cancellation.requested;
+    public boolean isBusy() {
+        return busy;
     }
 
     public long lastStamp() {
@@ -227,21 +206,17 @@ public final class Session {
         return stamp + 1;
     }
 
-    /** Notes a call, other than a statement, that joins the transaction when auto-commit is off. */
-    public void touch() {
-        mayHaveBegun |= !state.actual.autoCommit();
-    }
-
     // Transactions.
 
+    /** Notes a call, other than a statement, that joins the transaction when auto-commit is off. */
+    public void touch() {
+        if (!state.actual.autoCommit()) {
+            transaction.joined();
+        }
+    }
+
     public boolean inTransaction() {
-        return switch (dialect.transaction()) {
-            case OPEN -> true;
-            case NONE -> false;
-            case PROBABLY_OPEN -> mayHaveBegun || dirty;
-            case PROBABLY_NONE -> mayHaveBegun && (lastCallFailed || !state.actual.autoCommit());
-            case UNKNOWN -> mayHaveBegun;
-        };
+        return transaction.isOpen(state.actual.autoCommit(), residue.dirty);
     }
 
     /** Commits or rolls back through JDBC, whatever the interrupt flag says: with it set, the reply could be lost. */
@@ -254,7 +229,8 @@ public final class Session {
             } else {
                 raw.rollback();
             }
-            transactionEnded();
+            transaction.ended(state.actual.autoCommit());
+            explainRefusedWrite();
         } finally {
             if (interrupted) {
                 Thread.currentThread().interrupt();
@@ -262,52 +238,53 @@ public final class Session {
         }
     }
 
-    private void transactionEnded() {
-        mayHaveBegun &= state.actual.autoCommit();
-        lastCallFailed = false;
-    }
-
     // What the holder has done to the session.
 
     /** Whether it holds state that JDBC cannot restore, and that must not reach another borrower. */
     public boolean isDirty() {
-        return dirty;
+        return residue.dirty;
     }
 
     /** The holder has the driver's own objects, and could do anything unseen. */
     public void markUnwrapped() {
-        dirty = true;
-        unwrapped = true;
-        hasPrepared = true;
+        residue.noteUnwrapped();
     }
 
     /** The driver threw something unforeseen, and may be half-way through a reply. */
     public void spoil() {
-        spoiled = true;
+        residue.spoiled = true;
     }
 
     /** Whether an error has cost the session. A write that a demoted primary refused is acted on here. */
     public boolean isLostBy(SQLException failure, boolean readOnlyWanted) {
-        lastCallFailed = true;
+        transaction.answered(false);
         try {
-            int depth = 0;
-            // A batch's error carries the server's as its next exception.
-            for (SQLException each = failure; each != null && depth++ < 10; each = each.getNextException()) {
-                if (dialect.isFatal(each)) {
-                    return true;
+            if (wire.isLostBy(failure)) {
+                if (Dialect.causes(failure).anyMatch(SocketTimeoutException.class::isInstance)) {
+                    abandonQuery();
                 }
-            }
-            if (raw.isClosed() || sockets.anyClosed()) {
                 return true;
             }
-            if (!readOnlyWanted && dialect.isRefusedWrite(failure) && database.leaveIfDemoted(this)) {
-                demoted = true;
-                spoiled = true;
-            }
         } catch (SQLException e) {
-            spoiled = true;
+            spoil();
         }
+        noteStatementsReport();
+        writeRefused |= !readOnlyWanted && demotions.everWritable && dialect.isRefusedWrite(failure);
+        explainRefusedWrite();
         return false;
+    }
+
+    private void explainRefusedWrite() {
+        if (writeRefused && dialect.canAskIfReadOnly()) {
+            writeRefused = false;
+            try {
+                if (dialect.isServerReadOnly()) {
+                    demotions.confirmed(demotionsAtLogin);
+                }
+            } catch (SQLException e) {
+                spoil();
+            }
+        }
     }
 
     /** The holder has gone while the server may still be working for it. Closing will cancel that work. */
@@ -317,35 +294,21 @@ public final class Session {
 
     /** Breaks the connection under a call that will not return. Any thread may call it. */
     public void cut() {
-        sockets.close();
-        try {
-            raw.abort(Thread::startVirtualThread);
-        } catch (SQLException e) {
-            Database.LOG.log(Level.DEBUG, "A connection could not be aborted.", e);
-        }
-    }
-
-    public boolean isBusy() {
-        return busy;
+        wire.cut();
     }
 
     // Between borrowers.
 
     /** Whether {@link #tidy} would find nothing to do. If so, the session is ready for the next borrower. */
     public boolean leaveIfTidy() {
-        if (dirty
-                || spoiled
-                || settingsUncertain
-                || options.sessionReset() == SessionReset.ALWAYS
-                || (!defersState && state.actual != database.baseline)
-                || inTransaction()) {
+        if (!residue.isEmpty() || writeRefused || (!defersState && state.actual != baseline) || inTransaction()) {
             return false;
         }
         try {
             leave();
             return true;
         } catch (SQLException e) {
-            spoiled = true;
+            spoil();
             return false;
         }
     }
@@ -358,51 +321,29 @@ public final class Session {
      */
     public @Nullable Action<Session> tidy() throws SQLException {
         cancellation.awaitIdle();
-        boolean autoCommit = dirty ? raw.getAutoCommit() : state.actual.autoCommit();
-        if (inTransaction() || (dirty && !autoCommit)) {
-            if (autoCommit) {
-                dialect.rollbackSql();
-            } else {
-                raw.rollback();
-            }
+        boolean autoCommit = residue.dirty ? raw.getAutoCommit() : state.actual.autoCommit();
+        if (!autoCommit && (residue.dirty || inTransaction())) {
+            raw.rollback();
+        } else if (inTransaction()) {
+            dialect.rollbackSql();
         }
-        boolean reset = resets() && (dirty || options.sessionReset() == SessionReset.ALWAYS);
-        if (spoiled || (reset && !resettable)) {
-            throw new SQLException("The session cannot be made as good as new.");
-        }
-        forgetWhatIsUncertain(autoCommit);
+        explainRefusedWrite();
+        boolean reset = residue.needsReset();
+        state.actual = residue.keepWhatIsCertain(state.actual.with(Setting.AUTO_COMMIT, autoCommit));
         leave();
         if (reset) {
             return Session::reset;
         }
-        dirty = false;
+        residue.dirty = false;
         if (!defersState) {
-            apply(database.baseline);
+            apply(baseline);
         }
         return null;
     }
 
-    private boolean resets() {
-        return options.sessionReset() != SessionReset.NEVER && !database.login.isPrivate();
-    }
-
-    private void forgetWhatIsUncertain(boolean autoCommit) {
-        State known = state.actual.with(Setting.AUTO_COMMIT, autoCommit);
-        for (Setting<?> setting : Setting.ALL) {
-            boolean undoable = setting == Setting.SCHEMA || setting == Setting.CLIENT_INFO;
-            if (setting != Setting.AUTO_COMMIT && (unwrapped || (settingsUncertain && undoable))) {
-                known = known.unknown(setting);
-            }
-        }
-        state.actual = known;
-        unwrapped = false;
-        settingsUncertain = false;
-    }
-
     private void leave() throws SQLException {
         borrowers++;
-        mayHaveBegun = false;
-        lastCallFailed = false;
+        transaction.forget();
         lastSqlIsHolders = false;
         if (keepsRunningStatement) {
             cancellation.running = null;
@@ -413,50 +354,18 @@ public final class Session {
     private void reset() throws SQLException {
         // First through JDBC, so that the driver's own record of these settings stays true.
         state.apply(State.PRISTINE);
-        String initSql = options.initSql();
-        dialect.reset(
-                hasPrepared || (initSql != null && classifier.classify(initSql).preparesStatements()));
-        runInitSql();
-        dialect.takeChangeReport();
+        residue.reset();
         raw.clearWarnings();
-        dirty = false;
-        hasPrepared = false;
         insertIdOwner = 0;
         insertIdsMixed = false;
-    }
-
-    private void runInitSql() throws SQLException {
-        if (options.initSql() != null) {
-            dialect.execute(options.initSql());
-        }
-    }
-
-    private void noteReports() {
-        if (dialect.takeChangeReport()) {
-            dirty = true;
-        }
     }
 
     // For the pool.
 
     /** One round trip, which opens no transaction. */
     public boolean ping() throws SQLException {
-        int seconds =
-                (int) Math.clamp(Math.ceilDiv(options.validationTimeout().toMillis(), 1000), 1, Integer.MAX_VALUE);
-        if (options.testQuery() == null || inTransaction()) {
-            boolean valid = raw.isValid(seconds) && !sockets.anyClosed();
-            lastHeard = System.nanoTime();
-            return valid;
-        }
-        try (Statement statement = raw.createStatement()) {
-            statement.setQueryTimeout(seconds);
-            statement.execute(options.testQuery());
-        }
-        if (!state.actual.autoCommit()) {
-            raw.rollback();
-        }
-        lastHeard = System.nanoTime();
-        return true;
+        cancellation.awaitIdle();
+        return wire.ping(inTransaction(), state.actual.autoCommit());
     }
 
     String describe() {
@@ -466,41 +375,26 @@ public final class Session {
                 : (busy ? "running: " : "last SQL: ") + classifier.withoutValues(sql);
     }
 
-    /** Closing a socket does not stop the server's work, so that is cancelled first. */
+    /** Closing a socket does not stop the server's work, so that is cancelled first. A fetch or a commit is work too. */
     void abort() throws SQLException {
-        queryAbandoned = false;
-        try {
-            if (busy) {
-                cancellation.now();
-            }
-        } finally {
-            sockets.close();
+        if (queryAbandoned || lastSqlIsHolders || residue.unwrapped) {
+            queryAbandoned = false;
+            cancellation.requested = true;
+            cancellation.now();
         }
-        raw.abort(Runnable::run);
+        wire.abort();
     }
 
     void close() throws SQLException {
         try {
             if (queryAbandoned) {
-                busy = true;
                 abort();
-            } else if (mayHaveBegun && !dialect.isRemote() && !raw.isClosed() && !raw.getAutoCommit()) {
+            } else if (transaction.mayHaveBegun() && !dialect.isRemote() && !raw.isClosed() && !raw.getAutoCommit()) {
                 // Some drivers commit when they close.
                 raw.rollback();
             }
         } finally {
-            closeQuietly(raw);
-            sockets.close();
-        }
-    }
-
-    static void closeQuietly(@Nullable Connection connection) {
-        try {
-            if (connection != null) {
-                connection.close();
-            }
-        } catch (SQLException | RuntimeException e) {
-            Database.LOG.log(Level.DEBUG, "A connection could not be closed.", e);
+            wire.close();
         }
     }
 }

@@ -4,6 +4,7 @@ import dev.millpond.jdbc.dialect.Dialect;
 import dev.millpond.jdbc.socket.Sockets;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.SQLFeatureNotSupportedException;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -28,6 +29,19 @@ final class SessionState {
         initialSchema = ifSupported(_ -> dialect.saveSchema());
     }
 
+    /** Gives a new connection the pool's settings, which then count as how it began. */
+    static void configure(Connection raw, Options options) throws SQLException {
+        if (options.isolation() != null) {
+            raw.setTransactionIsolation(options.isolation());
+        }
+        if (options.catalog() != null) {
+            raw.setCatalog(options.catalog());
+        }
+        if (options.schema() != null) {
+            raw.setSchema(options.schema());
+        }
+    }
+
     /** Call outside a transaction. */
     void apply(State wanted) throws SQLException {
         for (Setting<?> setting : Setting.ALL) {
@@ -45,9 +59,17 @@ final class SessionState {
             actual = actual.with(Setting.AUTO_COMMIT, true);
         }
         V value = resolve(setting, wanted);
+        boolean wasUnknown = actual.isUnknown(setting);
         actual = actual.unknown(setting);
         if (value != null) {
-            setting.writer.write(raw, value);
+            try {
+                setting.writer.write(raw, value);
+            } catch (SQLFeatureNotSupportedException e) {
+                // What the driver cannot set, the last holder cannot have changed.
+                if (!wasUnknown || !value.equals(initial.get(setting))) {
+                    throw e;
+                }
+            }
         } else if (setting == Setting.SCHEMA && initialSchema != null) {
             dialect.restoreSchema(initialSchema);
         } else if (reported(setting) != null) {

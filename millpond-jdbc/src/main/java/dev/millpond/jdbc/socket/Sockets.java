@@ -11,13 +11,18 @@ import java.sql.SQLException;
 import java.util.List;
 import java.util.Locale;
 import java.util.Properties;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** The sockets that a driver opened for one connection. There are none if the driver uses a factory of its own. */
 public final class Sockets {
     /** The driver property that tells our factories to use a Unix socket. */
     static final String UNIX_SOCKET = "millpondUnixSocket";
+
+    /** The pool waits this long for a login that it has interrupted. */
+    private static final long NEXT_HOST_MILLIS = 1_000;
 
     /** Inherited, because pgjdbc logs in on a thread of its own when it has a login timeout. */
     private static final InheritableThreadLocal<@Nullable Sockets> CURRENT = new InheritableThreadLocal<>();
@@ -136,8 +141,25 @@ public final class Sockets {
         WatchedSocket socket = path == null ? new WatchedSocket() : WatchedSocket.unix(Path.of(path));
         if (current != null && current.loggingIn) {
             current.opened.add(socket);
+            if (current.opened.size() > 1 && Thread.interrupted()) {
+                current.allowAnotherHost();
+            }
         }
         return socket;
+    }
+
+    /**
+     * The login's time ran out on a host that hangs, and the driver has moved on to the next in its URL. With the
+     * interrupt still set that one would fail as well, and every later login would go the same way.
+     */
+    private void allowAnotherHost() {
+        Thread login = Thread.currentThread();
+        CompletableFuture.delayedExecutor(NEXT_HOST_MILLIS, TimeUnit.MILLISECONDS, Runnable::run)
+                .execute(() -> {
+                    if (loggingIn) {
+                        login.interrupt();
+                    }
+                });
     }
 
     private static boolean sharesClasses(Driver driver) {

@@ -1,0 +1,104 @@
+package dev.millpond.jdbc.session;
+
+import dev.millpond.jdbc.SessionReset;
+import dev.millpond.jdbc.dialect.Dialect;
+import dev.millpond.jdbc.sql.SqlClassifier;
+import dev.millpond.jdbc.sql.SqlTraits;
+import java.sql.SQLException;
+import org.jspecify.annotations.Nullable;
+
+/** What a holder has left in a session that JDBC's setters do not cover, and its removal. */
+final class Residue {
+    private final Dialect dialect;
+    private final @Nullable String initSql;
+    private final boolean initSqlPrepares;
+    private final boolean resets;
+    private final boolean resetsAlways;
+    private final boolean resettable;
+
+    boolean dirty;
+    /** The holder has the driver's own objects, and could do anything unseen. */
+    boolean unwrapped;
+    /** Settings that a rollback may have undone. */
+    boolean settingsUncertain;
+    /** The session must not serve another borrower. */
+    boolean spoiled;
+
+    private boolean hasPrepared;
+
+    /** Finishes the login: notes what a reset must restore, and runs the init SQL. */
+    Residue(Dialect dialect, SqlClassifier classifier, Options options, boolean privateDatabase) throws SQLException {
+        this.dialect = dialect;
+        this.initSql = options.initSql();
+        this.initSqlPrepares = initSql != null && classifier.classify(initSql).preparesStatements();
+        // Such a session can be reset only by closing it, which would destroy the data.
+        this.resets = options.sessionReset() != SessionReset.NEVER && !privateDatabase;
+        this.resetsAlways = resets && options.sessionReset() == SessionReset.ALWAYS;
+        dialect.noteLoginState();
+        runInitSql();
+        this.resettable = dialect.canReset();
+    }
+
+    void note(SqlTraits traits) {
+        if (traits.changesSession()) {
+            dirty = true;
+            hasPrepared |= traits.preparesStatements();
+            spoiled |= traits.survivesReset() && resets;
+        }
+    }
+
+    void noteUnwrapped() {
+        dirty = true;
+        unwrapped = true;
+        hasPrepared = true;
+    }
+
+    boolean isEmpty() {
+        return !(dirty || spoiled || settingsUncertain || resetsAlways);
+    }
+
+    /**
+     * Whether a reset is due.
+     *
+     * @throws SQLException if only a new connection will do
+     */
+    boolean needsReset() throws SQLException {
+        boolean due = resetsAlways || (resets && dirty);
+        if (spoiled || (due && !resettable)) {
+            throw new SQLException("The session cannot be made as good as new.");
+        }
+        return due;
+    }
+
+    /** The state without the settings that the holder may have changed behind JDBC's back. */
+    State keepWhatIsCertain(State recorded) {
+        State known = recorded;
+        for (Setting<?> setting : Setting.ALL) {
+            if (setting != Setting.AUTO_COMMIT && (unwrapped || (settingsUncertain && isUndoable(setting)))) {
+                known = known.unknown(setting);
+            }
+        }
+        unwrapped = false;
+        settingsUncertain = false;
+        return known;
+    }
+
+    static boolean isUndoable(Setting<?> setting) {
+        return setting == Setting.SCHEMA || setting == Setting.CLIENT_INFO;
+    }
+
+    /** Call outside a transaction, with auto-commit on. */
+    void reset() throws SQLException {
+        dialect.reset(hasPrepared || initSqlPrepares);
+        runInitSql();
+        dialect.takeChangeReport();
+        dirty = false;
+        hasPrepared = false;
+    }
+
+    private void runInitSql() throws SQLException {
+        if (initSql != null) {
+            dialect.execute(initSql);
+        }
+    }
+}
