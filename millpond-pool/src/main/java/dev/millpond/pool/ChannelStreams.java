@@ -44,8 +44,6 @@ final class ChannelStreams {
     private final ReentrantLock reading = new ReentrantLock();
     /** Bytes that have arrived and not been read. */
     private final ByteBuffer arrived = ByteBuffer.allocate(BUFFER).limit(0);
-    /** Whether the last read emptied the socket, in which case trying another before waiting is a wasted call. */
-    private boolean drained;
 
     ChannelStreams(SocketChannel channel) throws IOException {
         this.channel = channel;
@@ -103,9 +101,7 @@ final class ChannelStreams {
 
     private int readOnce(ByteBuffer target) throws IOException {
         try {
-            int count = channel.read(target);
-            drained = count >= 0 && target.hasRemaining();
-            return count;
+            return channel.read(target);
         } catch (ClosedChannelException e) {
             throw closed(e);
         }
@@ -114,13 +110,12 @@ final class ChannelStreams {
     /** Reads at least one byte into {@code target}, or into the buffer if that is null. Returns -1 at the end. */
     private int readSome(@Nullable ByteBuffer target) throws IOException {
         while (true) {
-            if (drained) {
-                readable.await(timeoutMillis, "Read timed out");
-            }
+            // A nearby server has often answered already, and then the selector would be a wasted call.
             int count = target == null ? refill() : readOnce(target);
             if (count != 0) {
                 return count;
             }
+            readable.await(timeoutMillis, "Read timed out");
         }
     }
 
