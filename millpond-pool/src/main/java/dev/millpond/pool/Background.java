@@ -15,7 +15,7 @@ import java.util.function.Consumer;
 /** A pool's own threads. The model checks substitute threads that they can schedule. */
 class Background {
     /** How long interrupted work has to stop before the pool goes on without it. */
-    private static final Duration TO_STOP = Duration.ofSeconds(1);
+    static final Duration TO_STOP = Duration.ofSeconds(1);
 
     private static final ScopedValue<Background> OWNER = ScopedValue.newInstance();
 

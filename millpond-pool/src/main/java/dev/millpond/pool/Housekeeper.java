@@ -77,7 +77,8 @@ final class Housekeeper<T> implements Runnable {
                 engine.supply(now);
                 boolean wantsMore = engine.stock.hasRoom() && engine.stock.shortfall() > 0;
                 boolean active = wantsMore || engine.stock.isBusy() || engine.shelf.slots().length > 0;
-                if (engine.closed || (engine.slots.isEmpty() && !active && engine.queue.size() == 0)) {
+                boolean finished = engine.closed && !engine.stock.isCleaning();
+                if (finished || (engine.slots.isEmpty() && !active && engine.queue.size() == 0)) {
                     thread = null;
                     return;
                 }
@@ -96,6 +97,7 @@ final class Housekeeper<T> implements Runnable {
 
     private void round(long now) {
         engine.queue.warnOfDeadlines(now + WARNING);
+        engine.stock.endLateCleanups(now);
         restFreeSlots(now);
         long stalledFor = watchLoans(now);
         closeIdle(now);

@@ -30,7 +30,7 @@ final class Stock<T> {
     // What is under way, and since when.
     private final Map<Thread, Long> opens = new HashMap<>();
     private final Map<Slot<T>, Long> checks = new HashMap<>();
-    private int cleaning;
+    private final Map<Slot<T>, Cleanup> cleanups = new HashMap<>();
     int closing;
 
     private int fillers;
@@ -66,7 +66,7 @@ final class Stock<T> {
     }
 
     boolean isBusy() {
-        return !opens.isEmpty() || !checks.isEmpty() || cleaning > 0 || closing > 0;
+        return !opens.isEmpty() || !checks.isEmpty() || isCleaning() || closing > 0;
     }
 
     int promptChecks() {
@@ -77,7 +77,7 @@ final class Stock<T> {
     int shortfall() {
         int wanted = fillers > 0
                 ? engine.maximumSize - engine.slots.size()
-                : engine.minimumIdle == 0 ? 0 : engine.minimumIdle - engine.idle() - checks.size() - cleaning;
+                : engine.minimumIdle == 0 ? 0 : engine.minimumIdle - engine.idle() - checks.size() - cleanups.size();
         return Math.max(0, wanted - opens.size());
     }
 
@@ -265,17 +265,47 @@ final class Stock<T> {
         engine.rouseHousekeeper();
     }
 
+    /** Some loads clean after every loan, so this takes one thread and no timer: the housekeeper keeps the deadline. */
     void clean(Slot<T> slot, Action<? super T> cleanup) {
-        cleaning++;
-        engine.background.start(() -> {
-            Outcome<Boolean> outcome = run(cleanup, slot.resource);
+        Thread thread = engine.background.start(() -> {
+            Throwable failure = null;
+            try {
+                cleanup.run(slot.resource);
+            } catch (Throwable e) {
+                failure = e;
+            }
             synchronized (engine) {
-                cleaning--;
-                slot.idleSince = System.nanoTime();
-                settle(slot, outcome, CloseReason.DISCARDED);
+                if (cleanups.remove(slot) instanceof Cleanup ended) {
+                    slot.idleSince = System.nanoTime();
+                    boolean late = slot.idleSince - ended.deadline >= 0;
+                    settle(
+                            slot,
+                            failure == null ? new Done<>(true) : new Failed<>(failure, late),
+                            CloseReason.DISCARDED);
+                }
+            }
+        });
+        cleanups.put(slot, new Cleanup(thread, System.nanoTime() + settings.checkTimeout()));
+        engine.rouseHousekeeper();
+    }
+
+    boolean isCleaning() {
+        return !cleanups.isEmpty();
+    }
+
+    /** Interrupts the clean-ups that are past their deadline, and goes on without those that ignore it. */
+    void endLateCleanups(long now) {
+        Map.copyOf(cleanups).forEach((slot, cleanup) -> {
+            if (now - cleanup.deadline >= Background.TO_STOP.toNanos()) {
+                cleanups.remove(slot);
+                engine.retire(slot, CloseReason.DISCARDED, true);
+            } else if (now - cleanup.deadline >= 0) {
+                cleanup.thread.interrupt();
             }
         });
     }
+
+    private record Cleanup(Thread thread, long deadline) {}
 
     private static boolean passed(Outcome<Boolean> outcome) {
         return outcome instanceof Done<Boolean>(Boolean result) && Boolean.TRUE.equals(result);
