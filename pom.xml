@@ -26,6 +26,8 @@
     <module>millpond-redis</module>
     <module>millpond-net</module>
     <module>millpond-micrometer</module>
+    <module>millpond-spring-boot-starter</module>
+    <module>spring-boot3-test</module>
     <module>millpond-cli</module>
     <module>examples</module>
     <module>benchmarks</module>

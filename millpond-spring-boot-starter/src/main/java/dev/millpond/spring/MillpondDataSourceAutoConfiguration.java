@@ -1,0 +1,93 @@
+package dev.millpond.spring;
+
+import static dev.millpond.spring.BootJdbc.V3;
+import static dev.millpond.spring.BootJdbc.V4;
+
+import dev.millpond.jdbc.MillpondDataSource;
+import javax.sql.DataSource;
+import javax.sql.XADataSource;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
+import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.boot.jdbc.metadata.DataSourcePoolMetadataProvider;
+import org.springframework.context.ApplicationContext;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Conditional;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
+import org.springframework.context.annotation.ImportSelector;
+import org.springframework.core.type.AnnotationMetadata;
+import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
+
+/**
+ * Makes a {@link MillpondDataSource} the application's {@code DataSource} wherever Boot would have made a pool. {@code
+ * spring.datasource.millpond.enabled=false} switches back.
+ */
+@AutoConfiguration(
+        beforeName = {V3 + "DataSourceAutoConfiguration", V4 + "DataSourceAutoConfiguration"},
+        afterName = {
+            V3 + "JndiDataSourceAutoConfiguration",
+            V4 + "JndiDataSourceAutoConfiguration",
+            V3 + "XADataSourceAutoConfiguration",
+            V4 + "XADataSourceAutoConfiguration",
+            "org.springframework.boot.autoconfigure.r2dbc.R2dbcAutoConfiguration",
+            "org.springframework.boot.r2dbc.autoconfigure.R2dbcAutoConfiguration"
+        })
+@ConditionalOnClass({LazyConnectionDataSourceProxy.class, DataSourcePoolMetadataProvider.class})
+public final class MillpondDataSourceAutoConfiguration {
+    MillpondDataSourceAutoConfiguration() {}
+
+    /** Also serves data sources that the application declares itself. */
+    @Bean
+    DataSourcePoolMetadataProvider millpondPoolMetadataProvider() {
+        return PoolMetadata::of;
+    }
+
+    /** Boot's own pooled configuration backs off as a whole, so this one supplies all that it would have. */
+    @Configuration(proxyBeanMethods = false)
+    @Conditional(OnBootsPoolCondition.class)
+    @ConditionalOnProperty(name = DataSourceSettings.OURS + ".enabled", matchIfMissing = true)
+    @ConditionalOnMissingBean(
+            value = {DataSource.class, XADataSource.class},
+            type = "io.r2dbc.spi.ConnectionFactory")
+    static class Pooled {
+        @Bean
+        MillpondDataSource dataSource(ApplicationContext context) {
+            var details = BootJdbc.find(context.getClassLoader()).orElseThrow().details(context);
+            var pool = new DataSourceSettings(Binder.get(context.getEnvironment())).create(details);
+            System.getLogger(Pooled.class.getPackageName())
+                    .log(
+                            System.Logger.Level.INFO,
+                            "Millpond is the DataSource, with up to " + pool.getMaximumPoolSize() + " connections.");
+            return pool;
+        }
+
+        @Bean
+        @ConditionalOnProperty(name = "spring.datasource.connection-fetch", havingValue = "lazy")
+        static BeanPostProcessor millpondLazyConnections() {
+            return new BeanPostProcessor() {
+                @Override
+                public Object postProcessAfterInitialization(Object bean, String name) {
+                    return name.equals("dataSource") && bean instanceof DataSource pool
+                            ? new LazyConnectionDataSourceProxy(pool)
+                            : bean;
+                }
+            };
+        }
+
+        @Configuration(proxyBeanMethods = false)
+        @ConditionalOnMissingBean(type = {V3 + "JdbcConnectionDetails", V4 + "JdbcConnectionDetails"})
+        @Import(DefaultDetailsSelector.class)
+        static class DefaultDetails {}
+    }
+
+    record DefaultDetailsSelector(ClassLoader loader) implements ImportSelector {
+        @Override
+        public String[] selectImports(AnnotationMetadata importer) {
+            return new String[] {BootJdbc.find(loader).orElseThrow().defaultDetails()};
+        }
+    }
+}
