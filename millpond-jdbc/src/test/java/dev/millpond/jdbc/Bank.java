@@ -265,18 +265,31 @@ final class Bank {
             assertThat(readNumber(TOTAL)).isEqualTo(ACCOUNTS * OPENING_BALANCE);
             int last = acknowledged.length() - 1;
             if (last >= 0) {
-                assertThat(readNumber("SELECT sum(clerk) FROM movement WHERE clerk = " + id + " AND number = " + last))
+                assertThat(readNumber("SELECT sum(clerk) FROM movement WHERE clerk = ? AND number = ?", id, last))
                         .as("a write just acknowledged")
                         .isEqualTo(id);
             }
             reads.increment();
         }
 
-        private long readNumber(String sql) throws SQLException {
-            return Long.parseLong(
-                    mode == Mode.BESIDE_PIPELINED_READS
-                            ? pool.read(sql, row -> row.getString(1)).getFirst()
-                            : Sandbox.query(pool, sql));
+        private long readNumber(String sql, Object... parameters) throws SQLException {
+            if (mode == Mode.BESIDE_PIPELINED_READS) {
+                return pool.read(sql, Clerk::number, parameters).getFirst();
+            }
+            try (Connection connection = pool.getConnection();
+                    PreparedStatement select = connection.prepareStatement(sql)) {
+                for (int i = 0; i < parameters.length; i++) {
+                    select.setObject(i + 1, parameters[i]);
+                }
+                ResultSet row = select.executeQuery();
+                row.next();
+                return number(row);
+            }
+        }
+
+        private static long number(ResultSet row) throws SQLException {
+            long value = row.getLong(1);
+            return row.wasNull() ? -1 : value;
         }
 
         void found(int written) {

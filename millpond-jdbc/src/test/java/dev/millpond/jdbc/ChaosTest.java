@@ -27,7 +27,7 @@ class ChaosTest {
     private static final Duration EACH =
             Duration.parse(SOAK == null ? "PT9S" : SOAK).dividedBy(Bank.Mode.values().length);
     private static final int HEAP_SAMPLES = 20;
-    /** Above the noise of buffers in use, and below sixteen bytes for each call of a soak. */
+    /** Above the noise of stacks and buffers in use. */
     private static final long MOST_GROWTH = 4 << 20;
 
     private static final List<Sandbox> SERVERS = new CopyOnWriteArrayList<>();

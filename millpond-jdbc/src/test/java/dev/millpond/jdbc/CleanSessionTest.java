@@ -196,11 +196,7 @@ class CleanSessionTest {
         try (var box = new Sandbox(db)) {
             createRoutines(box);
             MillpondDataSource pool = box.pool(1);
-            Class<? extends Connection> driversOwn = switch (db) {
-                case POSTGRESQL -> org.postgresql.jdbc.PgConnection.class;
-                case MARIADB -> org.mariadb.jdbc.Connection.class;
-                default -> com.mysql.cj.jdbc.JdbcConnection.class;
-            };
+            Class<? extends Connection> driversOwn = Sandbox.driversConnection(db);
             for (Use use : List.<Use>of(
                     c -> c.prepareStatement(setMark(box)).executeUpdate(),
                     c -> c.prepareCall(box.pick("{call marked()}", "{call mark()}"))

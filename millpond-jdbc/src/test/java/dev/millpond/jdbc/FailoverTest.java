@@ -178,7 +178,6 @@ class FailoverTest {
 
             held.setAutoCommit(false);
             execute(held, insert(2));
-            first.close();
             box.killSessions();
             assertThatThrownBy(() -> execute(held, insert(3))).isInstanceOf(SessionLostException.class);
             assertThatThrownBy(held::commit).isInstanceOf(SessionLostException.class);

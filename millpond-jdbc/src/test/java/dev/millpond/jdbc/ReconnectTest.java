@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.millpond.testkit.FaultRelay;
 import java.io.StringReader;
+import java.lang.ref.WeakReference;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -354,6 +355,26 @@ class ReconnectTest {
                 return;
             }
             assertThat(count).isIn(2, -1);
+        }
+    }
+
+    @OnEveryDriver
+    void aReplacedConnectionIsNotKeptInMemory(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            WeakReference<Object> replaced = driversConnection(pool, db);
+            pool.evictAll();
+            Sandbox.query(pool, "SELECT 1");
+            eventually(() -> {
+                System.gc();
+                return replaced.refersTo(null);
+            });
+        }
+    }
+
+    private static WeakReference<Object> driversConnection(MillpondDataSource pool, Db db) throws SQLException {
+        try (Connection connection = pool.getConnection()) {
+            return new WeakReference<>(connection.unwrap(Sandbox.driversConnection(db)));
         }
     }
 

@@ -243,6 +243,14 @@ final class Sandbox implements AutoCloseable {
         }
     }
 
+    static Class<? extends Connection> driversConnection(Db db) {
+        return switch (db) {
+            case POSTGRESQL -> org.postgresql.jdbc.PgConnection.class;
+            case MARIADB -> org.mariadb.jdbc.Connection.class;
+            default -> com.mysql.cj.jdbc.JdbcConnection.class;
+        };
+    }
+
     static String insert(int n) {
         return "INSERT INTO item (n) VALUES (" + n + ")";
     }

@@ -9,11 +9,9 @@ import java.sql.Statement;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.TransactionState;
@@ -22,14 +20,11 @@ import org.postgresql.jdbc.AutoSave;
 /** PostgreSQL through pgjdbc. */
 final class PostgresDialect extends Dialect {
     /** What the driver, PgBouncer or the pool may set after login, and {@code RESET ALL} would therefore lose. */
-    private static final List<String> SET_AFTER_LOGIN = List.of(
-            "application_name",
-            "extra_float_digits",
-            "client_encoding",
-            "DateStyle",
-            "TimeZone",
-            "search_path",
-            "default_transaction_isolation");
+    private static final String SET_AFTER_LOGIN = "SELECT coalesce(string_agg("
+            + "format(', pg_catalog.set_config(%L, %L, false)', name, setting), ''), '')"
+            + " FROM pg_catalog.pg_settings WHERE source = 'session' AND setting IS DISTINCT FROM reset_val"
+            + " AND name IN ('application_name', 'extra_float_digits', 'client_encoding', 'DateStyle', 'TimeZone',"
+            + " 'search_path', 'default_transaction_isolation')";
 
     /** {@code DISCARD ALL} without its cost to the driver's prepared statements. RESET ALL alone keeps the role. */
     private static final String RESET = "RESET ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; CLOSE ALL;"
@@ -118,11 +113,7 @@ final class PostgresDialect extends Dialect {
     @Override
     public void noteLoginState() throws SQLException {
         pathAtLogin = query(PATH);
-        reset = RESET
-                + query(SET_AFTER_LOGIN.stream()
-                        .map(name -> "format(', pg_catalog.set_config(%%L, %%L, false)', '%s', current_setting('%s'))"
-                                .formatted(name, name))
-                        .collect(Collectors.joining(" || ", "SELECT ", "")));
+        reset = RESET + query(SET_AFTER_LOGIN);
     }
 
     @Override

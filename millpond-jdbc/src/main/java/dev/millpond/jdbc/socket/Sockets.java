@@ -127,6 +127,8 @@ public final class Sockets {
 
     public void close() {
         for (WatchedSocket socket : opened) {
+            // MySQL's driver keeps a socket until its connection is unreachable, and the canceller reaches that.
+            socket.onInterrupt(_ -> false);
             try {
                 socket.close();
             } catch (IOException _) {
