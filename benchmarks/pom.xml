@@ -46,6 +46,10 @@
     </dependency>
     <dependency>
       <groupId>dev.millpond</groupId>
+      <artifactId>millpond-micrometer</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.millpond</groupId>
       <artifactId>millpond-jdbc</artifactId>
     </dependency>
     <dependency>

@@ -87,7 +87,7 @@ public final class JdbcSuite implements Suite {
         return Pools.withPeers(benchmark, database, size, workload);
     }
 
-    private static Measurement cycle(Trial trial, DataSource pool) throws Exception {
+    static Measurement cycle(Trial trial, DataSource pool) throws Exception {
         return trial.callers(2).jmh(() -> {
             try (Connection connection = pool.getConnection()) {
                 return connection;
