@@ -62,7 +62,9 @@ class ArchitectureTest {
     void everyModuleIsEitherDescribedAndInTheBomOrNeverPublished() throws Exception {
         List<String> bom = pom("millpond-bom", "//dependencyManagement//artifactId");
         for (String module : pom("", "/project/modules/module")) {
-            assertThat(pom(module, "/project/name | /project/description")).as(module).hasSize(2);
+            assertThat(pom(module, "/project/name | /project/description"))
+                    .as(module)
+                    .hasSize(2);
             if (!module.startsWith("millpond-")) {
                 assertThat(pom(module, "//maven.deploy.skip")).as(module).containsExactly("true");
             } else if (!module.equals("millpond-bom")) {

@@ -45,7 +45,9 @@ class SnippetsTest {
         var snippets = new ArrayList<Snippet>();
         try (Stream<Path> top = Files.list(Path.of(".."));
                 Stream<Path> docs = Files.walk(Path.of("../docs"))) {
-            for (Path page : Stream.concat(top, docs).filter(file -> file.toString().endsWith(".md")).toList()) {
+            for (Path page : Stream.concat(top, docs)
+                    .filter(file -> file.toString().endsWith(".md"))
+                    .toList()) {
                 snippets.addAll(snippets(page.getFileName().toString(), Files.readString(page)));
             }
         }
@@ -62,14 +64,17 @@ class SnippetsTest {
     private static List<Snippet> snippets(String page, String text) {
         return BLOCK.matcher(text)
                 .results()
-                .map(block -> new Snippet(page, text.substring(0, block.start(1)).lines().count(), block.group(1)))
+                .map(block -> new Snippet(
+                        page, text.substring(0, block.start(1)).lines().count(), block.group(1)))
                 .toList();
     }
 
     private List<String> errors(List<Snippet> snippets) {
         var diagnostics = new DiagnosticCollector<JavaFileObject>();
         List<String> options = List.of("-proc:none", "-d", classes.toString());
-        ToolProvider.getSystemJavaCompiler().getTask(null, null, diagnostics, options, null, snippets).call();
+        ToolProvider.getSystemJavaCompiler()
+                .getTask(null, null, diagnostics, options, null, snippets)
+                .call();
         return diagnostics.getDiagnostics().stream()
                 .filter(found -> found.getKind() == Diagnostic.Kind.ERROR)
                 .map(found -> (found.getSource() instanceof Snippet snippet

@@ -19,7 +19,8 @@ public final class MetricsSuite implements Suite {
                 .millpond(trial -> millpond(trial, PoolMetrics.in(new SimpleMeterRegistry())))
                 .shown(
                         "Millpond, timing every loan as HikariCP does",
-                        trial -> millpond(trial, PoolMetrics.in(new SimpleMeterRegistry()).withHikariNames()))
+                        trial -> millpond(
+                                trial, PoolMetrics.in(new SimpleMeterRegistry()).withHikariNames()))
                 .peer(Pools.HIKARI, trial -> {
                     var pool = Pools.hikari(NothingDriver.URL, SIZE);
                     pool.setMetricRegistry(new SimpleMeterRegistry());
