@@ -133,8 +133,8 @@ public final class Client implements AutoCloseable {
      * Waits for the next message, and returns it without its framing.
      *
      * @throws SocketTimeoutException if it has not all arrived in time; the next call takes it up again
-     * @throws EOFException if the server closed the connection
-     * @throws ProtocolException if the frame is oversized or malformed
+     * @throws java.io.EOFException if the server closed the connection
+     * @throws java.net.ProtocolException if the frame is oversized or malformed
      */
     public byte[] receive(Duration timeout) throws IOException {
         return receive(Checks.positiveNanos("timeout", timeout));
