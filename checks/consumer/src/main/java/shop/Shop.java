@@ -19,7 +19,8 @@ import jdk.jfr.consumer.RecordingFile;
 
 /** Uses each library as an application would. The arguments are a properties file for PostgreSQL and a Redis URL. */
 public final class Shop {
-    private static final List<Integer> NUMBERS = IntStream.range(0, 1_024).boxed().toList();
+    private static final List<Integer> NUMBERS =
+            IntStream.range(0, 1_024).boxed().toList();
 
     public static void main(String[] args) throws Exception {
         database(Path.of(args[0]));
@@ -39,7 +40,8 @@ public final class Shop {
                         .framing(lines)
                         .onReceive((connection, message) -> connection.sendFrame(message))
                         .start();
-                var client = Client.tcp("127.0.0.1", server.port()).framing(lines).connect()) {
+                var client =
+                        Client.tcp("127.0.0.1", server.port()).framing(lines).connect()) {
             expect("server", "hello", client.request("hello"));
         }
     }
@@ -51,22 +53,42 @@ public final class Shop {
             db.forEachPool(PoolMetrics.in(registry));
             recording.start();
             expect("connections", NUMBERS, Co.map(NUMBERS, n -> query(db, "SELECT " + n)));
-            expect("reads", NUMBERS, Co.map(NUMBERS, n -> db.readOne("SELECT ?", row -> row.getInt(1), n).orElseThrow()));
+            expect(
+                    "reads",
+                    NUMBERS,
+                    Co.map(
+                            NUMBERS,
+                            n -> db.readOne("SELECT ?", row -> row.getInt(1), n).orElseThrow()));
 
             // Only the pool's socket factory, which the driver loads by name, can see this before the next query.
             db.fill();
             try (var holder = db.getConnection()) {
                 holder.createStatement().execute("SELECT 1");
-                query(db, "SELECT count(pg_terminate_backend(pid, 10000))::int FROM pg_stat_activity"
-                        + " WHERE usename = current_user AND pid <> pg_backend_pid()");
+                query(
+                        db,
+                        "SELECT count(pg_terminate_backend(pid, 10000))::int FROM pg_stat_activity"
+                                + " WHERE usename = current_user AND pid <> pg_backend_pid()");
                 holder.createStatement().execute("SELECT 1");
             }
-            expect("meters", true, registry.get("millpond.pool.reconnects").tag("pool", "shop").counter().count() > 0);
-            expect("JMX", 10, ManagementFactory.getPlatformMBeanServer()
-                    .getAttribute(new ObjectName("dev.millpond:type=Pool,name=shop"), "MaximumSize"));
+            expect(
+                    "meters",
+                    true,
+                    registry.get("millpond.pool.reconnects")
+                                    .tag("pool", "shop")
+                                    .counter()
+                                    .count()
+                            > 0);
+            expect(
+                    "JMX",
+                    10,
+                    ManagementFactory.getPlatformMBeanServer()
+                            .getAttribute(new ObjectName("dev.millpond:type=Pool,name=shop"), "MaximumSize"));
             recording.dump(Path.of("shop.jfr"));
-            expect("Flight Recorder", true, RecordingFile.readAllEvents(Path.of("shop.jfr")).stream()
-                    .anyMatch(event -> event.getEventType().getName().equals("dev.millpond.Reconnect")));
+            expect(
+                    "Flight Recorder",
+                    true,
+                    RecordingFile.readAllEvents(Path.of("shop.jfr")).stream()
+                            .anyMatch(event -> event.getEventType().getName().equals("dev.millpond.Reconnect")));
         }
     }
 
