@@ -31,6 +31,7 @@ final class RunningScope implements AutoCloseable {
     // Guarded by this. The list runs through the coroutines, so joining and leaving allocate nothing.
     private @Nullable Coroutine<?> newest;
     private int live;
+    private long unreportedStarts;
     private boolean closing;
     private @Nullable Throwable failure;
     private int inWaitAll;
@@ -48,7 +49,14 @@ final class RunningScope implements AutoCloseable {
     }
 
     static long started() {
+        OPEN.forEach(RunningScope::reportStarts);
         return STARTED.sum();
+    }
+
+    /** Starts are counted under the lock that they take anyway, and join the total on a census or at the end. */
+    private synchronized void reportStarts() {
+        STARTED.add(unreportedStarts);
+        unreportedStarts = 0;
     }
 
     <T extends @Nullable Object> Coroutine<T> startMain(Callable<T> body) {
@@ -66,12 +74,12 @@ final class RunningScope implements AutoCloseable {
             }
             newest = coroutine;
             live++;
+            unreportedStarts++;
         }
         try {
             if (cancelled) {
                 coroutine.cancel();
             }
-            STARTED.increment();
             coroutine.thread.start();
         } catch (RuntimeException | Error notStarted) {
             leave(coroutine);
@@ -173,6 +181,7 @@ final class RunningScope implements AutoCloseable {
             }
             nanos = Waits.FOREVER;
         }
+        reportStarts();
         OPEN.remove(this);
         if (interrupted) {
             Thread.currentThread().interrupt();
