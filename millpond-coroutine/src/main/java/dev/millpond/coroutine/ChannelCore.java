@@ -15,8 +15,8 @@ import org.jspecify.annotations.Nullable;
  *   <li>A wait ends in one step: for a {@link Waiter} a compare-and-set, for a {@linkplain FrontSlots slot} a write
  *       under the lock. Either the hand-off wins, and the operation succeeds though its time is up, or the waiter does,
  *       and the item stays where it was. A select's waiters share one state, so exactly one of them is served.
- *   <li>No thread unparks another or runs a caller's code while it holds the lock, and only a select waits then: for
- *       its next lock.
+ *   <li>No thread unparks another or runs a caller's code while it holds the lock, and only a select waits then: it
+ *       spins briefly for its next lock.
  * </ol>
  *
  * <h2>Why it is fast</h2>

@@ -79,9 +79,7 @@ final class Selection<R extends @Nullable Object> {
     private @Nullable Case<R> attemptAll(long nanos, long start) {
         @Nullable Waiter[] waiters;
         Waiter leader = null;
-        for (ChannelCore channel : lockOrder) {
-            channel.lock();
-        }
+        lockAll();
         try {
             int skipped = 0;
             for (int i = 0; i < count; i++) {
@@ -137,6 +135,26 @@ final class Selection<R extends @Nullable Object> {
             }
         }
         return winner == Waiter.ABANDONED ? null : cases[winner];
+    }
+
+    /** Never sleeps with a lock in hand: that channel would stand still until this thread next got a carrier. */
+    private void lockAll() {
+        int held = 0;
+        while (held < lockOrder.length) {
+            ChannelCore next = lockOrder[held];
+            if (held == 0) {
+                next.lock();
+                held++;
+            } else if (next.lockWithoutSleeping()) {
+                held++;
+            } else {
+                while (held > 0) {
+                    lockOrder[--held].unlock();
+                }
+                next.lock();
+                next.unlock();
+            }
+        }
     }
 
     private void unlockAll() {

@@ -21,9 +21,14 @@ abstract class SpinLock {
     abstract int pauseNanos();
 
     final void lock() {
-        if (!HELD.compareAndSet(this, 0, 1)) {
-            lockContended();
+        if (!lockWithoutSleeping()) {
+            sleepUntilLocked();
         }
+    }
+
+    /** Gives up after some tens of microseconds, and keeps its carrier until then. */
+    final boolean lockWithoutSleeping() {
+        return HELD.compareAndSet(this, 0, 1) || spinForLock();
     }
 
     final void unlock() {
@@ -31,35 +36,41 @@ abstract class SpinLock {
     }
 
     /** Keeps off the cache line between attempts, so that the holder gets a run of operations at full speed. */
-    @SuppressWarnings("ThreadPriorityCheck") // The yield is a courtesy: nothing depends on it.
-    private void lockContended() {
+    private boolean spinForLock() {
         int pause = pauseNanos();
         // Where items come singly there is no run to wait out, and the holder is about to let go.
         for (int look = 0; pause == Pacing.SHORTEST_PAUSE_NANOS && look < QUICK_LOOKS; look++) {
             if (tryLock()) {
-                return;
+                return true;
             }
             Thread.onSpinWait();
         }
+        for (; pause <= LONGEST_PAUSE_NANOS; pause *= 2) {
+            Pacing.pause(pause);
+            if (tryLock()) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /**
+     * The holder has been suspended, and may need this core or carrier to resume. An interrupt is set aside until the
+     * end: both its status and the permit that comes with restoring it would turn the parks into a spin.
+     */
+    @SuppressWarnings("ThreadPriorityCheck") // The yield is a courtesy: nothing depends on it.
+    private void sleepUntilLocked() {
+        boolean interrupted = false;
         int yields = 0;
         do {
-            if (pause <= LONGEST_PAUSE_NANOS) {
-                Pacing.pause(pause);
-                pause *= 2;
-            } else if (yields < YIELDS) {
+            if (yields < YIELDS) {
                 yields++;
                 Thread.yield();
             } else {
-                // The holder has been suspended, and may need this core or carrier to resume.
-                nap();
+                interrupted |= Thread.interrupted();
+                LockSupport.parkNanos(this, NAP_NANOS);
             }
         } while (!tryLock());
-    }
-
-    /** Sets any interrupt aside, since it would turn the park into a spin that keeps the carrier from the holder. */
-    private void nap() {
-        boolean interrupted = Thread.interrupted();
-        LockSupport.parkNanos(this, NAP_NANOS);
         if (interrupted) {
             Thread.currentThread().interrupt();
         }
