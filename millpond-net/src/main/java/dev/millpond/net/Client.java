@@ -81,7 +81,13 @@ public final class Client implements AutoCloseable {
                 }
                 throw e instanceof IOException io ? io : new IOException("onConnect failed for " + client, e);
             }
-            client.markSettled();
+            long unread = client.ledger.awaited();
+            if (unread > 0) { // Every later request would get the reply to the one before it.
+                client.close();
+                throw new IOException("onConnect left the replies to " + unread + " messages unread on " + client
+                        + "; receive them there, or call markSettled() if there are none");
+            }
+            client.markSettled(); // A greeting answers no message.
         }
         return client;
     }

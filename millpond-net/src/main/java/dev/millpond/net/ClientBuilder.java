@@ -75,7 +75,10 @@ public final class ClientBuilder {
         return this;
     }
 
-    /** Runs on each new connection before it is handed out: the place to read a greeting or to log in. */
+    /**
+     * Runs on each new connection before it is handed out: the place to read a greeting or to log in. It must receive
+     * the reply to each message that it sends, or call {@link Client#markSettled()}; otherwise connecting fails.
+     */
     public ClientBuilder onConnect(Action<Client> action) {
         onConnect = Objects.requireNonNull(action, "onConnect");
         return this;

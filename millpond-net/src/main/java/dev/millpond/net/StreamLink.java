@@ -28,7 +28,6 @@ final class StreamLink implements Link {
     private final InputStream input;
     private final OutputStream output;
     private final FrameFormat.Decoder decoder;
-    private final int writeMillis;
     private ByteBuf arrived = FrameFormat.newBuffer(SMALLEST_READ);
 
     private StreamLink(WatchedSocket wire, @Nullable SSLSocket tls, ClientSettings settings) throws IOException {
@@ -37,7 +36,7 @@ final class StreamLink implements Link {
         input = (tls == null ? wire : tls).getInputStream();
         output = (tls == null ? wire : tls).getOutputStream();
         decoder = settings.framing().newDecoder();
-        writeMillis = Link.millis(settings.timeoutNanos());
+        wire.setWriteTimeout(Link.millis(settings.timeoutNanos()));
     }
 
     static StreamLink open(ClientSettings settings) throws IOException {
@@ -70,7 +69,6 @@ final class StreamLink implements Link {
 
     @Override
     public void write(byte[] bytes) throws IOException {
-        wire.setSoTimeout(writeMillis);
         output.write(bytes);
     }
 
@@ -126,7 +124,7 @@ final class StreamLink implements Link {
     public void close(boolean politely) {
         try (wire) {
             if (politely && tls != null && !wire.isClosed()) {
-                wire.setSoTimeout(GOODBYE_MILLIS);
+                wire.setWriteTimeout(GOODBYE_MILLIS);
                 tls.shutdownOutput();
             }
         } catch (IOException e) {

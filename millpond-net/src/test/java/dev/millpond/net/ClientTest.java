@@ -67,6 +67,30 @@ class ClientTest extends Fixture {
     }
 
     @Test
+    void aShortReceiveTimeoutDoesNotFailAnotherCoroutinesStalledWrite() throws Exception {
+        int half = 16 << 20;
+        ServerSocket listener = closing(new ServerSocket());
+        listener.setReceiveBufferSize(64 << 10);
+        listener.bind(new InetSocketAddress(InetAddress.ofLiteral(HOST), 0));
+        Client client = closing(
+                Client.tcp(HOST, listener.getLocalPort()).timeout(PATIENCE).connect());
+        var input = closing(new Peer(listener.accept())).socket.getInputStream();
+        Future<Boolean> sent = inBackground(() -> {
+            client.send(new byte[2 * half]);
+            return true;
+        });
+        // The second stall begins after a receive has set its timeout.
+        for (int stall = 0; stall < 2; stall++) {
+            eventually(() -> input.available() > 0);
+            for (int i = 0; i < 5; i++) {
+                assertThatThrownBy(() -> client.receive(BRIEF)).isInstanceOf(SocketTimeoutException.class);
+            }
+            input.skipNBytes(half);
+        }
+        assertThat(sent).succeedsWithin(PATIENCE);
+    }
+
+    @Test
     void oneServerAnswersTcpUdpAndUnixClients() throws Exception {
         Path path = directory.resolve("s");
         Server server = start(echo().bind(0).bindUdp(HOST, 0).bindUnix(path));
@@ -128,6 +152,25 @@ class ClientTest extends Fixture {
         }));
         Client client = closing(to(server).connect());
         assertThatThrownBy(() -> client.receive(Duration.ofMillis(100))).isInstanceOf(SocketTimeoutException.class);
+    }
+
+    @Test
+    void aReplyThatOnConnectLeavesUnreadFailsTheConnect() throws Exception {
+        Server server = start(echo().onReceive((connection, message) -> {
+            if (!text(message).equals("unanswered")) {
+                connection.sendFrame(message);
+            }
+        }));
+        assertThatThrownBy(to(server).onConnect(client -> client.sendFrame("login"))::connect)
+                .isInstanceOf(IOException.class)
+                .hasMessageContaining("onConnect left the replies to 1 messages unread");
+        eventually(() -> server.stats().accepted() == 1 && server.stats().connections() == 0);
+
+        ClientBuilder settling = to(server).onConnect(client -> {
+            client.sendFrame("unanswered");
+            client.markSettled();
+        });
+        assertThat(closing(settling.connect()).request("mine")).isEqualTo("mine");
     }
 
     @Test

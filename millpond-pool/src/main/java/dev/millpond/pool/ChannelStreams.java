@@ -29,10 +29,12 @@ final class ChannelStreams {
     private static final int BUFFER = 16 * 1024;
     private static final int LARGEST_TRANSFER = 128 * 1024;
     private static final long FIRST_CANCEL_PAUSE = TimeUnit.MILLISECONDS.toNanos(50);
+    private static final int SAME_AS_READS = -1;
 
     final InputStream input = new Input();
     final OutputStream output = new Output();
     volatile int timeoutMillis;
+    volatile int writeTimeoutMillis = SAME_AS_READS;
     volatile boolean connected;
     volatile @Nullable Canceller canceller;
 
@@ -191,7 +193,8 @@ final class ChannelStreams {
                     int count = channel.write(
                             ByteBuffer.wrap(bytes, offset + sent, Math.min(length - sent, LARGEST_TRANSFER)));
                     if (count == 0) {
-                        writable.await(timeoutMillis, "Write timed out");
+                        int own = writeTimeoutMillis;
+                        writable.await(own == SAME_AS_READS ? timeoutMillis : own, "Write timed out");
                     }
                     sent += count;
                 }

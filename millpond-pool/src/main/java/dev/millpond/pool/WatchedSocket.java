@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  * A TCP or Unix socket for pooled connections. It differs from {@link Socket} in two ways. {@link #probe()} tells,
  * with no round trip, whether the peer has gone. And an interrupt, of a virtual or a platform thread, ends a read or
  * write with {@link InterruptedIOException} and leaves the socket open and the flag set. The read timeout also
- * bounds a write that makes no progress. TLS can be layered on top.
+ * bounds a write that makes no progress, until {@link #setWriteTimeout} is called. TLS can be layered on top.
  *
  * {@snippet :
  * var socket = new WatchedSocket();
@@ -137,6 +137,17 @@ public final class WatchedSocket extends Socket {
     @Override
     public int getSoTimeout() {
         return streams.timeoutMillis;
+    }
+
+    /**
+     * Sets how long a write may make no progress, where zero means for ever. From then on {@link #setSoTimeout} affects
+     * only reads.
+     */
+    public void setWriteTimeout(int millis) {
+        if (millis < 0) {
+            throw new IllegalArgumentException("The write timeout is " + millis + ", but must be zero or more.");
+        }
+        streams.writeTimeoutMillis = millis;
     }
 
     @Override

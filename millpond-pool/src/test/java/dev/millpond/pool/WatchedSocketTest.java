@@ -156,6 +156,16 @@ class WatchedSocketTest {
         assertThat(read()).isEqualTo(7);
     }
 
+    @Test
+    void aWriteTimeoutBoundsWritesWhenReadsHaveNone() throws Exception {
+        connect(Kind.TCP);
+        socket.setWriteTimeout(50);
+        socket.setSoTimeout(0);
+        assertThatThrownBy(() -> socket.getOutputStream().write(MORE_THAN_THE_BUFFERS))
+                .isInstanceOf(SocketTimeoutException.class);
+        assertThatThrownBy(() -> socket.setWriteTimeout(-1)).isInstanceOf(IllegalArgumentException.class);
+    }
+
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void anInterruptEndsAReadOrAWriteAndKeepsTheFlagAndTheSocket(boolean virtual) throws Exception {
