@@ -6,7 +6,6 @@ import dev.millpond.jdbc.session.Database;
 import dev.millpond.jdbc.session.Session;
 import dev.millpond.jdbc.session.State;
 import dev.millpond.pool.Action;
-import dev.millpond.pool.Loan;
 import dev.millpond.pool.PoolException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -31,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A borrow that sends nothing touches no session, which keeps it at the cost of the pool's compare-and-set.
  */
-abstract class Link extends Loan<Session> implements Connection {
+abstract class Link extends Parent implements Connection {
     /** A bound on swapping sessions within one call, so that a server that drops every login gives an error. */
     private static final int SPARE_SWAPS = 3;
 
@@ -45,10 +44,6 @@ abstract class Link extends Loan<Session> implements Connection {
     @Nullable
     Session session;
 
-    /** Open statements and metadata results, as a linked list. Changes are guarded by this. */
-    private @Nullable Child children;
-    /** How many of them need the session: for open results, or for a parameter that cannot be bound twice. */
-    int holdingChildren;
     /** The stamp of this handle's last statement, or 0. */
     long lastStamp;
 
@@ -341,18 +336,9 @@ abstract class Link extends Loan<Session> implements Connection {
         return inner;
     }
 
-    /** Makes every open statement before SQL changes how the names in them would resolve. */
-    final void attachChildren() {
-        for (Child child = children; child != null; child = child.next) {
-            child.attach();
-        }
-    }
-
     private void detach(Session held) {
         try {
-            for (Child child = children; child != null; child = child.next) {
-                child.detach();
-            }
+            forEachChild(Child::detach);
             SQLWarning warnings = held.raw.getWarnings();
             if (warnings != null) {
                 history().warnings = warnings;
@@ -376,7 +362,7 @@ abstract class Link extends Loan<Session> implements Connection {
         }
         closed = true;
         Session used = session;
-        if (used == null && children == null) {
+        if (used == null && anyChild() == null) {
             giveBack();
         } else {
             closeUsed(used);
@@ -387,7 +373,7 @@ abstract class Link extends Loan<Session> implements Connection {
         if (used != null && used.isBusy()) {
             // Another thread is still in a statement.
             abandon(used);
-        } else if (used != null && children == null) {
+        } else if (used != null && anyChild() == null) {
             giveBackSession(used);
         } else {
             boolean interrupted = Thread.interrupted();
@@ -407,7 +393,7 @@ abstract class Link extends Loan<Session> implements Connection {
     }
 
     private void closeChildren() {
-        for (Child child; (child = children) != null; ) {
+        for (Child child; (child = anyChild()) != null; ) {
             forget(child);
             try {
                 child.closeWithConnection();
@@ -448,30 +434,6 @@ abstract class Link extends Loan<Session> implements Connection {
                 Thread.currentThread().interrupt();
             }
         }
-    }
-
-    // Children.
-
-    final synchronized void adopt(Child child) {
-        child.next = children;
-        if (children != null) {
-            children.previous = child;
-        }
-        children = child;
-    }
-
-    @SuppressWarnings("ReferenceEquality") // Nodes of a list.
-    final synchronized void forget(Child child) {
-        if (child.previous != null) {
-            child.previous.next = child.next;
-        } else if (children == child) {
-            children = child.next;
-        }
-        if (child.next != null) {
-            child.next.previous = child.previous;
-        }
-        child.next = null;
-        child.previous = null;
     }
 
     /** Whether {@code on} is this handle's to use at this moment. Safe to call from any thread. */

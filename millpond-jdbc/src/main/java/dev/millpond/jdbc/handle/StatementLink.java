@@ -272,39 +272,14 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         SqlTraits traits = link.session().classifier.classify(sql);
         // A ping would become the last statement. And if the session is dead, the value has gone with it.
         Session held = link.ready(link.wanted, !traits.readsLastStatement());
-        S statement;
-        boolean control = traits.controlsTransaction() || traits.changesSession();
-        try {
-            if (link.handles.sharing && traits.changesSession() && !held.isDirty()) {
-                link.attachChildren();
-            }
-            statement = physicalToRun(batch);
-            held = Objects.requireNonNull(on);
-            guardEarlierValues(traits, held);
-            for (String other : batch && batchSql != null ? batchSql : List.<String>of()) {
-                SqlTraits more = held.classifier.classify(other);
-                guardEarlierValues(more, held);
-                held.note(more);
-                control |= more.controlsTransaction() || more.changesSession();
-            }
-        } catch (SQLException e) {
-            throw link.failed(link.session, e, Sent.NOTHING_LASTING);
-        }
+        Sent sent = prepareToSend(traits, batch, held);
+        S statement = Objects.requireNonNull(physical);
+        held = Objects.requireNonNull(on);
         forgetResults();
         executed = true;
         manyResults = link.handles.sharing && (traits.changesSession() || sql.indexOf(';') >= 0);
         link.lastStamp = held.begin(statement, sql, traits, interrupted);
-        R result;
-        try {
-            result = call.run(statement);
-        } catch (SQLException e) {
-            held.end(false);
-            throw link.failed(held, e, control ? Sent.CONTROL : Sent.STATEMENT);
-        } catch (RuntimeException | Error e) {
-            held.end(false);
-            held.spoil();
-            throw e;
-        }
+        R result = send(call, statement, held, sent);
         // MySQL lets a cancelled SLEEP or GET_LOCK end early with a result that means nothing.
         if (held.end(true) && !traits.writes()) {
             throw Errors.cancelled();
@@ -312,12 +287,53 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         return result;
     }
 
-    private S physicalToRun(boolean batch) throws SQLException {
-        S statement = raw();
-        if (replay != null && replay.isMissing(batch)) {
-            throw Errors.notRepeatable();
+    /** Makes the physical statement, and refuses what would give a wrong answer on this session. */
+    private Sent prepareToSend(SqlTraits traits, boolean batch, Session ready) throws SQLException {
+        try {
+            if (link.handles.sharing && traits.changesSession() && !ready.isDirty()) {
+                // Before the SQL changes how the names in them would resolve.
+                link.forEachChild(Child::attach);
+            }
+            raw();
+            if (replay != null && replay.isMissing(batch)) {
+                throw Errors.notRepeatable();
+            }
+            Session held = Objects.requireNonNull(on);
+            guardEarlierValues(traits, held);
+            boolean batchControls = batch && batchSql != null && noteBatch(batchSql, held);
+            return batchControls || mayEndTransaction(traits) ? Sent.CONTROL : Sent.STATEMENT;
+        } catch (SQLException e) {
+            throw link.failed(link.session, e, Sent.NOTHING_LASTING);
         }
-        return statement;
+    }
+
+    private <R> R send(Query<S, R> call, S statement, Session held, Sent sent) throws SQLException {
+        try {
+            return call.run(statement);
+        } catch (SQLException e) {
+            held.end(false);
+            throw link.failed(held, e, sent);
+        } catch (RuntimeException | Error e) {
+            held.end(false);
+            held.spoil();
+            throw e;
+        }
+    }
+
+    private static boolean mayEndTransaction(SqlTraits traits) {
+        return traits.controlsTransaction() || traits.changesSession();
+    }
+
+    /** Returns whether any of the texts may end the transaction. */
+    private boolean noteBatch(List<String> texts, Session held) throws SQLException {
+        boolean control = false;
+        for (String sql : texts) {
+            SqlTraits traits = held.classifier.classify(sql);
+            guardEarlierValues(traits, held);
+            held.note(traits);
+            control |= mayEndTransaction(traits);
+        }
+        return control;
     }
 
     private void guardEarlierValues(SqlTraits traits, Session held) throws SQLException {

@@ -162,9 +162,7 @@ class ShopTest {
                 var page = customers.findByNameContainingIgnoreCase("C", PageRequest.of(1, 10, Sort.by("id")));
                 assertThat(page.getTotalElements()).isEqualTo(59);
                 assertThat(page.getContent().getFirst().name).isEqualTo("c11");
-                // MariaDB reports a statement with a timeout as a change to the session.
-                int timeout = database == TestDatabase.POSTGRESQL ? 60 : TransactionDefinition.TIMEOUT_DEFAULT;
-                inTransaction(template -> template.setTimeout(timeout), () -> {
+                inTransaction(template -> template.setTimeout(60), () -> {
                     try (var found = customers.streamByNameIn(List.of("c1", "c2"))) {
                         found.toList().forEach(customers::delete);
                     }
