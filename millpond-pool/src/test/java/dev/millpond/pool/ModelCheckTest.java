@@ -31,6 +31,10 @@ import org.junit.jupiter.api.parallel.Isolated;
 class ModelCheckTest {
     private static final int INTERLEAVINGS = Integer.getInteger("millpond.interleavings", 150);
 
+    /** Lincheck switches threads only at objects that it has seen shared, as a static field shares them. */
+    @SuppressWarnings("unused")
+    private static volatile Object published;
+
     private interface Step {
         void run() throws Exception;
     }
@@ -205,6 +209,24 @@ class ModelCheckTest {
             world.settle();
             world.verify(mine.isPresent() != theirs.get().isPresent(), "two holders, or none");
             mine.or(theirs::get).ifPresent(world::use);
+            world.finish();
+        });
+    }
+
+    /** The race inside the scenario above, alone, so that few interleavings reach every order of it. */
+    @Test
+    void aFreeSlotIsTakenOnce() {
+        explore(() -> {
+            var world = new World(1);
+            world.lease().close();
+            Slot<Resource> slot = world.pool.shelf.slots()[0];
+            var theirs = new AtomicReference<Long>();
+            published = slot;
+            world.fork(() -> theirs.set(slot.tryTake()));
+            long mine = slot.tryTake();
+            world.settle();
+            world.verify((mine == Slot.NO_TICKET) != (theirs.get() == Slot.NO_TICKET), "two holders, or none");
+            world.verify(slot.tryFree(Math.max(mine, theirs.get())), "the winner's ticket is no good");
             world.finish();
         });
     }
