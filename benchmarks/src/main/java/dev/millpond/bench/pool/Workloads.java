@@ -17,7 +17,17 @@ public final class Workloads {
     /** Each caller yields while it holds a resource, so the others run out and every return finds a waiter. */
     @SuppressWarnings("ThreadPriorityCheck") // The yield stands for I/O.
     public static Measurement handoff(Trial trial, int callers, boolean platform, Lender pool) throws Exception {
-        return trial.callers(callers).platform(platform).untimed().loop(_ -> pool.hold(Thread::yield));
+        // The first few callers could keep both carriers busy by yielding, so that the rest never reach the pool. So
+        // holders sleep until every caller has.
+        var absent = new AtomicInteger(callers);
+        var arrived = new boolean[callers];
+        return trial.callers(callers).platform(platform).untimed().loop(caller -> {
+            if (!arrived[caller]) {
+                arrived[caller] = true;
+                absent.decrementAndGet();
+            }
+            pool.hold(absent.get() > 0 ? () -> LockSupport.parkNanos(1_000_000) : Thread::yield);
+        });
     }
 
     /**

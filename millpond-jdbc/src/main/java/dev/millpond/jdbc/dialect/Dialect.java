@@ -177,6 +177,11 @@ public class Dialect {
         throw new SQLException("This database has no way to reset a session.");
     }
 
+    /** A cheaper {@link #reset} for a session in which only settings changed. Returns false if there is none. */
+    public boolean resetSettings() throws SQLException {
+        return false;
+    }
+
     /** Whether the server has reported a change to the session, since the last call of this method. */
     public boolean takeChangeReport() {
         return false;

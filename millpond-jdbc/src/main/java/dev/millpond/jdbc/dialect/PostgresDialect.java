@@ -48,6 +48,7 @@ final class PostgresDialect extends Dialect {
     private Object[] reported;
     private Map<String, String> sessionReports;
     private String reset = RESET;
+    private String settingsReset = RESET;
     private @Nullable String pathAtLogin;
 
     PostgresDialect(Connection raw) throws SQLException {
@@ -113,7 +114,9 @@ final class PostgresDialect extends Dialect {
     @Override
     public void noteLoginState() throws SQLException {
         pathAtLogin = query(PATH);
-        reset = RESET + query(SET_AFTER_LOGIN);
+        String restore = String.valueOf(query(SET_AFTER_LOGIN));
+        reset = RESET + restore;
+        settingsReset = "RESET ALL" + (restore.isEmpty() ? "" : "; SELECT 1" + restore);
     }
 
     @Override
@@ -129,16 +132,26 @@ final class PostgresDialect extends Dialect {
         if (dropPrepared) {
             execute(reset + "; DEALLOCATE ALL");
         } else {
-            try (PreparedStatement statement = raw.prepareStatement(PATH + "; " + reset)) {
-                statement.execute();
-                ResultSet path = statement.getResultSet();
-                if (!path.next() || !path.getString(1).equals(pathAtLogin)) {
-                    // A statement prepared for other tables of the same names would fail the next borrower.
-                    execute("DEALLOCATE ALL");
-                }
-            }
+            resetKeepingPlans(reset);
         }
         driver.getQueryExecutor().getNotifications();
+    }
+
+    @Override
+    public boolean resetSettings() throws SQLException {
+        resetKeepingPlans(settingsReset);
+        return true;
+    }
+
+    private void resetKeepingPlans(String sql) throws SQLException {
+        try (PreparedStatement statement = raw.prepareStatement(PATH + "; " + sql)) {
+            statement.execute();
+            ResultSet path = statement.getResultSet();
+            if (!path.next() || !path.getString(1).equals(pathAtLogin)) {
+                // A statement prepared for other tables of the same names would fail the next borrower.
+                execute("DEALLOCATE ALL");
+            }
+        }
     }
 
     @Override

@@ -12,6 +12,7 @@ final class Residue {
     private final Dialect dialect;
     private final @Nullable String initSql;
     private final boolean initSqlPrepares;
+    private final boolean initSqlOnlySets;
     private final boolean resets;
     private final boolean resetsAlways;
     private final boolean resettable;
@@ -25,12 +26,15 @@ final class Residue {
     boolean spoiled;
 
     private boolean hasPrepared;
+    /** Whether the session may be dirty with more than plain settings. */
+    private boolean beyondSettings;
 
     /** Finishes the login: notes what a reset must restore, and runs the init SQL. */
     Residue(Dialect dialect, SqlClassifier classifier, Options options, boolean privateDatabase) throws SQLException {
         this.dialect = dialect;
         this.initSql = options.initSql();
         this.initSqlPrepares = initSql != null && classifier.classify(initSql).preparesStatements();
+        this.initSqlOnlySets = initSql == null || classifier.classify(initSql).changesOnlySettings();
         // Such a session can be reset only by closing it, which would destroy the data.
         this.resets = options.sessionReset() != SessionReset.NEVER && !privateDatabase;
         this.resetsAlways = resets && options.sessionReset() == SessionReset.ALWAYS;
@@ -42,13 +46,20 @@ final class Residue {
     void note(SqlTraits traits) {
         if (traits.changesSession()) {
             dirty = true;
+            beyondSettings |= !traits.changesOnlySettings();
             hasPrepared |= traits.preparesStatements();
             spoiled |= traits.survivesReset() && resets;
         }
     }
 
+    /** Notes the server's word that something has changed, which could be anything. */
+    void noteReport(boolean changed) {
+        dirty |= changed;
+        beyondSettings |= changed;
+    }
+
     void noteUnwrapped() {
-        dirty = true;
+        noteReport(true);
         unwrapped = true;
         hasPrepared = true;
     }
@@ -87,13 +98,18 @@ final class Residue {
         return setting == Setting.SCHEMA || setting == Setting.CLIENT_INFO;
     }
 
-    /** Call outside a transaction, with auto-commit on. */
-    void reset() throws SQLException {
-        dialect.reset(hasPrepared || initSqlPrepares);
+    /** Call outside a transaction, with auto-commit on. Returns whether more than settings was cleared. */
+    boolean reset() throws SQLException {
+        boolean whole = beyondSettings || resetsAlways || !initSqlOnlySets || !dialect.resetSettings();
+        if (whole) {
+            dialect.reset(hasPrepared || initSqlPrepares);
+        }
         runInitSql();
         dialect.takeChangeReport();
         dirty = false;
         hasPrepared = false;
+        beyondSettings = false;
+        return whole;
     }
 
     private void runInitSql() throws SQLException {

@@ -105,7 +105,7 @@ public final class Session {
     /** Sends what differs. Call outside a transaction. */
     public void apply(State wanted) throws SQLException {
         cancellation.awaitIdle();
-        residue.dirty |= dialect.takeChangeReport();
+        residue.noteReport(dialect.takeChangeReport());
         try {
             state.apply(wanted);
         } finally {
@@ -137,7 +137,7 @@ public final class Session {
         if (place == null) {
             return create.call();
         }
-        residue.dirty |= dialect.takeChangeReport();
+        residue.noteReport(dialect.takeChangeReport());
         try {
             return state.callWith(place, earlier, create);
         } finally {
@@ -190,7 +190,7 @@ public final class Session {
 
     private void noteStatementsReport() {
         if (dialect.takeChangeReport() && !dialect.causesChangeReport(cancellation.running)) {
-            residue.dirty = true;
+            residue.noteReport(true);
         }
     }
 
@@ -354,10 +354,11 @@ public final class Session {
     private void reset() throws SQLException {
         // First through JDBC, so that the driver's own record of these settings stays true.
         state.apply(State.PRISTINE);
-        residue.reset();
+        if (residue.reset()) {
+            insertIdOwner = 0;
+            insertIdsMixed = false;
+        }
         raw.clearWarnings();
-        insertIdOwner = 0;
-        insertIdsMixed = false;
     }
 
     // For the pool.

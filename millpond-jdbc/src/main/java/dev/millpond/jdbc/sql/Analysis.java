@@ -10,6 +10,7 @@ import static dev.millpond.jdbc.sql.SqlTraits.PREPARES;
 import static dev.millpond.jdbc.sql.SqlTraits.READS_ID;
 import static dev.millpond.jdbc.sql.SqlTraits.READS_LAST_STATEMENT;
 import static dev.millpond.jdbc.sql.SqlTraits.SETS_ID;
+import static dev.millpond.jdbc.sql.SqlTraits.SETTING;
 import static dev.millpond.jdbc.sql.SqlTraits.SEVERAL;
 import static dev.millpond.jdbc.sql.SqlTraits.WRITES;
 import static dev.millpond.jdbc.sql.Syntax.MYSQL;
@@ -134,7 +135,7 @@ final class Analysis {
         verb = token.kind() == Kind.WORD ? token.key() : "?";
         int found = Verbs.traits(syntax, verb, next.key());
         // SET LOCAL is for the transaction, but "local" may also begin the name of a setting: SET local.x = 1.
-        traits |= token.is("set") && afterNext.is(".") ? found | DIRTY : found;
+        traits |= token.is("set") && afterNext.is(".") ? found | (syntax == POSTGRESQL ? SETTING : DIRTY) : found;
         inserts |= found == (WRITES | SETS_ID);
     }
 

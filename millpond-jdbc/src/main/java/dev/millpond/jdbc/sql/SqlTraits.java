@@ -19,7 +19,11 @@ public final class SqlTraits {
 
     static final int SEVERAL = 1 << 10;
 
-    static final int DIRTY = CHANGES_SESSION | WRITES;
+    /** Changes more of the session than its ordinary settings. */
+    static final int BEYOND_SETTINGS = 1 << 11;
+
+    static final int SETTING = CHANGES_SESSION | WRITES;
+    static final int DIRTY = SETTING | BEYOND_SETTINGS;
     static final int PERMANENT = DIRTY | SURVIVES_RESET;
 
     /** Code that cannot be seen, or text that is not understood. */
@@ -38,6 +42,11 @@ public final class SqlTraits {
     /** Whether it leaves state beyond the transaction, or is not recognised. */
     public boolean changesSession() {
         return (bits & CHANGES_SESSION) != 0;
+    }
+
+    /** Whether all that it changes in the session is what PostgreSQL's {@code RESET ALL} undoes. */
+    public boolean changesOnlySettings() {
+        return (bits & BEYOND_SETTINGS) == 0;
     }
 
     /** Whether it changes something that the server's own session reset does not undo. */

@@ -8,6 +8,7 @@ import static dev.millpond.jdbc.sql.SqlTraits.PERMANENT;
 import static dev.millpond.jdbc.sql.SqlTraits.PREPARES;
 import static dev.millpond.jdbc.sql.SqlTraits.READS_LAST_STATEMENT;
 import static dev.millpond.jdbc.sql.SqlTraits.SETS_ID;
+import static dev.millpond.jdbc.sql.SqlTraits.SETTING;
 import static dev.millpond.jdbc.sql.SqlTraits.WRITES;
 
 import java.util.Set;
@@ -51,7 +52,12 @@ final class Verbs {
         return switch (verb) {
             case "end", "abort" -> TRANSACTION;
             case "set" ->
-                second.equals("local") || second.equals("transaction") || second.equals("constraints") ? WRITES : DIRTY;
+                switch (second) {
+                    case "local", "transaction", "constraints" -> WRITES;
+                    // These change the role, or may be another spelling of something that does.
+                    case "role", "session", "session_authorization", "u", "" -> DIRTY;
+                    default -> SETTING;
+                };
             case "reset", "listen", "unlisten" -> DIRTY;
             case "load" -> PERMANENT;
             case "copy" -> WRITES | SETS_ID;
