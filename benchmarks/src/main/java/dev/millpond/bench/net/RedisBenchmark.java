@@ -7,25 +7,29 @@ import dev.millpond.bench.Metric;
 import dev.millpond.bench.Trial;
 import java.io.IOException;
 
-/** Redis's own load tool, as an outside client that sends {@code PING} lines. */
-record RedisBenchmark(int connections, int pipeline) {
-    /** The tool takes a count and not a time, so each warm-up run also sizes the next. */
+/** Redis's own load tool, as an outside client of a server on this machine. */
+public record RedisBenchmark(int connections, int pipeline) {
+    /** The rate of {@code PING} lines. The tool takes a count and not a time, so each warm-up run sizes the next. */
     Measurement measure(Trial trial, int port) throws IOException, InterruptedException {
-        double rate = run(port, 0);
+        double rate = ping(port, 0);
         long warm = System.nanoTime() + trial.warmup().toNanos();
         // A JVM that shares its cores with the load takes seconds to compile, so go on until the rate stops rising.
         for (int flat = 0; flat < 2 || System.nanoTime() - warm < 0; ) {
-            double next = run(port, rate / 2);
+            double next = ping(port, rate / 2);
             flat = next < rate * 1.05 ? flat + 1 : 0;
             rate = Math.max(rate, next);
         }
-        return Measurement.of(Metric.RATE, run(port, rate * trial.time().toMillis() / 1000));
+        return Measurement.of(Metric.RATE, ping(port, rate * trial.time().toMillis() / 1000));
     }
 
-    private double run(int port, double requests) throws IOException, InterruptedException {
-        long count = Math.max((long) requests, 10L * connections * pipeline);
-        String command = "redis-benchmark -h 127.0.0.1 -p " + port + " -t ping_inline --csv -c " + connections + " -P "
-                + pipeline + " -n " + count;
+    private double ping(int port, double requests) throws IOException, InterruptedException {
+        return rate(port, "PING_INLINE", Math.max((long) requests, 10L * connections * pipeline), 1);
+    }
+
+    /** Requests a second in one of the tool's tests, such as {@code SET}. */
+    public double rate(int port, String test, long requests, int valueBytes) throws IOException, InterruptedException {
+        String command = "redis-benchmark -h 127.0.0.1 -p %d -t %s --csv -c %d -P %d -n %d -d %d"
+                .formatted(port, test, connections, pipeline, requests, valueBytes);
         Process tool = new ProcessBuilder(command.split(" ", -1))
                 .redirectErrorStream(true)
                 .start();
@@ -34,7 +38,7 @@ record RedisBenchmark(int connections, int pipeline) {
             throw new IOException(command + " failed: " + output);
         }
         return output.lines()
-                .filter(line -> line.startsWith("\"PING_INLINE\""))
+                .filter(line -> line.startsWith('"' + test + '"'))
                 .mapToDouble(line -> Double.parseDouble(line.split("\"", -1)[3]))
                 .findFirst()
                 .orElseThrow(() -> new IOException(command + " gave no rate: " + output));

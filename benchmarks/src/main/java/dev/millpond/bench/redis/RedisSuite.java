@@ -8,6 +8,7 @@ import dev.millpond.bench.Metric;
 import dev.millpond.bench.Service;
 import dev.millpond.bench.Suite;
 import dev.millpond.bench.Trial;
+import dev.millpond.bench.net.RedisBenchmark;
 import dev.millpond.bench.redis.Clients.Store;
 import java.io.IOException;
 import java.net.URI;
@@ -113,21 +114,11 @@ public final class RedisSuite implements Suite {
 
     /** What the server can do for a client that costs next to nothing: as many commands in flight, in C. */
     private static Measurement limit(Trial trial) throws IOException, InterruptedException {
-        URI server = URI.create(url(trial));
-        String command = "redis-benchmark -h %s -p %d -c 4 -P 256 -d %d -n 1500000 -t set,get --csv"
-                .formatted(server.getHost(), server.getPort(), SMALL);
-        Process process = new ProcessBuilder(command.split(" ", -1))
-                .redirectErrorStream(true)
-                .start();
-        String output = new String(process.getInputStream().readAllBytes(), UTF_8);
-        double[] rates = output.lines()
-                .filter(line -> line.startsWith("\"SET\"") || line.startsWith("\"GET\""))
-                .mapToDouble(line -> Double.parseDouble(line.split("\"", -1)[3]))
-                .toArray();
-        if (process.waitFor() != 0 || rates.length != 2) {
-            throw new IOException("redis-benchmark failed:\n" + output);
-        }
-        return Measurement.of(Metric.RATE, 1 / (1 / rates[0] + 1 / rates[1]));
+        var tool = new RedisBenchmark(4, 256);
+        int port = URI.create(url(trial)).getPort();
+        double sets = tool.rate(port, "SET", 1_500_000, SMALL);
+        double gets = tool.rate(port, "GET", 1_500_000, SMALL);
+        return Measurement.of(Metric.RATE, 1 / (1 / sets + 1 / gets));
     }
 
     private static String url(Trial trial) {
