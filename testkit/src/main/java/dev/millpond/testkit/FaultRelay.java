@@ -48,7 +48,7 @@ public final class FaultRelay implements AutoCloseable {
 
     private FaultRelay(int targetPort) {
         this.targetPort = targetPort;
-        this.listener = Host.call(() -> new ServerSocket(0, 4096, InetAddress.ofLiteral(Host.LOOPBACK)));
+        this.listener = Unchecked.call(() -> new ServerSocket(0, 4096, InetAddress.ofLiteral(Host.LOOPBACK)));
         this.acceptor = THREADS.newThread(this::accept);
     }
 
@@ -150,8 +150,8 @@ public final class FaultRelay implements AutoCloseable {
 
     @Override
     public void close() {
-        Host.perform(listener::close);
-        Host.await("the relay to stop", () -> !acceptor.isAlive());
+        Unchecked.perform(listener::close);
+        Unchecked.await("the relay to stop", () -> !acceptor.isAlive());
         cutAll();
     }
 

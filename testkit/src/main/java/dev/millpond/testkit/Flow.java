@@ -47,8 +47,8 @@ final class Flow {
 
     void cut() {
         relay.flows.remove(this);
-        Host.perform(client::close);
-        Host.perform(server::close);
+        Unchecked.perform(client::close);
+        Unchecked.perform(server::close);
         thaw();
     }
 
@@ -112,7 +112,7 @@ final class Flow {
         }
     }
 
-    private void cutOnFailure(Host.Action action) {
+    private void cutOnFailure(Unchecked.Action action) {
         try {
             action.run();
         } catch (Exception e) {
@@ -143,7 +143,7 @@ final class Flow {
             }
         }
 
-        private void inOrder(Duration delay, Host.Action action) {
+        private void inOrder(Duration delay, Unchecked.Action action) {
             if (queue == null) {
                 if (delay.isZero() && thawed.getCount() == 0) {
                     cutOnFailure(action);

@@ -11,11 +11,9 @@ import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Set;
-import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
@@ -23,15 +21,10 @@ import java.util.stream.Stream;
 /** What the kit needs from the machine: programs, ports, files and a user that servers agree to run as. */
 final class Host {
     static final String LOOPBACK = "127.0.0.1";
-    static final Duration PATIENCE = Duration.ofSeconds(60);
 
     private static final boolean ROOT = new UnixSystem().getUid() == 0;
     private static final int NOBODY = 65_534;
     private static final Set<Integer> portsGivenOut = ConcurrentHashMap.newKeySet();
-
-    interface Action {
-        void run() throws Exception;
-    }
 
     private Host() {}
 
@@ -57,7 +50,7 @@ final class Host {
     static int freePort() {
         while (true) {
             int port = ThreadLocalRandom.current().nextInt(10_000, 32_000);
-            if (portsGivenOut.add(port) && call(() -> canBind(port))) {
+            if (portsGivenOut.add(port) && Unchecked.call(() -> canBind(port))) {
                 return port;
             }
         }
@@ -83,12 +76,12 @@ final class Host {
 
     /** Makes a file belong to the user that {@link #unprivileged} commands run as. */
     static Path giveToServer(Path path) {
-        return ROOT ? call(() -> Files.setAttribute(path, "unix:uid", NOBODY)) : path;
+        return ROOT ? Unchecked.call(() -> Files.setAttribute(path, "unix:uid", NOBODY)) : path;
     }
 
     /** Runs a command to its end, and returns what it printed. */
     static String run(Path directory, List<String> command) {
-        return call(() -> {
+        return Unchecked.call(() -> {
             Process process = new ProcessBuilder(command)
                     .directory(directory.toFile())
                     .redirectErrorStream(true)
@@ -103,42 +96,12 @@ final class Host {
     }
 
     static void delete(Path directory) {
-        perform(() -> {
+        Unchecked.perform(() -> {
             try (Stream<Path> paths = Files.walk(directory)) {
                 for (Path path : paths.sorted(Comparator.reverseOrder()).toList()) {
                     Files.deleteIfExists(path);
                 }
             }
         });
-    }
-
-    static void await(String what, Callable<Boolean> condition) {
-        long start = System.nanoTime();
-        while (!call(condition)) {
-            if (System.nanoTime() - start > PATIENCE.toNanos()) {
-                throw new IllegalStateException("Waited " + PATIENCE.toSeconds() + " s for " + what);
-            }
-            perform(() -> Thread.sleep(5));
-        }
-    }
-
-    static void perform(Action action) {
-        call(() -> {
-            action.run();
-            return true;
-        });
-    }
-
-    static <T> T call(Callable<T> action) {
-        try {
-            return action.call();
-        } catch (RuntimeException e) {
-            throw e;
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            throw new IllegalStateException("Interrupted", e);
-        } catch (Exception e) {
-            throw new IllegalStateException(e);
-        }
     }
 }

@@ -33,7 +33,7 @@ public final class NothingDriver implements Driver {
     private static final AtomicInteger scriptIds = new AtomicInteger();
 
     static {
-        Host.perform(() -> DriverManager.registerDriver(new NothingDriver()));
+        Unchecked.perform(() -> DriverManager.registerDriver(new NothingDriver()));
     }
 
     /** Runs before each call to a scripted database. It may record, block or throw. */

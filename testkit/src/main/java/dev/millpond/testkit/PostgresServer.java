@@ -71,7 +71,8 @@ public final class PostgresServer extends SqlServer {
     /** Waits until this standby has replayed all that the primary has written so far. */
     public void catchUpWith(PostgresServer primary) {
         long written = primary.queryLong("SELECT pg_current_wal_flush_lsn() - '0/0'");
-        Host.await("the standby to catch up", () -> queryLong("SELECT pg_last_wal_replay_lsn() - '0/0'") >= written);
+        Unchecked.await(
+                "the standby to catch up", () -> queryLong("SELECT pg_last_wal_replay_lsn() - '0/0'") >= written);
     }
 
     /** Makes this standby a primary, and waits until it takes writes. */
@@ -128,7 +129,7 @@ public final class PostgresServer extends SqlServer {
         if (!Files.isDirectory(DEBIAN_VERSIONS)) {
             return Host.program(name, "postgresql");
         }
-        return Host.call(() -> {
+        return Unchecked.call(() -> {
             try (Stream<Path> versions = Files.list(DEBIAN_VERSIONS)) {
                 Stream<Path> newestFirst = versions.sorted(Comparator.reverseOrder());
                 return Host.program(

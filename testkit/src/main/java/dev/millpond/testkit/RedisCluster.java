@@ -29,7 +29,7 @@ public final class RedisCluster implements AutoCloseable {
                 cluster.addNode(i);
             }
             for (RedisServer node : cluster.nodes) {
-                Host.await(
+                Unchecked.await(
                         "the cluster to form", () -> node.cli("CLUSTER", "INFO").contains("cluster_state:ok"));
             }
             return cluster;
@@ -48,7 +48,7 @@ public final class RedisCluster implements AutoCloseable {
     public void reshard(int from, int to, int slots) {
         RedisServer source = node(from);
         // redis-cli refuses to start while the nodes disagree, as they briefly do after an earlier move.
-        Host.await(
+        Unchecked.await(
                 "the nodes to agree",
                 () -> nodes.stream().map(RedisCluster::slotOwners).distinct().count() == 1);
         source.cli(

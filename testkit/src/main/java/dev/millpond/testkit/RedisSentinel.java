@@ -28,11 +28,11 @@ public final class RedisSentinel implements AutoCloseable {
         var group = new RedisSentinel();
         try {
             // A Sentinel asks for the replicas at once, and then only every ten seconds.
-            Host.await(
+            Unchecked.await(
                     "the replica to sync",
                     () -> group.replica.cli("INFO", "replication").contains("link_status:up"));
             group.watcher.launch(() -> group.watcher.write("sentinel.conf", group.configuration()));
-            Host.await(
+            Unchecked.await(
                     "the Sentinel to see the replica",
                     () -> group.watcher.replicas().contains("master-link-status\nok"));
             return group;

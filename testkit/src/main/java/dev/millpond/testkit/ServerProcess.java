@@ -30,7 +30,7 @@ public abstract class ServerProcess implements AutoCloseable {
 
     ServerProcess(String name) {
         this.name = name;
-        this.directory = Host.giveToServer(Host.call(() -> Files.createTempDirectory("millpond-" + name + "-")));
+        this.directory = Host.giveToServer(Unchecked.call(() -> Files.createTempDirectory("millpond-" + name + "-")));
         unclosed.add(this);
     }
 
@@ -64,7 +64,7 @@ public abstract class ServerProcess implements AutoCloseable {
 
     /** What the server has printed since it last started. */
     public final String log() {
-        return new String(Host.call(() -> Files.readAllBytes(directory.resolve("server.log"))), UTF_8);
+        return new String(Unchecked.call(() -> Files.readAllBytes(directory.resolve("server.log"))), UTF_8);
     }
 
     public final boolean isRunning() {
@@ -80,9 +80,9 @@ public abstract class ServerProcess implements AutoCloseable {
                 .redirectErrorStream(true)
                 .redirectOutput(Redirect.to(directory.resolve("server.log").toFile()));
         builder.environment().put("LC_ALL", "C"); // The ready message must not be translated.
-        Process started = Host.call(builder::start);
+        Process started = Unchecked.call(builder::start);
         process = started;
-        Host.await(name + " to start", () -> {
+        Unchecked.await(name + " to start", () -> {
             if (!started.isAlive()) {
                 throw new IllegalStateException(name + " exited with " + started.exitValue() + ":\n" + log());
             }
@@ -95,7 +95,7 @@ public abstract class ServerProcess implements AutoCloseable {
         Process current = process;
         if (current != null && current.isAlive()) {
             signal(current, stopSignal());
-            Host.await(name + " to stop", () -> !current.isAlive());
+            Unchecked.await(name + " to stop", () -> !current.isAlive());
         }
     }
 
@@ -134,9 +134,9 @@ public abstract class ServerProcess implements AutoCloseable {
     }
 
     /** Prepares and starts a new server, and leaves nothing behind if that fails. */
-    final void launch(Host.Action preparation) {
+    final void launch(Unchecked.Action preparation) {
         try {
-            Host.perform(preparation);
+            Unchecked.perform(preparation);
             restart();
         } catch (RuntimeException e) {
             close();
@@ -151,14 +151,14 @@ public abstract class ServerProcess implements AutoCloseable {
 
     /** Writes a file into the directory that only the server's user can read. */
     final Path write(String fileName, String text) {
-        return Host.giveToServer(Host.call(() -> Files.setPosixFilePermissions(
+        return Host.giveToServer(Unchecked.call(() -> Files.setPosixFilePermissions(
                 Files.writeString(directory.resolve(fileName), text), PosixFilePermissions.fromString("rw-------"))));
     }
 
     /** Copies ca.crt, server.crt and server.key into the directory. */
     final void installCertificates() {
         for (Path file : List.of(Tls.caCertificate(), Tls.serverCertificate(), Tls.serverKey())) {
-            write(file.getFileName().toString(), Host.call(() -> Files.readString(file)));
+            write(file.getFileName().toString(), Unchecked.call(() -> Files.readString(file)));
         }
     }
 

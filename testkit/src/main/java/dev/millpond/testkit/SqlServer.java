@@ -122,7 +122,7 @@ public abstract class SqlServer extends ServerProcess {
         for (long id : sessionIds) {
             terminate(admin, id);
         }
-        Host.await("sessions to end", () -> Collections.disjoint(sessionIds, numbers(admin, sessionsQuery())));
+        Unchecked.await("sessions to end", () -> Collections.disjoint(sessionIds, numbers(admin, sessionsQuery())));
         return sessionIds.size();
     }
 
@@ -131,7 +131,7 @@ public abstract class SqlServer extends ServerProcess {
     }
 
     private <T> T asAdmin(Work<T> work) {
-        return Host.call(() -> {
+        return Unchecked.call(() -> {
             try (Connection connection = connectAsAdmin();
                     Statement admin = connection.createStatement()) {
                 return work.run(admin);

@@ -48,7 +48,7 @@ final class Stubs {
                         code -> body(code, base, label, method));
             }
         });
-        return Host.call(() -> {
+        return Unchecked.call(() -> {
             var lookup = MethodHandles.lookup();
             return lookup.findConstructor(lookup.defineClass(bytes), MethodType.methodType(void.class))
                     .asType(MethodType.methodType(Nothing.class));
@@ -83,7 +83,7 @@ final class Stubs {
     }
 
     private static Optional<Method> handWritten(Class<?> base, Method method) {
-        Method own = Host.call(() -> base.getMethod(method.getName(), method.getParameterTypes()));
+        Method own = Unchecked.call(() -> base.getMethod(method.getName(), method.getParameterTypes()));
         if (!own.getDeclaringClass().isInterface() && !Modifier.isAbstract(own.getModifiers())) {
             return Optional.of(own);
         }

@@ -19,7 +19,7 @@ public final class Tls {
     /** The password of {@link #trustStore}. */
     public static final String STORE_PASSWORD = "throwaway";
 
-    private static final Path DIRECTORY = Host.call(Tls::generate);
+    private static final Path DIRECTORY = Unchecked.call(Tls::generate);
 
     private Tls() {}
 
@@ -45,7 +45,7 @@ public final class Tls {
 
     /** A context that trusts the authority and nobody else. */
     public static SSLContext clientContext() {
-        return Host.call(() -> {
+        return Unchecked.call(() -> {
             var trust = TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
             trust.init(trusted(caCertificate()));
             SSLContext context = SSLContext.getInstance("TLS");
@@ -56,7 +56,7 @@ public final class Tls {
 
     /** A context that presents the server's certificate. */
     public static SSLContext serverContext() {
-        return Host.call(() -> {
+        return Unchecked.call(() -> {
             char[] password = STORE_PASSWORD.toCharArray();
             var keys = KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
             keys.init(KeyStore.getInstance(DIRECTORY.resolve("server.p12").toFile(), password), password);

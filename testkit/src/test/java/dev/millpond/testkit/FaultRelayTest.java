@@ -96,7 +96,7 @@ class FaultRelayTest {
             assertThat(next.ask("INCR n")).isEqualTo(":1");
             assertThat(relay.openFlows()).isEqualTo(2);
         }
-        Host.await("the flows to close", () -> relay.openFlows() == 0);
+        Unchecked.await("the flows to close", () -> relay.openFlows() == 0);
     }
 
     @Test
