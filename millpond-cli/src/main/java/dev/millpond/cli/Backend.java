@@ -11,6 +11,9 @@ interface Backend extends AutoCloseable {
     /** A thousand callers of a slow query on a pool of one wait far longer than any default allows. */
     Duration LONGEST_WAIT = Duration.ofDays(7);
 
+    /** Makes the pool ready, and runs the query once to see that it works. */
+    void start() throws SQLException;
+
     /** The server's name and version. */
     String name();
 

@@ -10,15 +10,11 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
 
 /** What the commands need to know about each database whose driver is in the jar. */
 enum Database {
-    POSTGRESQL {
-        @Override
-        OptionalLong sessionId(Connection connection) throws SQLException {
-            return OptionalLong.of(number(connection, "SELECT pg_backend_pid()"));
-        }
-
+    POSTGRESQL("SELECT pg_backend_pid()") {
         @Override
         Optional<Capacity> capacity(Connection connection) throws SQLException {
             return tightest(connection, """
@@ -49,12 +45,7 @@ enum Database {
         }
     },
 
-    MYSQL {
-        @Override
-        OptionalLong sessionId(Connection connection) throws SQLException {
-            return OptionalLong.of(number(connection, "SELECT CONNECTION_ID()"));
-        }
-
+    MYSQL("SELECT CONNECTION_ID()") {
         @Override
         Optional<Capacity> capacity(Connection connection) throws SQLException {
             long connected = number(connection, "SHOW GLOBAL STATUS LIKE 'Threads_connected'");
@@ -74,12 +65,7 @@ enum Database {
         }
     },
 
-    H2 {
-        @Override
-        OptionalLong sessionId(Connection connection) throws SQLException {
-            return OptionalLong.of(number(connection, "SELECT SESSION_ID()"));
-        }
-
+    H2("SELECT SESSION_ID()") {
         // H2 has no read-only sessions. It refuses to run a write as a query, and the pool's rollback undoes one that
         // hides inside a query; but a second statement could commit.
         @Override
@@ -91,12 +77,18 @@ enum Database {
         }
     },
 
-    SQLITE {
+    SQLITE(null) {
         @Override
         void forbidWrites(MillpondDataSource pool, String query) {
             pool.setConnectionInitSql("PRAGMA query_only = ON");
         }
     };
+
+    private final @Nullable String sessionIdQuery;
+
+    Database(@Nullable String sessionIdQuery) {
+        this.sessionIdQuery = sessionIdQuery;
+    }
 
     static Database named(String product) {
         return switch (product) {
@@ -115,7 +107,7 @@ enum Database {
     }
 
     OptionalLong sessionId(Connection connection) throws SQLException {
-        return OptionalLong.empty();
+        return sessionIdQuery == null ? OptionalLong.empty() : OptionalLong.of(number(connection, sessionIdQuery));
     }
 
     /** The limit on connections that leaves the least room. */
@@ -125,6 +117,18 @@ enum Database {
 
     /** Sets up a pool that has not started so that the query cannot change data. */
     abstract void forbidWrites(MillpondDataSource pool, String query) throws SQLException;
+
+    /** Whether the query failed because of {@link #forbidWrites}, and not for a fault of its own. */
+    boolean refusedAsWrite(SQLException failure) {
+        return switch (this) {
+            // MySQL's driver refuses some writes itself, with no state that sets them apart.
+            case POSTGRESQL, MYSQL ->
+                "25006".equals(failure.getSQLState())
+                        || String.valueOf(failure.getMessage()).startsWith("Connection is read-only");
+            case H2 -> failure.getErrorCode() == 90_002; // METHOD_ONLY_ALLOWED_FOR_QUERY
+            case SQLITE -> failure.getErrorCode() == 8; // SQLITE_READONLY
+        };
+    }
 
     /** The last column of the first row. */
     private static long number(Connection connection, String sql) throws SQLException {

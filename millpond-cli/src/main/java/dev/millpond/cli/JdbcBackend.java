@@ -14,13 +14,15 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Properties;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** A database behind a {@link MillpondDataSource}. */
 final class JdbcBackend implements Backend {
     private static final String SUM = "SELECT ? + ?";
-
     private static final int LOGIN_SECONDS = 10;
+    private static final Pattern MARIADB_VERSION = Pattern.compile("(\\d+\\.\\d+)\\.\\d+(-\\d+)?-MariaDB");
 
     private final Workload workload;
     private final Connection monitor;
@@ -30,39 +32,38 @@ final class JdbcBackend implements Backend {
     private final MillpondDataSource pool = new MillpondDataSource();
     private final List<Pool<?>> engines = new ArrayList<>();
 
-    private JdbcBackend(Workload workload, Connection monitor) throws SQLException {
-        DatabaseMetaData about = monitor.getMetaData();
+    /** Logs in once outside the pool: that fails at once where a pool would retry, and later watches the limits. */
+    JdbcBackend(Workload workload, @Nullable String password) throws SQLException {
         this.workload = workload;
-        this.monitor = monitor;
-        this.database = Database.named(about.getDatabaseProductName());
-        this.name = "%s %d.%d"
-                .formatted(
-                        about.getDatabaseProductName(),
-                        about.getDatabaseMajorVersion(),
-                        about.getDatabaseMinorVersion());
+        this.monitor = logIn(workload.url, workload.user, password);
+        this.database = Database.named(monitor.getMetaData().getDatabaseProductName());
+        this.name = nameOf(monitor.getMetaData());
         this.sql = Objects.requireNonNullElse(workload.query, SUM);
+        pool.setJdbcUrl(workload.url);
+        pool.setUsername(workload.user);
+        pool.setPassword(password);
+        pool.setMaximumPoolSize(1);
+        pool.setLoginTimeout(LOGIN_SECONDS);
+        pool.forEachPool(engines::add);
     }
 
-    /** Logs in once outside the pool: that fails at once where a pool would retry, and later watches the limits. */
-    static Backend open(Workload workload, @Nullable String password) throws SQLException {
+    /** MySQL's driver takes MariaDB 10 for MySQL 5.5. */
+    private static String nameOf(DatabaseMetaData about) throws SQLException {
+        Matcher mariaDb = MARIADB_VERSION.matcher(about.getDatabaseProductVersion());
+        return mariaDb.find()
+                ? "MariaDB " + mariaDb.group(1)
+                : about.getDatabaseProductName() + " " + about.getDatabaseMajorVersion() + "."
+                        + about.getDatabaseMinorVersion();
+    }
+
+    private static Connection logIn(String url, @Nullable String user, @Nullable String password) {
         var login = new Properties();
-        if (workload.user != null) {
-            login.setProperty("user", workload.user);
+        if (user != null) {
+            login.setProperty("user", user);
         }
         if (password != null) {
             login.setProperty("password", password);
         }
-        JdbcBackend backend = new JdbcBackend(workload, logIn(workload.url, login));
-        try {
-            backend.start(password);
-            return backend;
-        } catch (SQLException | RuntimeException e) {
-            backend.close();
-            throw e;
-        }
-    }
-
-    private static Connection logIn(String url, Properties login) {
         try {
             DriverManager.getDriver(url);
         } catch (SQLException e) {
@@ -77,14 +78,9 @@ final class JdbcBackend implements Backend {
         }
     }
 
-    private void start(@Nullable String password) throws SQLException {
+    @Override
+    public void start() throws SQLException {
         new Experiment(this, workload).requireRoomFor(1);
-        pool.setJdbcUrl(workload.url);
-        pool.setUsername(workload.user);
-        pool.setPassword(password);
-        pool.setMaximumPoolSize(1);
-        pool.setLoginTimeout(LOGIN_SECONDS);
-        pool.forEachPool(engines::add);
         if (guarded()) {
             database.forbidWrites(pool, sql);
         }
@@ -92,7 +88,7 @@ final class JdbcBackend implements Backend {
             connection.query(0);
         } catch (SQLException e) {
             throw new Failure(
-                    guarded() ? "The query failed (it runs read-only without --allow-writes)" : "The query failed", e);
+                    guarded() && database.refusedAsWrite(e) ? "The query needs --allow-writes" : "The query failed", e);
         }
         pool.setConnectionTimeout(LONGEST_WAIT.toMillis());
     }

@@ -56,16 +56,7 @@ final class RedisBackend implements Backend {
         }
     }
 
-    private RedisBackend(Workload workload, MillpondRedis redis) {
-        this.workload = workload;
-        this.redis = redis;
-        this.words = WORD.matcher(Objects.requireNonNullElse(workload.query, ""))
-                .results()
-                .map(Word::of)
-                .toList();
-    }
-
-    static Backend open(Workload workload, @Nullable String password) {
+    RedisBackend(Workload workload, @Nullable String password) {
         MillpondRedisBuilder builder =
                 MillpondRedis.builder().uri(workload.url).maximumSize(1).borrowTimeout(LONGEST_WAIT);
         if (workload.user != null) {
@@ -73,26 +64,24 @@ final class RedisBackend implements Backend {
         } else if (password != null) {
             builder.password(password);
         }
-        var backend = new RedisBackend(workload, builder.build());
-        try {
-            backend.start();
-            return backend;
-        } catch (RuntimeException e) {
-            backend.close();
-            throw e;
-        }
+        this.workload = workload;
+        this.redis = builder.build();
+        this.words = WORD.matcher(Objects.requireNonNullElse(workload.query, ""))
+                .results()
+                .map(Word::of)
+                .toList();
     }
 
-    private void start() {
+    @Override
+    public void start() {
+        int placeholders = words.stream().mapToInt(Word::placeholders).sum();
+        workload.require(
+                placeholders == workload.parameters.size(),
+                "The command has %d '?' but %d --param".formatted(placeholders, workload.parameters.size()));
         try {
             name = "Redis " + field(redis.info("server"), "redis_version");
         } catch (JedisException e) {
             throw new Failure("Cannot connect", Failure.root(e));
-        }
-        int placeholders = words.stream().mapToInt(Word::placeholders).sum();
-        if (placeholders != workload.parameters.size()) {
-            throw new Failure(
-                    "The command has %d '?' but %d --param.".formatted(placeholders, workload.parameters.size()));
         }
         try (var connection = new Held(redis.borrow())) {
             if (!words.isEmpty() && !workload.allowWrites) {

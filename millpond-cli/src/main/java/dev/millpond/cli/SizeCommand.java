@@ -1,10 +1,6 @@
 package dev.millpond.cli;
 
-import com.google.gson.GsonBuilder;
 import dev.millpond.pool.Pool;
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -17,8 +13,6 @@ import picocli.CommandLine.Option;
 /** {@code millpond size}: sweeps pool sizes and recommends one. */
 @Command(name = "size", description = "Finds the smallest pool that gets nearly the best rate.")
 final class SizeCommand implements Callable<Integer> {
-    private static final int BAR = 22;
-
     private final Terminal terminal;
     private final Secrets secrets;
 
@@ -37,13 +31,21 @@ final class SizeCommand implements Callable<Integer> {
     @Option(names = "--disks", description = "The server's disks, for the rule of thumb; 0 if its data fits in memory.")
     int disks = 1;
 
-    @Option(names = "--json", paramLabel = "<file>", description = "Also write the results as JSON.")
+    @Option(
+            names = "--json",
+            paramLabel = "<file>",
+            converter = ReportFile.Parser.class,
+            description = "Also write the results as JSON.")
     @Nullable
-    Path json;
+    ReportFile json;
 
-    @Option(names = "--svg", paramLabel = "<file>", description = "Also draw the results as an SVG chart.")
+    @Option(
+            names = "--svg",
+            paramLabel = "<file>",
+            converter = ReportFile.Parser.class,
+            description = "Also draw the results as an SVG chart.")
     @Nullable
-    Path svg;
+    ReportFile svg;
 
     SizeCommand(Terminal terminal, Secrets secrets) {
         this.terminal = terminal;
@@ -52,28 +54,23 @@ final class SizeCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws Exception {
-        int ruleOfThumb = Pool.suggestedSize(cores, disks);
-        requireWritable(json);
-        requireWritable(svg);
+        workload.require(disks >= 0, "--disks is " + disks + ", but must be 0 or more");
+        workload.require(json == null || !json.equals(svg), "--json and --svg name the same file");
         Sizing sizing;
         try (Backend backend = workload.connect(terminal, secrets)) {
-            sizing = sweep(backend, ruleOfThumb);
+            sizing = sweep(backend);
         }
-        draw(sizing);
-        advise(sizing);
-        write(
-                json,
-                new GsonBuilder()
-                                .setPrettyPrinting()
-                                .serializeNulls()
-                                .disableHtmlEscaping()
-                                .create()
-                                .toJson(sizing) + "\n");
-        write(svg, SizingChart.of(sizing));
+        new SizingTable(terminal, sizing).print(cores, disks);
+        if (json != null) {
+            json.write(sizing.toJson());
+        }
+        if (svg != null) {
+            svg.write(SizingChart.of(sizing));
+        }
         return 0;
     }
 
-    private Sizing sweep(Backend backend, int ruleOfThumb) throws Exception {
+    private Sizing sweep(Backend backend) throws Exception {
         var experiment = new Experiment(backend, workload);
         experiment.requireRoomFor(1);
         Optional<Capacity> capacity = backend.capacity();
@@ -94,72 +91,9 @@ final class SizeCommand implements Callable<Integer> {
                 backend.name(),
                 backend.query(),
                 Sizing.knee(samples),
-                ruleOfThumb,
+                Pool.suggestedSize(cores, disks),
                 capacity.orElse(null),
                 stopped,
                 samples);
-    }
-
-    private void draw(Sizing sizing) {
-        terminal.line("%s on %s, from %,d coroutines", sizing.query(), sizing.server(), workload.coroutines);
-        terminal.line("");
-        terminal.line(
-                "%5s  %11s  %" + BAR + "s  %11s  %" + BAR + "s  %11s", "size", "rate", "", "p99", "", "p99 query");
-        double bestRate = sizing.most(Sample::queriesPerSecond);
-        double worstP99 = sizing.most(Sample::p99Millis);
-        for (Sample sample : sizing.samples()) {
-            terminal.line(
-                    "%5d  %,9.0f/s  %s  %,8.2f ms  %s  %,8.2f ms  %s",
-                    sample.poolSize(),
-                    sample.queriesPerSecond(),
-                    bar(sample.queriesPerSecond() / bestRate),
-                    sample.p99Millis(),
-                    bar(sample.p99Millis() / worstP99),
-                    sample.p99QueryMillis(),
-                    sample.poolSize() == sizing.recommendedSize() ? "<- knee" : "");
-        }
-        terminal.line("");
-    }
-
-    private static String bar(double fraction) {
-        int length = (int) Math.ceil(BAR * fraction);
-        return "#".repeat(length) + " ".repeat(BAR - length);
-    }
-
-    private void advise(Sizing sizing) {
-        terminal.line("Recommended:    %d, the smallest pool within 10%% of the best rate", sizing.recommendedSize());
-        terminal.line("Rule of thumb:  %d = cores (%d) x 2 + disks (%d)", sizing.ruleOfThumb(), cores, disks);
-        Capacity limit = sizing.serverLimit();
-        terminal.line("Server's limit: %s", limit == null ? "none" : limit.describe());
-        if (sizing.samples().stream().anyMatch(Sample::cutShort)) {
-            terminal.line(Sample.CUT_SHORT);
-        }
-        int largest = sizing.samples().getLast().poolSize();
-        if (sizing.stoppedByServerLimit()) {
-            terminal.line("The sweep stopped at %d, to leave the server connections for others.", largest);
-        } else if (sizing.recommendedSize() == largest) {
-            terminal.line("The rate was still rising at %d. Raise --max or --coroutines to look further.", largest);
-        }
-    }
-
-    /** Better to hear of it now than after a sweep of minutes. */
-    private static void requireWritable(@Nullable Path file) {
-        if (file == null) {
-            return;
-        }
-        Path directory = file.toAbsolutePath().resolveSibling("");
-        if (Files.isDirectory(file) || !Files.isDirectory(directory)) {
-            throw new Failure("Cannot write " + file + ": it must be a file in a directory that exists.");
-        }
-    }
-
-    private static void write(@Nullable Path file, String text) {
-        try {
-            if (file != null) {
-                Files.writeString(file, text);
-            }
-        } catch (IOException e) {
-            throw new Failure("Cannot write " + file + ": " + e);
-        }
     }
 }

@@ -1,5 +1,7 @@
 package dev.millpond.cli;
 
+import com.google.gson.Gson;
+import com.google.gson.GsonBuilder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.ToDoubleFunction;
@@ -35,6 +37,19 @@ record Sizing(
                 .mapToInt(Sample::poolSize)
                 .min()
                 .orElseThrow();
+    }
+
+    String toJson() {
+        Gson gson = new GsonBuilder()
+                .setPrettyPrinting()
+                .serializeNulls()
+                .disableHtmlEscaping()
+                .create();
+        return gson.toJson(this) + "\n";
+    }
+
+    int coroutines() {
+        return samples.getFirst().coroutines();
     }
 
     double most(ToDoubleFunction<Sample> figure) {

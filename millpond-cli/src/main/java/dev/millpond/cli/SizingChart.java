@@ -18,6 +18,7 @@ final class SizingChart {
     private static final int RIGHT = 730;
     private static final int PANEL = 170;
     private static final int TITLE_LENGTH = 80;
+    private static final String GREY = "#555";
 
     private final Sizing sizing;
     private final XMLStreamWriter svg;
@@ -35,34 +36,14 @@ final class SizingChart {
     }
 
     private void draw() throws XMLStreamException {
-        open(
-                "svg",
-                "xmlns",
-                "http://www.w3.org/2000/svg",
-                "viewBox",
-                "0 0 " + WIDTH + " " + HEIGHT,
-                "font-family",
-                "sans-serif",
-                "font-size",
-                12);
+        open("svg", "xmlns", "http://www.w3.org/2000/svg", "viewBox", "0 0 " + WIDTH + " " + HEIGHT);
+        open("g", "font-family", "sans-serif", "font-size", 12);
         shape("rect", "width", WIDTH, "height", HEIGHT, "fill", "white");
-        text(title(), "x", 20, "y", 28, "font-size", 15, "font-weight", "bold");
-        text(
-                "%s, %s coroutines. Recommended size %d; rule of thumb %d."
-                        .formatted(
-                                sizing.server(),
-                                numbers.format(sizing.samples().getFirst().coroutines()),
-                                sizing.recommendedSize(),
-                                sizing.ruleOfThumb()),
-                "x",
-                20,
-                "y",
-                48,
-                "fill",
-                "#555");
+        text(20, 28, title(), "font-size", 15, "font-weight", "bold");
+        text(20, 48, summary(), "fill", GREY);
         panel(95, "Queries per second", Sample::queriesPerSecond, "#2b7bba");
         panel(335, "p99 latency in ms, with the wait for a connection", Sample::p99Millis, "#d9731a");
-        text("Pool size", "x", (LEFT + RIGHT) / 2, "y", HEIGHT - 14, "text-anchor", "middle");
+        text((LEFT + RIGHT) / 2, HEIGHT - 14, "Pool size", "text-anchor", "middle");
         svg.writeEndDocument();
         svg.flush();
     }
@@ -75,16 +56,21 @@ final class SizingChart {
                 : line.substring(0, line.offsetByCodePoints(0, TITLE_LENGTH)) + "...";
     }
 
+    private String summary() {
+        return sizing.server() + ", " + numbers.format(sizing.coroutines()) + " coroutines. Recommended size "
+                + sizing.recommendedSize() + "; rule of thumb " + sizing.ruleOfThumb() + ".";
+    }
+
     private void panel(int top, String label, ToDoubleFunction<Sample> figure, String colour)
             throws XMLStreamException {
         int bottom = top + PANEL;
         double step = roundStep(sizing.most(figure) / 4);
         int lines = (int) Math.ceil(sizing.most(figure) / step);
-        text(label, "x", LEFT, "y", top - 12, "fill", colour, "font-weight", "bold");
+        text(LEFT, top - 12, label, "fill", colour, "font-weight", "bold");
         for (int line = 0; line <= lines; line++) {
             int y = bottom - PANEL * line / lines;
-            shape("line", "x1", LEFT, "x2", RIGHT, "y1", y, "y2", y, "stroke", line == 0 ? "#555" : "#ddd");
-            text(numbers.format(line * step), "x", LEFT - 8, "y", y + 4, "text-anchor", "end", "fill", "#555");
+            shape("line", "x1", LEFT, "x2", RIGHT, "y1", y, "y2", y, "stroke", line == 0 ? GREY : "#ddd");
+            text(LEFT - 8, y + 4, numbers.format(line * step), "text-anchor", "end", "fill", GREY);
         }
         List<Sample> samples = sizing.samples();
         var points = new StringBuilder();
@@ -93,20 +79,11 @@ final class SizingChart {
             int x = LEFT + (RIGHT - LEFT) * (2 * i + 1) / (2 * samples.size());
             long y = bottom - Math.round(PANEL * figure.applyAsDouble(sample) / (lines * step));
             if (sample.poolSize() == sizing.recommendedSize()) {
-                shape("line", "x1", x, "x2", x, "y1", top, "y2", bottom, "stroke", "#555", "stroke-dasharray", "4 3");
-                text("knee", "x", x + 5, "y", bottom - 6, "fill", "#555");
+                shape("line", "x1", x, "x2", x, "y1", top, "y2", bottom, "stroke", GREY, "stroke-dasharray", "4 3");
+                text(x + 5, bottom - 6, "knee", "fill", GREY);
             }
             shape("circle", "cx", x, "cy", y, "r", 3.5, "fill", colour);
-            text(
-                    Integer.toString(sample.poolSize()),
-                    "x",
-                    x,
-                    "y",
-                    bottom + 18,
-                    "text-anchor",
-                    "middle",
-                    "fill",
-                    "#555");
+            text(x, bottom + 18, Integer.toString(sample.poolSize()), "text-anchor", "middle", "fill", GREY);
             points.append(x).append(',').append(y).append(' ');
         }
         shape("polyline", "points", points, "fill", "none", "stroke", colour, "stroke-width", 2);
@@ -119,8 +96,10 @@ final class SizingChart {
         return power * (digit <= 1 ? 1 : digit <= 2 ? 2 : digit <= 5 ? 5 : 10);
     }
 
-    private void text(String content, Object... attributes) throws XMLStreamException {
+    private void text(int x, int y, String content, Object... attributes) throws XMLStreamException {
         open("text", attributes);
+        svg.writeAttribute("x", Integer.toString(x));
+        svg.writeAttribute("y", Integer.toString(y));
         svg.writeCharacters(content);
         svg.writeEndElement();
     }

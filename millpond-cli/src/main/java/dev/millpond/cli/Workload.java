@@ -8,12 +8,18 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Spec;
 import picocli.CommandLine.TypeConversionException;
 
 /** The options that both commands share: where to connect, what to run, and how hard. */
 final class Workload {
     static final String PASSWORD = "MILLPOND_PASSWORD";
+
+    @Spec(Spec.Target.MIXEE)
+    CommandSpec command = CommandSpec.create();
 
     @Option(names = "--url", description = "A JDBC URL, or a redis:// or rediss:// one.")
     String url = "jdbc:h2:mem:millpond";
@@ -56,24 +62,30 @@ final class Workload {
 
     /** Logs in, and runs the query once to see that it works. */
     Backend connect(Terminal terminal, Secrets secrets) throws SQLException {
-        if (query == null && !parameters.isEmpty()) {
-            throw new Failure("--param needs a --query.");
-        }
-        if (query != null && query.isBlank()) {
-            throw new Failure("--query is empty.");
-        }
+        boolean jdbc = url.startsWith("jdbc:");
+        require(jdbc || url.matches("rediss?://.*"), "--url must start with jdbc:, redis:// or rediss://");
+        require(query != null || parameters.isEmpty(), "--param needs a --query");
+        require(query == null || !query.isBlank(), "--query is empty");
         String password =
                 askPassword ? terminal.prompt().get() : terminal.environment().get(PASSWORD);
         if (password != null) {
             secrets.add(password);
         }
-        if (url.startsWith("jdbc:")) {
-            return JdbcBackend.open(this, password);
+        Backend backend = jdbc ? new JdbcBackend(this, password) : new RedisBackend(this, password);
+        try {
+            backend.start();
+            return backend;
+        } catch (SQLException | RuntimeException e) {
+            backend.close();
+            throw e;
         }
-        if (url.startsWith("redis://") || url.startsWith("rediss://")) {
-            return RedisBackend.open(this, password);
+    }
+
+    /** Refuses the command line, as the parser would have. */
+    void require(boolean condition, String mistake) {
+        if (!condition) {
+            throw new ParameterException(command.commandLine(), mistake);
         }
-        throw new Failure("--url must start with jdbc:, redis:// or rediss://.");
     }
 
     /** A whole number of things. */

@@ -53,6 +53,7 @@ class LoadTest {
     void theServerSeesOnlyThePoolsConnectionsAndNoneAfterwards(SqlServer server, String url) {
         Run run = Run.on(server, url, "load", "--pool-size", "5,2");
 
+        assertThat(run.out()).containsPattern(" on (PostgreSQL|MariaDB) \\d\\d\\.");
         assertThat(run.column(CONNECTIONS_USED)).containsExactly(2L, 5L);
         assertThat(run.column(QUERIES)).allMatch(queries -> queries > 0);
         await().until(() -> server.sessions() == 0);
@@ -109,6 +110,11 @@ class LoadTest {
                     assertThat(rows.next()).as(write).isTrue();
                 }
             }
+            assertThat(Run.of("load", "--url", url, "--query=DELETE FROM kept").complaint())
+                    .contains("--allow-writes");
+            assertThat(Run.of("load", "--url", url, "--query=SELECT m FROM kept")
+                            .complaint())
+                    .doesNotContain("--allow-writes");
             assertThat(Run.of("load", "--url", url, "--query=SELECT n FROM kept")
                             .column(CONNECTIONS_USED))
                     .containsExactly(2L, 10L);
@@ -124,7 +130,8 @@ class LoadTest {
                 .containsAnyOf("authentication failed", "Access denied")
                 .doesNotContain("hunter2");
         assertThat(Run.on(server, url, "load", "--query=SELECT * FROM nowhere").complaint())
-                .contains("nowhere");
+                .contains("nowhere")
+                .doesNotContain("--allow-writes");
         assertThat(Run.on(server, url, "load", "--query=SELECT ?").complaint()).containsIgnoringCase("parameter");
     }
 
@@ -171,18 +178,21 @@ class LoadTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
-            --url=postgres://app:hunter2@127.0.0.1/shop       | must start with jdbc:
-            --url=jdbc:postgres://127.0.0.1/?password=hunter2 | No driver accepts
-            --url=jdbc:mariadb:/oops?password=hunter2         | Cannot connect
-            --url=redis://:hunter2@127.0.0.1:port             | URI
-            --uri=jdbc:h2:mem:x;PASSWORD=hunter2              | Unknown option
-            --pool-size=2,0                                   | '0' is not a number from 1
-            --coroutines=many                                 | 'many' is not a number
-            --param=9..1                                      | 9..1 is empty
-            --param=1                                         | needs a --query
-            --query=                                          | is empty
+            --url=postgres://app:hunter2@127.0.0.1/shop       | 2 | must start with jdbc:
+            --url=jdbc:postgres://127.0.0.1/?password=hunter2 | 1 | No driver accepts
+            --url=jdbc:mariadb:/oops?password=hunter2         | 1 | Cannot connect
+            --url=redis://:hunter2@127.0.0.1:port             | 1 | URI
+            --uri=jdbc:h2:mem:x;PASSWORD=hunter2              | 2 | Unknown option
+            --pool-size=2,0                                   | 2 | '0' is not a number from 1
+            --coroutines=many                                 | 2 | 'many' is not a number
+            --param=9..1                                      | 2 | 9..1 is empty
+            --param=1                                         | 2 | needs a --query
+            --query=                                          | 2 | is empty
             """)
-    void aMistakeIsOneLineWithoutThePassword(String argument, String expected) {
-        assertThat(Run.of("load", argument).complaint()).contains(expected).doesNotContain("hunter2");
+    void aMistakeIsOneLineWithoutThePassword(String argument, int exit, String expected) {
+        Run run = Run.of("load", argument);
+
+        assertThat(run.complaint()).contains(expected).doesNotContain("hunter2");
+        assertThat(run.exit()).isEqualTo(exit);
     }
 }

@@ -54,7 +54,7 @@ class RedisTest {
     void aBadCommandIsOneLine() {
         assertThat(load("--query=FETCH x").complaint()).contains("no command named FETCH");
         assertThat(load("--query=GET").complaint()).contains("wrong number of arguments");
-        assertThat(load("--query=GET ?").complaint()).contains("1 '?' but 0 --param");
+        assertThat(load("--query=GET ?").mistake()).contains("1 '?' but 0 --param");
     }
 
     @Test

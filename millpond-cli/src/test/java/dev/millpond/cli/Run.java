@@ -45,6 +45,12 @@ record Run(int exit, String out, String err) {
                 .toList();
     }
 
+    /** The one line that a wrong command line prints. */
+    String mistake() {
+        assertThat(exit).as(err).isEqualTo(2);
+        return complaint();
+    }
+
     /** The one line that a failure prints. */
     String complaint() {
         assertThat(exit).as(out).isNotZero();

@@ -87,7 +87,15 @@ class SizeTest {
     @Test
     void aFileThatCannotBeWrittenIsRefusedBeforeTheSweep(@TempDir Path directory) {
         assertThat(Run.of("size", "--svg=" + directory.resolve("missing/size.svg"))
-                        .complaint())
-                .contains("Cannot write");
+                        .mistake())
+                .contains("--svg", "a directory that exists");
+        assertThat(Run.of("size", "--json=" + directory).mistake()).contains("--json", "must be a file");
+        Path both = directory.resolve("size");
+        assertThat(Run.of("size", "--json=" + both, "--svg=" + both).mistake()).contains("the same file");
+    }
+
+    @Test
+    void negativeDisksAreAMistake() {
+        assertThat(Run.of("size", "--disks=-1").mistake()).contains("--disks is -1");
     }
 }
