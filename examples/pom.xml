@@ -28,10 +28,6 @@
     </dependency>
     <dependency>
       <groupId>dev.millpond</groupId>
-      <artifactId>millpond-lock</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.millpond</groupId>
       <artifactId>millpond-jdbc</artifactId>
     </dependency>
     <dependency>
@@ -60,6 +56,11 @@
     <dependency>
       <groupId>com.h2database</groupId>
       <artifactId>h2</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-nop</artifactId>
       <scope>runtime</scope>
     </dependency>
   </dependencies>
