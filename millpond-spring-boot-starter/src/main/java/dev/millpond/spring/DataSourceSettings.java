@@ -43,9 +43,7 @@ final class DataSourceSettings {
         apply(HIKARI);
         apply(OURS);
         for (String prefix : OTHER_POOLS) {
-            under(binder, prefix)
-                    .keySet()
-                    .forEach(key -> faults.add(prefix + "." + key + " is a setting of another pool."));
+            under(prefix).keySet().forEach(key -> faults.add(prefix + "." + key + " is a setting of another pool."));
         }
         if (details.areFromProperties()) {
             fillGapsFrom(details);
@@ -90,7 +88,7 @@ final class DataSourceSettings {
     private void apply(String prefix) {
         // One setting may be spelt several ways. The first spelling is from the source that ranks highest.
         Set<String> seen = new HashSet<>(prefix.equals(OURS) ? STARTER_KEYS : Set.of());
-        under(binder, prefix).forEach((key, value) -> {
+        under(prefix).forEach((key, value) -> {
             Matcher driverProperty = DRIVER_PROPERTY.matcher(key);
             if (driverProperty.matches()) {
                 if (seen.add("." + driverProperty.group(1))) {
@@ -113,7 +111,7 @@ final class DataSourceSettings {
     }
 
     /** Every property below the prefix, in the order of their sources. */
-    static Map<String, String> under(Binder binder, String prefix) {
+    private Map<String, String> under(String prefix) {
         return binder.bind(prefix, Bindable.mapOf(String.class, String.class)).orElseGet(Map::of);
     }
 }

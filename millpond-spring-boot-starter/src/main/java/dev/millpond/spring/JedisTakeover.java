@@ -25,7 +25,7 @@ import redis.clients.jedis.builders.SentinelClientBuilder;
  * MillpondRedis} with the same server, login, TLS and timeouts, and runs the Jedis client on that.
  */
 final class JedisTakeover implements JedisClientConfigurationBuilderCustomizer, Ordered, AutoCloseable {
-    private static final System.Logger LOG = System.getLogger(JedisTakeover.class.getName());
+    private static final System.Logger LOG = System.getLogger(JedisTakeover.class.getPackageName());
     private static final String POOL = "spring.data.redis.jedis.pool.";
 
     private final Binder binder;

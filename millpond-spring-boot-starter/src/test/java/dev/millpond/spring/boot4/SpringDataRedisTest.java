@@ -43,7 +43,7 @@ class SpringDataRedisTest {
     @AutoClose
     private final RedisServer server = RedisServer.start();
 
-    private final Logger log = Logger.getLogger("dev.millpond.spring.JedisTakeover");
+    private final Logger log = Logger.getLogger("dev.millpond.spring");
     private final List<String> warnings = new ArrayList<>();
 
     @BeforeEach
