@@ -1,7 +1,6 @@
 package dev.millpond.coroutine;
 
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -298,7 +297,7 @@ abstract class ChannelCore extends FrontSlots {
     private void unlockAndWake() {
         Thread thread = release();
         if (thread != null) {
-            LockSupport.unpark(thread);
+            Parking.current.unpark(thread);
         }
     }
 }

@@ -4,7 +4,6 @@ import dev.millpond.coroutine.Select.Case;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.Objects;
-import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -164,7 +163,7 @@ final class Selection<R extends @Nullable Object> {
             served = thread == null ? served : thread;
         }
         if (served != null) {
-            LockSupport.unpark(served);
+            Parking.current.unpark(served);
         }
     }
 

@@ -83,7 +83,7 @@ final class Waiter {
             if (left <= 0 || thread.isInterrupted()) {
                 STATE.compareAndSet(this, PARKED, ABANDONED);
             } else if (left == Waits.FOREVER) {
-                LockSupport.park(blocker);
+                Parking.current.park(blocker);
             } else {
                 LockSupport.parkNanos(blocker, left);
             }

@@ -1,6 +1,10 @@
 package dev.millpond.coroutine;
 
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.Callable;
 import org.jetbrains.lincheck.Lincheck;
 import org.junit.jupiter.api.Test;
@@ -9,7 +13,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * Model checks of operations that wait. Lincheck runs each scenario under many schedules, switching threads at shared
- * reads and writes. It lets a parked thread wake by itself, so lost wake-ups are left to {@link ChannelStressTest}.
+ * reads and writes. A parked thread stays parked until it is woken, so a lost wake-up shows as a deadlock.
  */
 class WaitingModelTest {
     private static final int SCHEDULES = Integer.getInteger("millpond.schedules", 150);
@@ -19,6 +23,30 @@ class WaitingModelTest {
 
     /** Lincheck's clock stands still. With this timeout a wait joins its queue, and then finds its time is up. */
     private static final long EXPIRED = -1;
+
+    /** Waits on a monitor, which Lincheck never leaves without a notification or an interrupt. */
+    private static final class StrictParking extends Parking {
+        private final List<Thread> permits = new ArrayList<>();
+
+        @Override
+        synchronized void park(Object blocker) {
+            try {
+                while (!permits.remove(Thread.currentThread())) {
+                    wait();
+                }
+            } catch (InterruptedException e) {
+                Thread.currentThread().interrupt();
+            }
+        }
+
+        @Override
+        synchronized void unpark(Thread thread) {
+            if (!permits.contains(thread)) {
+                permits.add(thread);
+            }
+            notifyAll();
+        }
+    }
 
     /** A thread that remembers how its operation ended. */
     private static final class Party {
@@ -93,7 +121,32 @@ class WaitingModelTest {
     }
 
     private static void check(Runnable scenario) {
-        Lincheck.runConcurrentTest(SCHEDULES, scenario);
+        Parking real = Parking.current;
+        try {
+            Lincheck.runConcurrentTest(SCHEDULES, () -> {
+                Parking.current = new StrictParking();
+                scenario.run();
+            });
+        } finally {
+            Parking.current = real;
+        }
+    }
+
+    @Test
+    void theChecksNoticeADroppedWakeUp() {
+        assertThatThrownBy(() -> check(() -> {
+                    Channel<String> channel = channel(0);
+                    Party consumer = start(channel::pop);
+                    channel.lock();
+                    Object pushed = channel.attempt("a");
+                    var _ = channel.release(); // The thread that a real push would wake.
+                    if (pushed == null) {
+                        channel.close();
+                    }
+                    consumer.outcome();
+                }))
+                .isInstanceOf(AssertionError.class)
+                .hasMessageContaining("hung");
     }
 
     @ParameterizedTest
