@@ -91,6 +91,14 @@ public final class Coroutine<T extends @Nullable Object> {
         return parent == null ? Optional.empty() : Optional.ofNullable(parent.live);
     }
 
+    /**
+     * The thread that opened the outermost scope around this coroutine. It is no coroutine, and its {@code run},
+     * {@code batch} or {@code map} does not return before this one has ended.
+     */
+    public Thread origin() {
+        return scope.origin;
+    }
+
     /** Whether the body and the clean-ups have ended, in whatever way. */
     public boolean isDone() {
         return done;

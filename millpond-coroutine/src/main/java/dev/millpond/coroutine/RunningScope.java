@@ -22,6 +22,9 @@ final class RunningScope implements AutoCloseable {
     /** The coroutine that waits for this scope, unless a plain thread does. */
     final @Nullable Coroutine<?> owner = Coroutine.current();
 
+    /** The plain thread that waits for the outermost scope around this one. */
+    final Thread origin = owner == null ? Thread.currentThread() : owner.scope.origin;
+
     private final Scope rules;
     private final long openedAt;
     private final CountDownLatch ended = new CountDownLatch(1);

@@ -154,11 +154,10 @@ final class Pump extends ByteToMessageDecoder {
         wire.flush();
         channel.config().setAutoRead(inputEnded || !inbox.isFull());
         if (connection.outbox.isFinished()) {
-            // A stopping server does not wait for quiet clients to hang up.
-            if (clientFinished || stage == Stage.HANDSHAKE || (engine.isStopping() && !inputDiscarded)) {
+            if (clientFinished || stage == Stage.HANDSHAKE) {
                 wire.close();
             } else {
-                wire.linger();
+                wire.linger(engine.isStopping() && !inputDiscarded); // Quiet clients must not hold up a stop.
             }
         }
     }
@@ -266,7 +265,7 @@ final class Pump extends ByteToMessageDecoder {
         socketClosed = true;
         connection.outbox.close();
         connection.outbox.take();
-        wire.cancelTimer();
+        wire.cancelTimers();
         service();
     }
 

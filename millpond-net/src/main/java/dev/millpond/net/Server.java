@@ -1,5 +1,7 @@
 package dev.millpond.net;
 
+import dev.millpond.coroutine.Co;
+import dev.millpond.coroutine.Coroutine;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.nio.NioIoHandler;
@@ -12,10 +14,11 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
+import java.util.function.LongSupplier;
 
 /**
  * A TCP, UDP or Unix-socket server. I/O threads cut the input into messages and {@linkplain Dispatch dispatch} each to
@@ -36,13 +39,17 @@ public final class Server implements AutoCloseable {
     private static final long AFTER_GRACE_NANOS = TimeUnit.SECONDS.toNanos(2);
     private static final long WATCH_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
     private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
+    private static final long NEVER = Long.MAX_VALUE;
 
     private final Engine engine;
     private final EventLoopGroup loops;
     private final List<IoThread> ioThreads = new CopyOnWriteArrayList<>();
     private final List<Listener> listeners = new CopyOnWriteArrayList<>();
-    private final AtomicBoolean closing = new AtomicBoolean();
     private final CompletableFuture<Boolean> closed = new CompletableFuture<>();
+    private final long startedAt = System.nanoTime();
+
+    /** The {@link #age} at which the shortest grace period so far ends. */
+    private final AtomicLong abortAt = new AtomicLong(NEVER);
 
     private Server(Settings settings) {
         engine = new Engine(settings);
@@ -101,53 +108,58 @@ public final class Server implements AutoCloseable {
 
     /**
      * Stops accepting and reading, handles the messages already received, delivers their replies and runs {@code
-     * onClose}. Whatever is left after {@code grace} is aborted, and its handlers are interrupted. Returns when all that
-     * is done, except to one of this server's own handlers, which would be waiting for itself.
+     * onClose}. Whatever is left after {@code grace} is aborted, and its handlers are interrupted. A later call can
+     * shorten the grace period, but not lengthen it. Returns when all is done, except to one of this server's own
+     * handlers or a coroutine under one, which would be waiting for itself.
      */
     public void close(Duration grace) {
-        long graceNanos = Checks.nanos(grace);
-        if (closing.compareAndSet(false, true)) {
+        if (abortAt.getAndAccumulate(age() + Checks.nanos(grace), Math::min) == NEVER) {
             Thread.ofPlatform().name("millpond-server-close").daemon(false).start(() -> {
                 try {
-                    shutDown(graceNanos);
+                    shutDown();
                 } finally {
                     closed.complete(true);
                 }
             });
         }
-        Thread caller = Thread.currentThread();
+        Thread caller = Co.current().map(Coroutine::origin).orElse(Thread.currentThread());
         if (!(caller instanceof IoThread) && !engine.workers.started().contains(caller)) {
             closed.join();
         }
     }
 
-    private void shutDown(long graceNanos) {
+    private void shutDown() {
         listeners.forEach(Listener::stopAccepting);
         engine.stop();
-        if (!await(this::isDrained, graceNanos)) {
+        if (!await(this::isDrained, abortAt::get)) {
             engine.abort();
-            if (!await(this::isDrained, AFTER_GRACE_NANOS)) {
+            if (!awaitBriefly(this::isDrained)) {
                 LOG.log(Level.WARNING, "Closing " + this + " without the handlers that ignored their interrupt");
             }
         }
         var _ = loops.shutdownGracefully(0, AFTER_GRACE_NANOS, TimeUnit.NANOSECONDS);
         engine.workers.stop();
         List<Thread> workers = engine.workers.started();
-        await(
-                () -> workers.stream().noneMatch(Thread::isAlive)
-                        && ioThreads.stream().noneMatch(Thread::isAlive),
-                AFTER_GRACE_NANOS);
+        awaitBriefly(() -> workers.stream().noneMatch(Thread::isAlive) && ioThreads.stream().noneMatch(Thread::isAlive));
     }
 
     private boolean isDrained() {
         return engine.connections() == 0 && listeners.stream().allMatch(Listener::isIdle);
     }
 
+    private long age() {
+        return System.nanoTime() - startedAt;
+    }
+
+    private boolean awaitBriefly(BooleanSupplier condition) {
+        long end = age() + AFTER_GRACE_NANOS;
+        return await(condition, () -> end);
+    }
+
     /** Polls, so that the paths which every message takes need not know about shutting down. */
-    private static boolean await(BooleanSupplier condition, long nanos) {
-        long start = System.nanoTime();
+    private boolean await(BooleanSupplier condition, LongSupplier endAge) {
         while (!condition.getAsBoolean()) {
-            if (System.nanoTime() - start >= nanos) {
+            if (age() >= endAge.getAsLong()) {
                 return false;
             }
             LockSupport.parkNanos(POLL_NANOS);

@@ -4,7 +4,6 @@ import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.socket.DuplexChannel;
-import io.netty.handler.ssl.SslHandler;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -16,6 +15,7 @@ final class Wire {
     private static final int PIECE = 64 << 10;
 
     private static final long LINGER_NANOS = TimeUnit.SECONDS.toNanos(2);
+    private static final long BRIEF_LINGER_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
     private final Channel channel;
     private final Pump pump;
@@ -25,9 +25,10 @@ final class Wire {
     private long piecesStarted;
     private long piecesWritten;
     private long progressAt;
-    private boolean lingering;
+    private long bytesWritten;
+    private @Nullable Farewell farewell;
 
-    /** The send timeout or, once everything is sent, the end of lingering. */
+    /** The send timeout. */
     private @Nullable Future<?> timer;
 
     Wire(Channel channel, Pump pump, Outbox outbox, Engine engine) {
@@ -64,6 +65,7 @@ final class Wire {
             progressAt = System.nanoTime();
         }
         if (success) {
+            bytesWritten += length;
             engine.counters.bytesSent.add(length);
         } else {
             outbox.close();
@@ -90,23 +92,15 @@ final class Wire {
         }
     }
 
-    /**
-     * Ends the output, but leaves the client a moment to close first. Closing a socket that is still receiving makes the
-     * kernel send a reset, and throw away the replies that it has not yet delivered.
-     */
-    void linger() {
-        if (lingering) {
-            return;
-        }
-        lingering = true;
-        cancelTimer();
-        timer = channel.eventLoop().schedule(this::close, LINGER_NANOS, TimeUnit.NANOSECONDS);
-        var socket = (DuplexChannel) channel;
-        SslHandler tls = channel.pipeline().get(SslHandler.class);
-        if (tls == null) {
-            socket.shutdownOutput();
-        } else {
-            tls.closeOutbound().addListener(_ -> socket.shutdownOutput());
+    /** Ends the socket once all output has been written. {@code briefly} gives the client less time to close first. */
+    void linger(boolean briefly) {
+        if (farewell == null) {
+            cancelTimers();
+            farewell = new Farewell(
+                    (DuplexChannel) channel,
+                    engine.settings.sendTimeoutNanos(),
+                    briefly ? BRIEF_LINGER_NANOS : LINGER_NANOS);
+            farewell.proceed(bytesWritten);
         }
     }
 
@@ -115,11 +109,17 @@ final class Wire {
     }
 
     void reset() {
-        channel.config().setOption(ChannelOption.SO_LINGER, 0); // Unix sockets have no reset, and ignore this.
+        // When the grace period ends, complete output is left to the kernel, which may still deliver it.
+        if (farewell == null || !engine.isAborting()) {
+            channel.config().setOption(ChannelOption.SO_LINGER, 0); // Unix sockets have no reset, and ignore this.
+        }
         channel.pipeline().firstContext().close(); // Goes around TLS, which would wait to say goodbye.
     }
 
-    void cancelTimer() {
+    void cancelTimers() {
+        if (farewell != null) {
+            farewell.cancel();
+        }
         if (timer != null) {
             timer.cancel(false);
             timer = null;

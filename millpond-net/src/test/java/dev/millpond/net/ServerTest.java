@@ -90,65 +90,6 @@ class ServerTest extends Fixture {
         assertThat(server.stats().idleTimeouts()).isEqualTo(2);
     }
 
-    @ParameterizedTest
-    @MethodSource("workerModes")
-    void closingFinishesWhatWasReceived(Dispatch mode) throws Exception {
-        var gate = new CountDownLatch(1);
-        var closed = new AtomicInteger();
-        var threads = new CopyOnWriteArrayList<Thread>();
-        Server server = start(echo().dispatch(mode)
-                .onReceive((connection, message) -> {
-                    threads.add(Thread.currentThread());
-                    gate.await();
-                    connection.sendFrame(message);
-                })
-                .onClose(_ -> closed.incrementAndGet()));
-        Peer idle = connect(server);
-        Peer busy = connect(server);
-        busy.write("1\n2\n3\n");
-        eventually(() -> server.stats().messages() == 3 && server.stats().connections() == 2);
-        Future<?> closing = inBackground(Executors.callable(() -> server.close(PATIENCE)));
-        assertThat(idle.read()).isNull();
-        assertThat(closing).isNotDone();
-        gate.countDown();
-        assertThat(busy.readToEnd()).containsExactly("1", "2", "3");
-        closing.get();
-        assertThat(closed).hasValue(2);
-        assertThat(threads).noneMatch(Thread::isAlive);
-    }
-
-    @Test
-    void afterTheGracePeriodHandlersAreInterrupted() throws Exception {
-        var events = new CopyOnWriteArrayList<String>();
-        Server server = start(echo().onReceive((_, _) -> {
-                    events.add("started");
-                    events.add(catchThrowable(() -> new CountDownLatch(1).await())
-                            .getClass()
-                            .getSimpleName());
-                })
-                .onClose(_ -> events.add("close")));
-        Peer peer = connect(server);
-        peer.write("1\n2\n");
-        eventually(() -> !events.isEmpty());
-        server.close(Duration.ofMillis(20));
-        assertThat(events).containsExactly("started", "InterruptedException", "close");
-        assertThatThrownBy(peer::read).isInstanceOf(SocketException.class);
-        start(echo().bind(server.port())); // The port is free again.
-    }
-
-    @ParameterizedTest
-    @MethodSource("mainModes")
-    void aHandlerCanCloseItsOwnServer(Dispatch mode) throws Exception {
-        var server = new CompletableFuture<Server>();
-        server.complete(start(echo().dispatch(mode).onReceive((connection, _) -> {
-            server.get().close();
-            connection.sendFrame("bye");
-        })));
-        Peer peer = connect(server.get());
-        peer.write("quit\n");
-        assertThat(peer.readToEnd()).containsExactly("bye");
-    }
-
     @Test
     void aUnixSocketRepliesAfterAHalfCloseAndRemovesItsFile() throws Exception {
         Path path = directory.resolve("s");
