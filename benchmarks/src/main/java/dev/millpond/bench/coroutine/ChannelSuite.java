@@ -30,13 +30,13 @@ public final class ChannelSuite implements Suite {
     public List<Benchmark> benchmarks() {
         var all = new ArrayList<Benchmark>();
         for (int capacity : new int[] {0, 16, 1024}) {
-            for (int threads : new int[] {1, 4, 100}) {
+            for (int threads : new int[] {1, 100}) {
                 all.add(channel(capacity, new Shape(threads, false)).target(capacity == 1024 ? 2 : 1.5));
             }
         }
-        all.add(channel(0, new Shape(4, true)));
-        all.add(channel(1024, new Shape(4, true)));
-        all.add(roundTrip());
+        all.add(channel(0, new Shape(4, true)).target(0.95));
+        all.add(channel(1024, new Shape(4, true)).target(0.95));
+        all.add(roundTrip().target(0.95));
         for (int capacity : new int[] {0, 16}) {
             all.add(select(capacity, 2, 1));
             all.add(select(capacity, 8, 4));

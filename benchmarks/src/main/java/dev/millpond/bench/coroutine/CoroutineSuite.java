@@ -23,9 +23,6 @@ public final class CoroutineSuite implements Suite {
     private static final ThreadFactory THREADS = Thread.ofVirtual().factory();
     private static final int SLEEPERS = 1_000_000;
 
-    /** At most 20% more time. */
-    private static final double WITHIN_A_FIFTH = 1 / 1.2;
-
     @Override
     public List<Benchmark> benchmarks() {
         return List.of(
@@ -63,7 +60,7 @@ public final class CoroutineSuite implements Suite {
                         }
                     }));
                 })
-                .target(WITHIN_A_FIFTH);
+                .target(0.95);
     }
 
     /** Times on the calling thread, since only a coroutine can start another. */

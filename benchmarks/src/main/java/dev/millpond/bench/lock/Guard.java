@@ -9,9 +9,12 @@ import dev.millpond.lock.ProcessLock;
 import dev.millpond.lock.ProcessLocks;
 import dev.millpond.lock.ProcessSemaphore;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
 import java.nio.channels.FileLock;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributes;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 
@@ -26,6 +29,8 @@ enum Guard {
     FILE,
     FILE_CHANNEL,
     FILE_CHANNEL_SHARED,
+    /** Also makes sure that the file has not been replaced, as {@link #FILE} does. */
+    FILE_CHANNEL_CHECKED,
     /** {@code FileChannel.lock} throws if another thread has it, so threads need a lock of their own in front. */
     FILE_CHANNEL_FOR_THREADS,
     REENTRANT_LOCK;
@@ -46,6 +51,7 @@ enum Guard {
             case FILE -> of(ProcessLocks.file(path));
             case FILE_CHANNEL -> channel(path, false);
             case FILE_CHANNEL_SHARED -> channel(path, true);
+            case FILE_CHANNEL_CHECKED -> checked(path, channel(path, false));
             case FILE_CHANNEL_FOR_THREADS -> forThreads(channel(path, false));
             case REENTRANT_LOCK -> of(new ReentrantLock());
         };
@@ -72,6 +78,24 @@ enum Guard {
                 threads.unlock();
             }
         };
+    }
+
+    private static Section checked(Path path, Section channel) {
+        Object locked = identity(path);
+        return work -> channel.run(() -> {
+            if (!identity(path).equals(locked)) {
+                throw new IllegalStateException(path + " was replaced");
+            }
+            work.run();
+        });
+    }
+
+    private static Object identity(Path path) {
+        try {
+            return Files.readAttributes(path, BasicFileAttributes.class).fileKey();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     private static Section holding(ProcessLock lock) {

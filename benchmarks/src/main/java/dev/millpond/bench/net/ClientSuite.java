@@ -48,6 +48,7 @@ public final class ClientSuite implements Suite {
                             sockets.add(socket);
                         }
                     });
-                });
+                })
+.target(0.95);
     }
 }

@@ -19,7 +19,16 @@ public record RedisBenchmark(int connections, int pipeline) {
             flat = next < rate * 1.05 ? flat + 1 : 0;
             rate = Math.max(rate, next);
         }
-        return Measurement.of(Metric.RATE, ping(port, rate * trial.time().toMillis() / 1000));
+        return timed(trial, port, rate);
+    }
+
+    /** Like {@link #measure}, for a server with no compiler to warm up. */
+    Measurement measureCompiled(Trial trial, int port) throws IOException, InterruptedException {
+        return timed(trial, port, ping(port, ping(port, 0) / 4));
+    }
+
+    private Measurement timed(Trial trial, int port, double expectedRate) throws IOException, InterruptedException {
+        return Measurement.of(Metric.RATE, ping(port, expectedRate * trial.time().toMillis() / 1000));
     }
 
     private double ping(int port, double requests) throws IOException, InterruptedException {

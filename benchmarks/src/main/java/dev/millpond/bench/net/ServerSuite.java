@@ -3,7 +3,6 @@ package dev.millpond.bench.net;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.millpond.bench.Benchmark;
-import dev.millpond.bench.Contender;
 import dev.millpond.bench.Measurement;
 import dev.millpond.bench.Service;
 import dev.millpond.bench.Suite;
@@ -38,17 +37,18 @@ public final class ServerSuite implements Suite {
     public List<Benchmark> benchmarks() {
         Dispatch function = Dispatch.by((connection, _) -> (int) (connection.id() % 1024));
         return List.of(
-                pipelined("by-connection", Dispatch.BY_CONNECTION).shown(GROUP, executorGroup(PIPELINED)),
-                pipelined("round-robin", Dispatch.ROUND_ROBIN),
+                // The default and the slowest mode stand for all beside Netty, whose rate has no modes.
+                besideExecutor(pipelined("by-connection", Dispatch.BY_CONNECTION), PIPELINED)
+                        .shown(GROUP, trial -> PIPELINED.measure(trial, NettyServers.withExecutorGroup(PONG))),
+                besideExecutor(pipelined("round-robin", Dispatch.ROUND_ROBIN), PIPELINED),
                 pipelined("idle-worker", Dispatch.IDLE_WORKER),
                 pipelined("by-ip", Dispatch.BY_IP),
                 pipelined("by-uid", Dispatch.BY_UID),
                 pipelined("stream", Dispatch.STREAM),
                 pipelined("function", function),
                 inline("net/pipelined/inline", PIPELINED).target(0.6, REDIS),
-                dispatched("net/unpipelined/by-connection", Dispatch.BY_CONNECTION, UNPIPELINED)
-                        .shown(GROUP, executorGroup(UNPIPELINED)),
-                dispatched("net/unpipelined/round-robin", Dispatch.ROUND_ROBIN, UNPIPELINED),
+                unpipelined("by-connection", Dispatch.BY_CONNECTION),
+                unpipelined("round-robin", Dispatch.ROUND_ROBIN),
                 inline("net/unpipelined/inline", UNPIPELINED),
                 blocking(),
                 large(),
@@ -58,14 +58,17 @@ public final class ServerSuite implements Suite {
     }
 
     private static Benchmark pipelined(String mode, Dispatch dispatch) {
-        return dispatched("net/pipelined/" + mode, dispatch, PIPELINED)
-                .target(0.3, REDIS)
-                .target(2, EXECUTOR);
+        return besideRedis("net/pipelined/" + mode, dispatch, PIPELINED).target(0.3, REDIS);
     }
 
-    private static Benchmark dispatched(String name, Dispatch dispatch, RedisBenchmark load) {
-        return besideRedis(name, dispatch, load)
-                .peer(EXECUTOR, trial -> load.measure(trial, NettyServers.withExecutor(() -> PONG)));
+    private static Benchmark unpipelined(String mode, Dispatch dispatch) {
+        return besideExecutor(besideRedis("net/unpipelined/" + mode, dispatch, UNPIPELINED), UNPIPELINED);
+    }
+
+    private static Benchmark besideExecutor(Benchmark benchmark, RedisBenchmark load) {
+        return benchmark
+                .peer(EXECUTOR, trial -> load.measure(trial, NettyServers.withExecutor(() -> PONG)))
+                .target(2, EXECUTOR);
     }
 
     private static Benchmark inline(String name, RedisBenchmark load) {
@@ -78,11 +81,7 @@ public final class ServerSuite implements Suite {
         return Benchmark.of(name, "100 connections send PING lines, " + load.pipeline() + " at a time")
                 .needs(Service.REDIS)
                 .millpond(trial -> load.measure(trial, millpond(dispatch)))
-                .shown(REDIS, trial -> load.measure(trial, redisPort(trial)));
-    }
-
-    private static Contender executorGroup(RedisBenchmark load) {
-        return trial -> load.measure(trial, NettyServers.withExecutorGroup(PONG));
+                .shown(REDIS, trial -> load.measureCompiled(trial, redisPort(trial)));
     }
 
     private static Benchmark blocking() {
@@ -98,7 +97,8 @@ public final class ServerSuite implements Suite {
                                 .onReceive((connection, _) -> connection.send(slowly.call()))
                                 .start()
                                 .port()))
-                .peer(EXECUTOR, trial -> load.measure(trial, NettyServers.withExecutor(slowly)));
+                .peer(EXECUTOR, trial -> load.measure(trial, NettyServers.withExecutor(slowly)))
+.target(0.95);
     }
 
     private static Benchmark large() {
@@ -109,7 +109,8 @@ public final class ServerSuite implements Suite {
                                 .onReceive((connection, _) -> connection.send(line))
                                 .start()
                                 .port()))
-                .peer(EXECUTOR, trial -> exchangeLarge(trial, line -> NettyServers.withExecutor(() -> line)));
+                .peer(EXECUTOR, trial -> exchangeLarge(trial, line -> NettyServers.withExecutor(() -> line)))
+.target(0.95);
     }
 
     private static Measurement exchangeLarge(Trial trial, ToIntFunction<byte[]> server) throws Exception {
