@@ -74,7 +74,7 @@ final class Bell {
     private void awaitRing(int armed) {
         try (Arena scratch = Arena.ofConfined()) {
             long timeout = scratch.allocateFrom(JAVA_LONG, 0, WATCH_NANOS).address();
-            Syscall.FUTEX.call(scratch, address(), FUTEX_WAIT, armed, timeout, 0, 0);
+            Syscall.FUTEX.call(address(), FUTEX_WAIT, armed, timeout, 0, 0);
         } finally {
             watching.set(false);
             wakeListeners();

@@ -8,7 +8,6 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.SegmentAllocator;
 import java.lang.ref.Reference;
 import java.nio.charset.Charset;
 import java.nio.file.Path;
@@ -18,7 +17,8 @@ import java.util.Arrays;
  * An open file and its <i>open file description</i> locks. Those conflict with every other {@code fcntl} lock, also
  * within this process, and last until this descriptor closes or the process dies, whatever else opens the file.
  *
- * <p>Methods are synchronized so that none can use the descriptor's number after a close has freed it for reuse.
+ * <p>Not thread-safe: a call that races with a close could use a number that has been freed for reuse. Once shared, each
+ * is guarded by its {@link Seat} or {@link RecordLock}.
  */
 final class Descriptor implements AutoCloseable {
     static final short SHARED = 0;
@@ -42,6 +42,11 @@ final class Descriptor implements AutoCloseable {
     private static final int MAP_SHARED = 1;
     // MAP_PRIVATE, MAP_FIXED, MAP_ANONYMOUS and MAP_NORESERVE.
     private static final int MAP_ZEROS_IN_PLACE = 0x2 | 0x10 | 0x20 | 0x4000;
+    // Offsets in a struct statx. The device's major and minor numbers are read as one.
+    private static final int STX_MODE = 28;
+    private static final int STX_INO = 32;
+    private static final int STX_SIZE = 40;
+    private static final int STX_DEV = 136;
     private static final Charset FILE_NAMES = Charset.forName(System.getProperty("native.encoding"));
 
     /** What makes a file the same file under any name. */
@@ -55,7 +60,7 @@ final class Descriptor implements AutoCloseable {
 
     // A file lock makes three calls for each hold, so their arguments are allocated once.
     private final Arena buffers = Arena.ofAuto();
-    private final SegmentAllocator errno = SegmentAllocator.prefixAllocator(buffers.allocate(16, 8));
+    private final MemorySegment errno = Syscall.newErrno(buffers);
     private final MemorySegment flock = buffers.allocate(32, 8);
     private final MemorySegment statx = buffers.allocate(256, 8);
     private final MemorySegment name;
@@ -96,7 +101,7 @@ final class Descriptor implements AutoCloseable {
     private static long open(Path path, int flags, int mode) {
         try (Arena scratch = Arena.ofConfined()) {
             long name = scratch.allocateFrom(JAVA_BYTE, nameOf(path)).address();
-            return Syscall.OPENAT.call(scratch, AT_FDCWD, name, flags | O_ALWAYS, mode, 0, 0);
+            return Syscall.OPENAT.call(AT_FDCWD, name, flags | O_ALWAYS, mode, 0, 0);
         }
     }
 
@@ -122,50 +127,45 @@ final class Descriptor implements AutoCloseable {
     }
 
     /** Whether the path still leads to this file. */
-    synchronized boolean isStillAtPath() {
+    boolean isStillAtPath() {
         return Syscall.STATX.call(errno, AT_FDCWD, name.address(), 0, STATX_TYPE_INO_SIZE, statx.address(), 0) == 0
-                && parse(statx).identity().equals(identity);
+                && statx.get(JAVA_LONG, STX_INO) == identity.inode()
+                && statx.get(JAVA_LONG, STX_DEV) == identity.device();
     }
 
-    private synchronized Status status() {
+    private Status status() {
         long emptyName = name.address() + name.byteSize() - 1;
         check(
                 "examine",
                 Syscall.STATX.call(errno, number(), emptyName, AT_EMPTY_PATH, STATX_TYPE_INO_SIZE, statx.address(), 0));
-        return parse(statx);
-    }
-
-    /** Reads stx_dev_major with stx_dev_minor, stx_ino, stx_size and stx_mode from a struct statx. */
-    private static Status parse(MemorySegment status) {
         return new Status(
-                new Identity(status.get(JAVA_LONG, 136), status.get(JAVA_LONG, 32)),
-                status.get(JAVA_LONG, 40),
-                (status.get(JAVA_SHORT, 28) & 0xF000) == 0x8000);
+                new Identity(statx.get(JAVA_LONG, STX_DEV), statx.get(JAVA_LONG, STX_INO)),
+                statx.get(JAVA_LONG, STX_SIZE),
+                (statx.get(JAVA_SHORT, STX_MODE) & 0xF000) == 0x8000);
     }
 
     /** The first bytes of the file: fewer than {@code length} if it is shorter. */
-    synchronized byte[] readStart(int length) {
+    byte[] readStart(int length) {
         try (Arena scratch = Arena.ofConfined()) {
             MemorySegment bytes = scratch.allocate(length);
-            long read = check("read", Syscall.PREAD.call(scratch, number(), bytes.address(), length, 0, 0, 0));
+            long read = check("read", Syscall.PREAD.call(number(), bytes.address(), length, 0, 0, 0));
             return Arrays.copyOf(bytes.toArray(JAVA_BYTE), (int) read);
         }
     }
 
-    synchronized void write(long position, byte[] bytes) {
+    void write(long position, byte[] bytes) {
         try (Arena scratch = Arena.ofConfined()) {
             long from = scratch.allocateFrom(JAVA_BYTE, bytes).address();
             for (long done = 0; done < bytes.length; ) {
                 done += check(
                         "write",
-                        Syscall.PWRITE.call(
-                                scratch, number(), from + done, bytes.length - done, position + done, 0, 0));
+                        Syscall.PWRITE.call(number(), from + done, bytes.length - done, position + done, 0, 0));
             }
         }
     }
 
     /** Maps the start of the file. The addresses stay valid for as long as the segment is reachable. */
-    synchronized MemorySegment map(long length) {
+    MemorySegment map(long length) {
         long address = check("map", Syscall.MMAP.call(0, length, PROT_READ_WRITE, MAP_SHARED, number(), 0));
         return MemorySegment.ofAddress(address)
                 .reinterpret(length, Arena.ofAuto(), _ -> Syscall.MUNMAP.call(address, length, 0, 0, 0, 0));
@@ -187,7 +187,7 @@ final class Descriptor implements AutoCloseable {
     }
 
     /** Sets this descriptor's lock on a range without waiting. Returns false if another lock is in the way. */
-    synchronized boolean trySetLock(short type, long start, long length) {
+    boolean trySetLock(short type, long start, long length) {
         long result = fcntl(F_OFD_SETLK, type, start, length);
         return result != -Syscall.EAGAIN && result != -Syscall.EACCES && check("lock", result) == 0;
     }
@@ -197,7 +197,7 @@ final class Descriptor implements AutoCloseable {
     }
 
     /** Whether anything but this descriptor has a lock in the range. */
-    synchronized boolean isLockedByOthers(long start, long length) {
+    boolean isLockedByOthers(long start, long length) {
         check("test the locks of", fcntl(F_OFD_GETLK, EXCLUSIVE, start, length));
         return flock.get(JAVA_SHORT, 0) != UNLOCKED;
     }
@@ -211,7 +211,7 @@ final class Descriptor implements AutoCloseable {
     }
 
     @Override
-    public synchronized void close() {
+    public void close() {
         if (number >= 0) {
             try {
                 // A child that is being started shares the descriptor for a moment, and would prolong its locks.

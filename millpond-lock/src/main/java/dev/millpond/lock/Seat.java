@@ -51,7 +51,9 @@ final class Seat {
     /** Open handles. Guarded by {@link OpenSeats}. */
     int handles;
 
+    /** Its descriptors are guarded by this. */
     private final LockFile lockFile;
+
     private final @Nullable RecordLock recordLock;
     private final MemorySegment memory;
 

@@ -8,7 +8,6 @@ import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.SegmentAllocator;
 import java.lang.invoke.MethodHandle;
 
 /**
@@ -50,9 +49,13 @@ enum Syscall {
         }
     }
 
+    /** Room for a call to leave its error number in, for callers that make many. */
+    static MemorySegment newErrno(Arena arena) {
+        return arena.allocate(Native.ERRNO);
+    }
+
     /** Returns the result, or the error number negated. Pointers are passed as addresses. */
-    long call(SegmentAllocator scratch, long a, long b, long c, long d, long e, long f) {
-        MemorySegment errno = scratch.allocate(Native.ERRNO);
+    long call(MemorySegment errno, long a, long b, long c, long d, long e, long f) {
         while (true) {
             long result;
             try {
@@ -75,7 +78,7 @@ enum Syscall {
 
     long call(long a, long b, long c, long d, long e, long f) {
         try (Arena scratch = Arena.ofConfined()) {
-            return call(scratch, a, b, c, d, e, f);
+            return call(newErrno(scratch), a, b, c, d, e, f);
         }
     }
 
