@@ -7,15 +7,38 @@ import java.net.SocketTimeoutException;
 import java.nio.channels.ClosedByInterruptException;
 import java.nio.channels.FileLockInterruptionException;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.ConcurrentSkipListMap;
 import org.jspecify.annotations.Nullable;
 
 /** Tells failures from cancellations, and folds several failures into one. */
 final class Failures {
-    /** Past this many, later failures go to the log, so that a long-lived scope does not hoard them. */
+    /** Past this many, later failures are only counted, so that a long-lived scope does not hoard them. */
     static final int MAX_SUPPRESSED = 100;
 
     /** A chain of causes can be a cycle. */
     private static final int MAX_CAUSES = 32;
+
+    /** Stands for the failures past the limit. They mostly have one cause, so their stacks would only flood the log. */
+    private static final class Tally extends RuntimeException {
+        private static final long serialVersionUID = 1;
+
+        private final ConcurrentSkipListMap<String, Long> counts = new ConcurrentSkipListMap<>();
+
+        Tally() {
+            super(null, null, false, false);
+        }
+
+        Tally add(Throwable failure) {
+            counts.merge(failure.getClass().getName(), 1L, Long::sum);
+            log(Level.DEBUG, "A coroutine failed, and its scope can hold no more failures", failure);
+            return this;
+        }
+
+        @Override
+        public String getMessage() {
+            return "Further failures, which " + Co.class.getName() + " logs at DEBUG: " + counts;
+        }
+    }
 
     private Failures() {}
 
@@ -29,17 +52,22 @@ final class Failures {
         for (Throwable each : suppressed) {
             known |= isSame(each, later);
         }
-        if (!known) {
-            if (suppressed.length < MAX_SUPPRESSED) {
-                first.addSuppressed(later);
-            }
-            // An exception may also have suppression switched off.
-            if (first.getSuppressed().length == suppressed.length) {
-                System.getLogger(Co.class.getName())
-                        .log(Level.WARNING, "A coroutine failed, and its scope can hold no more failures", later);
-            }
+        if (known) {
+            return first;
+        }
+        if (suppressed.length >= MAX_SUPPRESSED && suppressed[suppressed.length - 1] instanceof Tally tally) {
+            tally.add(later);
+            return first;
+        }
+        first.addSuppressed(suppressed.length < MAX_SUPPRESSED ? later : new Tally().add(later));
+        if (first.getSuppressed().length == 0) {
+            log(Level.WARNING, "A coroutine failed, and its scope's first failure cannot hold suppressed ones", later);
         }
         return first;
+    }
+
+    private static void log(Level level, String message, Throwable failure) {
+        System.getLogger(Co.class.getName()).log(level, message, failure);
     }
 
     /** Whether {@code thrown}, or one of its causes, is how a wait reports that this thread was interrupted. */

@@ -17,6 +17,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.logging.Level;
 import org.junit.jupiter.api.Test;
 
 class ScopeTest {
@@ -168,10 +169,11 @@ class ScopeTest {
     }
 
     @Test
-    void failuresPastTheLimitAreLoggedOnceEach() {
+    void failuresPastTheLimitAreCountedAndLoggedQuietly() {
         var logged = new AtomicInteger();
         var logger = java.util.logging.Logger.getLogger(Co.class.getName());
-        logger.setFilter(_ -> logged.incrementAndGet() < 0);
+        logger.setLevel(Level.FINE);
+        logger.setFilter(entry -> !entry.getLevel().equals(Level.FINE) || logged.incrementAndGet() < 0);
         try {
             Throwable thrown = catchThrowable(() -> Co.run(() -> {
                 for (int i = 0; i < 1 + Failures.MAX_SUPPRESSED + 5; i++) {
@@ -180,11 +182,19 @@ class ScopeTest {
                     });
                 }
             }));
-            assertThat(thrown.getSuppressed()).hasSize(Failures.MAX_SUPPRESSED);
+            assertThat(thrown.getSuppressed()).hasSize(Failures.MAX_SUPPRESSED + 1);
+            assertThat(thrown.getSuppressed()[Failures.MAX_SUPPRESSED]).hasMessageContaining("IllegalStateException=5");
             assertThat(logged).hasValue(5);
         } finally {
             logger.setFilter(null);
+            logger.setLevel(null);
         }
+    }
+
+    @Test
+    void theOriginIsTheThreadThatOpenedTheOutermostScope() {
+        Thread origin = Co.run(() -> Co.run(() -> Co.go(() -> {}).origin()));
+        assertThat(origin).isSameAs(Thread.currentThread());
     }
 
     @Test
