@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * }
  */
 public final class Coroutine<T extends @Nullable Object> {
-    private static final ThreadLocal<Coroutine<?>> CURRENT = new ThreadLocal<>();
+    private static final ScopedValue<Coroutine<?>> CURRENT = ScopedValue.newInstance();
     private static final ThreadFactory THREADS = Thread.ofVirtual().factory();
 
     /**
@@ -112,6 +112,12 @@ public final class Coroutine<T extends @Nullable Object> {
     /** Waits until this coroutine has ended, in whatever way. */
     public void join() throws InterruptedException {
         refuseSelfJoin();
+        // Parking and being woken takes longer than a short child that another core is running.
+        if (thread.isAlive() && scope.joins.shouldSpin()) {
+            long start = System.nanoTime();
+            while (thread.isAlive() && scope.joins.spinsOn(start)) {}
+            scope.joins.spun(!thread.isAlive());
+        }
         thread.join();
     }
 
@@ -152,8 +158,10 @@ public final class Coroutine<T extends @Nullable Object> {
         return "coroutine #" + id();
     }
 
+    /** A thread forked by a {@code StructuredTaskScope} inherits the binding, but is not the coroutine. */
     static @Nullable Coroutine<?> current() {
-        return Thread.currentThread().isVirtual() ? CURRENT.get() : null;
+        Coroutine<?> bound = CURRENT.isBound() ? CURRENT.get() : null;
+        return bound != null && bound.thread.equals(Thread.currentThread()) ? bound : null;
     }
 
     static Coroutine<?> require(String operation) {
@@ -199,8 +207,11 @@ public final class Coroutine<T extends @Nullable Object> {
     }
 
     private void run() {
+        ScopedValue.where(CURRENT, this).run(this::runBound);
+    }
+
+    private void runBound() {
         try {
-            CURRENT.set(this);
             if (cancelled) {
                 thread.interrupt(); // An interrupt that came before the start need not have had any effect.
             }

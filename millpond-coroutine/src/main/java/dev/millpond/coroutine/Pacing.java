@@ -3,7 +3,7 @@ package dev.millpond.coroutine;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * Decides when one channel's waiters spin, and when they make way for other threads. These are hints: threads update
+ * Decides when one channel's or scope's waiters spin, and when they make way for other threads. These are hints: threads update
  * them without a lock, and a lost update costs only time.
  */
 final class Pacing {

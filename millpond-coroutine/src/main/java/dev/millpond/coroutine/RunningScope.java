@@ -25,6 +25,9 @@ final class RunningScope implements AutoCloseable {
     /** The plain thread that waits for the outermost scope around this one. */
     final Thread origin = owner == null ? Thread.currentThread() : owner.scope.origin;
 
+    /** Whether it pays to spin for this scope's coroutines to end. */
+    final Pacing joins = new Pacing();
+
     private final Scope rules;
     private final long openedAt;
     private final CountDownLatch ended = new CountDownLatch(1);
