@@ -1,5 +1,9 @@
 package dev.millpond.net;
 
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufAllocator;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -7,6 +11,10 @@ import org.jspecify.annotations.Nullable;
 /** One connection's output on its way from any thread to the I/O thread, and the count of all its unsent bytes. */
 final class Outbox {
     private static final int FIRST_CAPACITY = 128;
+    private static final int LARGE = 8 << 10;
+
+    /** Output is written in pieces, so that a slow reader's progress shows and frees memory. */
+    private static final int PIECE = 64 << 10;
 
     private final int limit;
 
@@ -16,7 +24,8 @@ final class Outbox {
     /** Bytes that {@link Request}s hold back until their turn. */
     private final AtomicLong held = new AtomicLong();
 
-    private @Nullable Bytes pending; // Guarded by this.
+    private @Nullable List<ByteBuf> pending; // Guarded by this.
+    private @Nullable ByteBuf gathered; // The last pending piece, if small sends may add to it. Guarded by this.
     private volatile boolean closed; // Written under this.
     private volatile int waiters; // Written under this.
 
@@ -24,23 +33,71 @@ final class Outbox {
         this.limit = limit;
     }
 
-    /** Puts bytes in line, unless closed. */
-    synchronized boolean add(byte[] bytes, int length) {
+    /** Puts a copy of the bytes in line, unless closed. */
+    boolean add(byte[] bytes, int length) {
+        return length < LARGE ? gather(bytes, length) : addLarge(bytes, length);
+    }
+
+    /** Small sends share a heap buffer, which is quicker to get than a pooled one. */
+    private synchronized boolean gather(byte[] bytes, int length) {
         if (closed) {
             return false;
         }
-        if (pending == null) {
-            pending = new Bytes(Math.max(length, FIRST_CAPACITY));
+        if (gathered == null || gathered.readableBytes() + length > PIECE) {
+            gathered = FrameFormat.newBuffer(Math.max(length, FIRST_CAPACITY));
+            pending().add(gathered);
         }
-        pending.add(bytes, length);
+        gathered.writeBytes(bytes, 0, length);
         queued.addAndGet(length);
         return true;
     }
 
-    synchronized @Nullable Bytes take() {
-        Bytes taken = pending;
+    /** Copies straight to the buffers that the socket is written from, and all or nothing if memory runs out. */
+    private boolean addLarge(byte[] bytes, int length) {
+        var pieces = new ArrayList<ByteBuf>();
+        boolean added = false;
+        try {
+            for (int from = 0; from < length; from += PIECE) {
+                int size = Math.min(PIECE, length - from);
+                pieces.add(ByteBufAllocator.DEFAULT.ioBuffer(size).writeBytes(bytes, from, size));
+            }
+            synchronized (this) {
+                if (!closed) {
+                    added = pending().addAll(pieces);
+                    gathered = null;
+                    queued.addAndGet(length);
+                }
+            }
+            return added;
+        } finally {
+            if (!added) {
+                pieces.forEach(ByteBuf::release);
+            }
+        }
+    }
+
+    private List<ByteBuf> pending() {
+        if (pending == null) {
+            pending = new ArrayList<>(1);
+        }
+        return pending;
+    }
+
+    /** The pieces that are in line, which the caller must write or release. */
+    synchronized @Nullable List<ByteBuf> take() {
+        List<ByteBuf> taken = pending;
         pending = null;
+        gathered = null;
         return taken;
+    }
+
+    /** Closes, and drops what is in line. */
+    void discard() {
+        close();
+        List<ByteBuf> pieces = take();
+        if (pieces != null) {
+            pieces.forEach(ByteBuf::release);
+        }
     }
 
     void countHeld(int change) {

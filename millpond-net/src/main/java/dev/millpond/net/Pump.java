@@ -55,6 +55,7 @@ final class Pump extends ByteToMessageDecoder {
     private final StreamConnection connection;
     private final Inbox inbox;
     private final Wire wire;
+    private final ReadSize readSize = new ReadSize();
 
     private final AtomicBoolean signalled = new AtomicBoolean();
     private volatile boolean resetRequested;
@@ -76,6 +77,7 @@ final class Pump extends ByteToMessageDecoder {
         connection = new StreamConnection(this, id, channel.remoteAddress(), engine.settings);
         inbox = Inbox.of(connection, engine);
         wire = new Wire(channel, this, connection.outbox, engine);
+        channel.config().setRecvByteBufAllocator(readSize);
     }
 
     /** Has the I/O thread look at this connection soon. Any thread may call it. */
@@ -227,6 +229,7 @@ final class Pump extends ByteToMessageDecoder {
         try {
             for (byte[] message; in.isReadable() && (message = decoder.next(in)) != null; count++) {
                 inbox.add(message);
+                readSize.follow(message.length);
             }
         } catch (ProtocolException e) {
             inputEnded = true;
@@ -263,8 +266,7 @@ final class Pump extends ByteToMessageDecoder {
     public void channelInactive(ChannelHandlerContext context) {
         inputEnded = true;
         socketClosed = true;
-        connection.outbox.close();
-        connection.outbox.take();
+        connection.outbox.discard();
         wire.cancelTimers();
         service();
     }

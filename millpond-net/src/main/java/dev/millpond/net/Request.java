@@ -1,5 +1,6 @@
 package dev.millpond.net;
 
+import io.netty.buffer.ByteBuf;
 import java.net.SocketAddress;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
@@ -17,7 +18,7 @@ final class Request implements Connection, Runnable {
 
     private volatile boolean itsTurn; // Written under this.
     private volatile boolean done;
-    private @Nullable Bytes held; // Guarded by this.
+    private @Nullable ByteBuf held; // Guarded by this.
     private volatile boolean closing; // Written under this.
 
     Request(StreamConnection connection, Handlers handlers, long number, byte[] message) {
@@ -57,8 +58,8 @@ final class Request implements Connection, Runnable {
 
     private synchronized void release() {
         if (held != null) {
-            connection.outbox.add(held.array(), held.size());
-            connection.outbox.countHeld(-held.size());
+            connection.outbox.add(held.array(), held.readableBytes());
+            connection.outbox.countHeld(-held.readableBytes());
             held = null;
         }
         if (closing) {
@@ -87,9 +88,9 @@ final class Request implements Connection, Runnable {
             return false;
         }
         if (held == null) {
-            held = new Bytes(bytes.length);
+            held = FrameFormat.newBuffer(bytes.length);
         }
-        held.add(bytes, bytes.length);
+        held.writeBytes(bytes);
         connection.outbox.countHeld(bytes.length);
         return true;
     }

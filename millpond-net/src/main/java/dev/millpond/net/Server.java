@@ -140,7 +140,8 @@ public final class Server implements AutoCloseable {
         var _ = loops.shutdownGracefully(0, AFTER_GRACE_NANOS, TimeUnit.NANOSECONDS);
         engine.workers.stop();
         List<Thread> workers = engine.workers.started();
-        awaitBriefly(() -> workers.stream().noneMatch(Thread::isAlive) && ioThreads.stream().noneMatch(Thread::isAlive));
+        awaitBriefly(() -> workers.stream().noneMatch(Thread::isAlive)
+                && ioThreads.stream().noneMatch(Thread::isAlive));
     }
 
     private boolean isDrained() {

@@ -4,6 +4,7 @@ import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.socket.DuplexChannel;
+import java.util.List;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -11,9 +12,6 @@ import org.jspecify.annotations.Nullable;
 /** Writes one connection's output to its socket, and ends the socket. The I/O thread calls every method. */
 @SuppressWarnings("FutureReturnValueIgnored") // A channel that fails to write or to close ends in channelInactive.
 final class Wire {
-    /** Large output is written in pieces, so that a slow reader's progress shows and frees memory. */
-    private static final int PIECE = 64 << 10;
-
     private static final long LINGER_NANOS = TimeUnit.SECONDS.toNanos(2);
     private static final long BRIEF_LINGER_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
@@ -39,14 +37,13 @@ final class Wire {
     }
 
     void flush() {
-        Bytes bytes = outbox.take();
-        if (bytes == null) {
+        List<ByteBuf> pieces = outbox.take();
+        if (pieces == null) {
             return;
         }
         boolean wasDrained = piecesWritten == piecesStarted;
-        for (int from = 0; from < bytes.size(); from += PIECE) {
-            int length = Math.min(PIECE, bytes.size() - from);
-            ByteBuf piece = channel.alloc().ioBuffer(length).writeBytes(bytes.array(), from, length);
+        for (ByteBuf piece : pieces) {
+            int length = piece.readableBytes();
             piecesStarted++;
             channel.write(piece, channel.newPromise().addListener(write -> written(length, write.isSuccess())));
         }

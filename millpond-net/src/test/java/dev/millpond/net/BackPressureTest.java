@@ -10,6 +10,7 @@ import java.io.OutputStream;
 import java.net.SocketException;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Future;
@@ -101,6 +102,25 @@ class BackPressureTest extends Fixture {
             assertThat(Arrays.mismatch(peer.socket.getInputStream().readNBytes(expected.length), expected))
                     .isEqualTo(-1);
         }
+    }
+
+    @ParameterizedTest
+    @MethodSource("mainModes")
+    void smallAndLargeSendsAreCopiedAndKeepTheirOrder(Dispatch mode) throws Exception {
+        byte[] all = new byte[MIB];
+        var random = new Random(1);
+        random.nextBytes(all);
+        Peer peer = connect(start(echo().dispatch(mode).onReceive((connection, _) -> {
+            for (int from = 0, to; from < all.length; from = to) {
+                to = Math.min(all.length, from + random.nextInt(1 << random.nextInt(18)));
+                byte[] part = Arrays.copyOfRange(all, from, to);
+                connection.send(part);
+                Arrays.fill(part, (byte) 0);
+            }
+        })));
+        peer.write("\n");
+        assertThat(Arrays.mismatch(peer.socket.getInputStream().readNBytes(all.length), all))
+                .isEqualTo(-1);
     }
 
     @Test

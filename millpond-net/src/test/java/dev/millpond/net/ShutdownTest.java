@@ -8,7 +8,6 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.millpond.coroutine.Co;
 import java.io.IOException;
-import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.net.SocketException;
 import java.time.Duration;
@@ -36,7 +35,7 @@ class ShutdownTest extends Fixture {
     private Peer awaitUnreadReply(Server server) throws IOException {
         var socket = new Socket();
         socket.setReceiveBufferSize(1024);
-        socket.connect(new InetSocketAddress(HOST, server.port()));
+        socket.connect(server.addresses().getFirst());
         Peer peer = closing(new Peer(socket));
         peer.write(REPLY + "\n");
         eventually(() -> server.stats().bytesSent() > REPLY.length());
