@@ -34,10 +34,13 @@ public final class LockSuite implements Suite {
                 Benchmark.of("lock/alone/file-platform", "a platform thread takes and releases a file lock")
                         .millpond(trial -> time(trial.callers(1).platform(), Guard.FILE))
                         .peer(PEER, trial -> time(trial.callers(1).platform(), Guard.FILE_CHANNEL))
-                        .shown(PEER + " and a check of the path", trial -> time(trial.callers(1).platform(), Guard.FILE_CHANNEL_CHECKED))
+                        .shown(
+                                PEER + " and a check of the path",
+                                trial -> time(trial.callers(1).platform(), Guard.FILE_CHANNEL_CHECKED))
                         .target(0.95),
                 twoProcesses("mutex", "a mutex", Guard.MUTEX, 0).target(2),
-                twoProcesses("work", "a mutex, with 1 us of work inside it and 1 us outside", Guard.MUTEX, 1_000).target(2),
+                twoProcesses("work", "a mutex, with 1 us of work inside it and 1 us outside", Guard.MUTEX, 1_000)
+                        .target(2),
                 twoProcesses("spin", "a spin lock", Guard.SPIN, 0).target(2),
                 twoProcesses("file", "a file lock", Guard.FILE, 0).target(0.95),
                 Benchmark.of("lock/takeover", "the longest of 8 waits from killing the holder to holding the lock")
@@ -48,7 +51,7 @@ public final class LockSuite implements Suite {
                         .millpond(trial -> crowd(trial, Guard.MUTEX))
                         .peer(PEER, trial -> crowd(trial, Guard.FILE_CHANNEL_FOR_THREADS))
                         .shown(IN_PROCESS, trial -> crowd(trial, Guard.REENTRANT_LOCK))
-.target(0.95));
+                        .target(0.95));
     }
 
     private static Benchmark mutexAlone(String name, String caller, boolean platform) {
@@ -64,7 +67,7 @@ public final class LockSuite implements Suite {
         return Benchmark.of("lock/alone/" + name, "a coroutine takes and releases " + what)
                 .millpond(trial -> time(trial.callers(1), ours))
                 .peer(PEER, trial -> time(trial.callers(1), theirs))
-.target(0.95);
+                .target(0.95);
     }
 
     private static Benchmark twoProcesses(String name, String what, Guard ours, long workNanos) {

@@ -49,6 +49,6 @@ public final class ClientSuite implements Suite {
                         }
                     });
                 })
-.target(0.95);
+                .target(0.95);
     }
 }

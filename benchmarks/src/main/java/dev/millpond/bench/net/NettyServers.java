@@ -18,6 +18,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.Consumer;
+import java.util.function.Function;
 
 /** Line servers as a user of Netty would write them. Each method returns the port. */
 @SuppressWarnings("FutureReturnValueIgnored") // A failed write shows in the client.
@@ -38,10 +39,16 @@ final class NettyServers {
 
     /** A virtual thread for each message, so handlers may block; replies may then leave out of order. */
     static int withExecutor(Callable<byte[]> reply) {
+        return withExecutorOn(_ -> reply);
+    }
+
+    /** The same, with a handler that is made from the line on the I/O thread. */
+    static int withExecutorOn(Function<ByteBuf, Callable<byte[]>> handler) {
         ExecutorService executor = Executors.newVirtualThreadPerTaskExecutor();
         return start(pipeline -> pipeline.addLast(new LineHandler() {
             @Override
             protected void channelRead0(ChannelHandlerContext context, ByteBuf line) {
+                Callable<byte[]> reply = handler.apply(line);
                 executor.submit(() -> context.writeAndFlush(Unpooled.wrappedBuffer(reply.call())));
             }
         }));

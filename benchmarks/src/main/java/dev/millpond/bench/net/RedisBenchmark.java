@@ -28,7 +28,8 @@ public record RedisBenchmark(int connections, int pipeline) {
     }
 
     private Measurement timed(Trial trial, int port, double expectedRate) throws IOException, InterruptedException {
-        return Measurement.of(Metric.RATE, ping(port, expectedRate * trial.time().toMillis() / 1000));
+        return Measurement.of(
+                Metric.RATE, ping(port, expectedRate * trial.time().toMillis() / 1000));
     }
 
     private double ping(int port, double requests) throws IOException, InterruptedException {

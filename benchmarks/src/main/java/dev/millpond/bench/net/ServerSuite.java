@@ -11,6 +11,7 @@ import dev.millpond.net.Dispatch;
 import dev.millpond.net.Framing;
 import dev.millpond.net.Server;
 import dev.millpond.net.ServerBuilder;
+import io.netty.buffer.ByteBuf;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.Socket;
@@ -98,7 +99,7 @@ public final class ServerSuite implements Suite {
                                 .start()
                                 .port()))
                 .peer(EXECUTOR, trial -> load.measure(trial, NettyServers.withExecutor(slowly)))
-.target(0.95);
+                .target(0.95);
     }
 
     private static Benchmark large() {
@@ -110,7 +111,20 @@ public final class ServerSuite implements Suite {
                                 .start()
                                 .port()))
                 .peer(EXECUTOR, trial -> exchangeLarge(trial, line -> NettyServers.withExecutor(() -> line)))
-.target(0.95);
+                .shown(
+                        EXECUTOR + ", handler given the bytes",
+                        trial -> exchangeLarge(trial, _ -> NettyServers.withExecutorOn(ServerSuite::echoOfCopy)))
+                .target(0.95);
+    }
+
+    /** Copies the line into an array, as the server does for every handler. */
+    private static Callable<byte[]> echoOfCopy(ByteBuf line) {
+        int length = line.readableBytes();
+        byte[] reply = new byte[length + 2];
+        line.readBytes(reply, 0, length);
+        reply[length] = '\r';
+        reply[length + 1] = '\n';
+        return () -> reply;
     }
 
     private static Measurement exchangeLarge(Trial trial, ToIntFunction<byte[]> server) throws Exception {
