@@ -2,8 +2,6 @@ package dev.millpond.net;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
-import io.netty.buffer.UnpooledByteBufAllocator;
-import io.netty.buffer.UnpooledHeapByteBuf;
 import io.netty.handler.codec.LengthFieldBasedFrameDecoder;
 import io.netty.handler.codec.TooLongFrameException;
 import java.net.ProtocolException;
@@ -46,11 +44,6 @@ sealed interface FrameFormat {
         } finally {
             frame.release();
         }
-    }
-
-    /** A growing buffer that Netty's allocators do not track, so that there is nothing to release. */
-    static ByteBuf newBuffer(int capacity) {
-        return new UnpooledHeapByteBuf(UnpooledByteBufAllocator.DEFAULT, capacity, Integer.MAX_VALUE);
     }
 
     static ProtocolException tooLong(int limit) {

@@ -36,7 +36,7 @@ final class Ledger {
         }
         ByteBuf sent = partial == null
                 ? Unpooled.wrappedBuffer(bytes)
-                : partial.discardSomeReadBytes().writeBytes(bytes);
+                : Buffers.readyFor(partial.discardSomeReadBytes(), bytes.length).writeBytes(bytes);
         decoder = decoder == null ? framing.newDecoder() : decoder;
         try {
             while (sent.isReadable() && decoder.next(sent) != null) {
@@ -45,7 +45,7 @@ final class Ledger {
             if (!sent.isReadable()) {
                 partial = null;
             } else if (partial == null) {
-                partial = FrameFormat.newBuffer(sent.readableBytes()).writeBytes(sent);
+                partial = Buffers.onHeap(sent.readableBytes()).writeBytes(sent);
             }
         } catch (ProtocolException notThisFraming) {
             partial = null;

@@ -44,7 +44,7 @@ final class Outbox {
             return false;
         }
         if (gathered == null || gathered.readableBytes() + length > PIECE) {
-            gathered = FrameFormat.newBuffer(Math.max(length, FIRST_CAPACITY));
+            gathered = Buffers.onHeap(Math.max(length, FIRST_CAPACITY));
             pending().add(gathered);
         }
         gathered.writeBytes(bytes, 0, length);

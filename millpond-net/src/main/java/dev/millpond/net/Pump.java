@@ -78,6 +78,8 @@ final class Pump extends ByteToMessageDecoder {
         inbox = Inbox.of(connection, engine);
         wire = new Wire(channel, this, connection.outbox, engine);
         channel.config().setRecvByteBufAllocator(readSize);
+        setCumulator((allocator, earlier, arrived) ->
+                MERGE_CUMULATOR.cumulate(allocator, Buffers.readyFor(earlier, arrived.readableBytes()), arrived));
     }
 
     /** Has the I/O thread look at this connection soon. Any thread may call it. */

@@ -88,9 +88,9 @@ final class Request implements Connection, Runnable {
             return false;
         }
         if (held == null) {
-            held = FrameFormat.newBuffer(bytes.length);
+            held = Buffers.onHeap(bytes.length);
         }
-        held.writeBytes(bytes);
+        Buffers.readyFor(held, bytes.length).writeBytes(bytes);
         connection.outbox.countHeld(bytes.length);
         return true;
     }

@@ -28,7 +28,7 @@ final class StreamLink implements Link {
     private final InputStream input;
     private final OutputStream output;
     private final FrameFormat.Decoder decoder;
-    private ByteBuf arrived = FrameFormat.newBuffer(SMALLEST_READ);
+    private ByteBuf arrived = Buffers.onHeap(SMALLEST_READ);
 
     private StreamLink(WatchedSocket wire, @Nullable SSLSocket tls, ClientSettings settings) throws IOException {
         this.wire = wire;
@@ -84,14 +84,14 @@ final class StreamLink implements Link {
             }
         }
         if (!arrived.isReadable() && arrived.capacity() > LARGEST_KEPT_BUFFER) {
-            arrived = FrameFormat.newBuffer(SMALLEST_READ);
+            arrived = Buffers.onHeap(SMALLEST_READ);
         }
         return message;
     }
 
     private void fill(long timeoutNanos) throws IOException {
         wire.setSoTimeout(Link.millis(timeoutNanos));
-        arrived.discardSomeReadBytes().ensureWritable(SMALLEST_READ);
+        Buffers.readyFor(arrived.discardSomeReadBytes(), SMALLEST_READ).ensureWritable(SMALLEST_READ);
         if (arrived.writeBytes(input, arrived.writableBytes()) < 0) {
             throw new EOFException("The server closed the connection"
                     + (arrived.isReadable() ? " " + arrived.readableBytes() + " bytes into a message" : ""));

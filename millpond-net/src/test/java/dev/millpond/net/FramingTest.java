@@ -10,6 +10,7 @@ import java.io.ByteArrayOutputStream;
 import java.net.ProtocolException;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.Random;
 import java.util.stream.Stream;
@@ -54,6 +55,17 @@ class FramingTest extends Fixture {
             }
         }
         assertThat(received).isEqualTo(sent);
+    }
+
+    @Test
+    void aMessageOfManyMegabytesArrivesWholeBothWays() throws Exception {
+        Framing framing = Framing.lengthPrefix(4).maximumLength(16 << 20);
+        byte[] message = new byte[13 << 20];
+        new Random(1).nextBytes(message);
+        Client client = closing(Client.tcp(HOST, start(echo().framing(framing)).port())
+                .framing(framing)
+                .connect());
+        assertThat(Arrays.mismatch(client.request(message), message)).isEqualTo(-1);
     }
 
     @Test
