@@ -4,31 +4,23 @@ import dev.millpond.pool.WatchedSocket.Canceller;
 import dev.millpond.pool.WatchedSocket.Probe;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.InterruptedIOException;
 import java.io.OutputStream;
 import java.net.SocketAddress;
 import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
-import java.nio.channels.CancelledKeyException;
 import java.nio.channels.ClosedChannelException;
-import java.nio.channels.ClosedSelectorException;
 import java.nio.channels.SelectionKey;
-import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.util.Objects;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Blocking streams over a channel that never blocks. The JDK closes a socket when it interrupts a thread that blocks on
- * it; a thread that waits on a selector is only woken. One thread may read while another writes.
- */
+/** Blocking streams over a channel that never blocks. One thread may read while another writes. */
 final class ChannelStreams {
     private static final int BUFFER = 16 * 1024;
     private static final int LARGEST_TRANSFER = 128 * 1024;
-    private static final long FIRST_CANCEL_PAUSE = TimeUnit.MILLISECONDS.toNanos(50);
+
     private static final int SAME_AS_READS = -1;
 
     final InputStream input = new Input();
@@ -39,23 +31,30 @@ final class ChannelStreams {
     volatile @Nullable Canceller canceller;
 
     private final SocketChannel channel;
-    private final Readiness connectable = new Readiness(SelectionKey.OP_CONNECT);
-    private final Readiness readable = new Readiness(SelectionKey.OP_READ);
-    private final Readiness writable = new Readiness(SelectionKey.OP_WRITE);
+    private final Readiness connectable;
+    private final Readiness readable;
+    private final Readiness writable;
     /** Guards the two fields below against a probe from another thread than the reader's. */
     private final ReentrantLock reading = new ReentrantLock();
     /** Bytes that have arrived and not been read. */
     private final ByteBuffer arrived = ByteBuffer.allocate(BUFFER).limit(0);
 
+    private final Spin spin = new Spin();
+    /** Whether something was written since the last read of the channel. Only a hint, so it may race. */
+    private boolean requested;
+
     ChannelStreams(SocketChannel channel) throws IOException {
         this.channel = channel;
+        this.connectable = new Readiness(channel, SelectionKey.OP_CONNECT, "Connect timed out");
+        this.readable = new Readiness(channel, SelectionKey.OP_READ, "Read timed out");
+        this.writable = new Readiness(channel, SelectionKey.OP_WRITE, "Write timed out");
         channel.configureBlocking(false);
     }
 
     void connect(SocketAddress address, int timeoutMillis) throws IOException {
         try {
             for (boolean done = channel.connect(address); !done; done = channel.finishConnect()) {
-                connectable.await(timeoutMillis, "Connect timed out");
+                await(connectable, timeoutMillis);
             }
             connected = true;
         } finally {
@@ -86,7 +85,7 @@ final class ChannelStreams {
         try {
             channel.close();
         } finally {
-            // Wakes waiting threads, and releases the descriptor: a registered channel keeps it until then.
+
             connectable.close();
             readable.close();
             writable.close();
@@ -111,14 +110,55 @@ final class ChannelStreams {
 
     /** Reads at least one byte into {@code target}, or into the buffer if that is null. Returns -1 at the end. */
     private int readSome(@Nullable ByteBuffer target) throws IOException {
-        while (true) {
-            // A nearby server has often answered already, and then the selector would be a wasted call.
-            int count = target == null ? refill() : readOnce(target);
+        boolean reply = requested;
+        requested = false;
+        // A nearby server has often answered already.
+        int count = tryRead(target);
+        if (reply) {
+            if (spin.noteRequest() && count == 0) {
+                count = poll(target);
+            }
+            readable.noteReply(count == 0);
+        }
+        while (count == 0) {
+            try {
+                await(readable, timeoutMillis);
+            } catch (SocketTimeoutException late) {
+                // It may be the poller that is late, and not the peer.
+                count = tryRead(target);
+                if (count == 0) {
+                    throw late;
+                }
+                break;
+            }
+            count = tryRead(target);
+        }
+        return count;
+    }
+
+    private int poll(@Nullable ByteBuffer target) throws IOException {
+        long start = System.nanoTime();
+        do {
+            int count = tryRead(target);
             if (count != 0) {
+                spin.hit();
                 return count;
             }
-            readable.await(timeoutMillis, "Read timed out");
+        } while (System.nanoTime() - start < Spin.NANOS);
+        spin.missed();
+        return 0;
+    }
+
+    private void await(Readiness readiness, int limitMillis) throws IOException {
+        try {
+            readiness.await(limitMillis, canceller);
+        } catch (ClosedChannelException e) {
+            throw closed(e);
         }
+    }
+
+    private int tryRead(@Nullable ByteBuffer target) throws IOException {
+        return target == null ? refill() : readOnce(target);
     }
 
     private static SocketException closed(Exception cause) {
@@ -188,13 +228,14 @@ final class ChannelStreams {
         public void write(byte[] bytes, int offset, int length) throws IOException {
             Objects.checkFromIndexSize(offset, length, bytes.length);
             try {
+                requested = true;
                 for (int sent = 0; sent < length; ) {
                     // The JDK copies all that it is offered to native memory, however little the socket takes.
                     int count = channel.write(
                             ByteBuffer.wrap(bytes, offset + sent, Math.min(length - sent, LARGEST_TRANSFER)));
                     if (count == 0) {
                         int own = writeTimeoutMillis;
-                        writable.await(own == SAME_AS_READS ? timeoutMillis : own, "Write timed out");
+                        await(writable, own == SAME_AS_READS ? timeoutMillis : own);
                     }
                     sent += count;
                 }
@@ -206,73 +247,6 @@ final class ChannelStreams {
         @Override
         public void close() throws IOException {
             ChannelStreams.this.close();
-        }
-    }
-
-    /** Waits for one kind of event, on a selector that is opened on first need. */
-    private final class Readiness {
-        private final int operation;
-        private volatile @Nullable Selector selector;
-
-        Readiness(int operation) {
-            this.operation = operation;
-        }
-
-        void await(int timeoutMillis, String timeoutMessage) throws IOException {
-            long start = timeoutMillis == 0 ? 0 : System.nanoTime();
-            int cancels = 0;
-            try {
-                Selector waiting = selector();
-                for (long pause = timeoutMillis; waiting.select(key -> {}, pause) == 0; ) {
-                    if (!channel.isOpen()) {
-                        throw new ClosedChannelException();
-                    }
-                    long left = timeoutMillis == 0
-                            ? Long.MAX_VALUE
-                            : TimeUnit.MILLISECONDS.toNanos(timeoutMillis) - (System.nanoTime() - start);
-                    if (left <= 0) {
-                        throw new SocketTimeoutException(timeoutMessage);
-                    }
-                    if (Thread.interrupted() || cancels > 0) {
-                        Canceller cancel = canceller;
-                        int attempt = cancels++;
-                        if (cancel == null || !cancel.cancel(attempt)) {
-                            throw new InterruptedIOException("Interrupted while waiting for the peer");
-                        }
-                        left = Math.min(left, FIRST_CANCEL_PAUSE << Math.min(attempt, 6));
-                    }
-                    pause = left == Long.MAX_VALUE ? 0 : Math.ceilDiv(left, 1_000_000);
-                }
-            } catch (ClosedChannelException | ClosedSelectorException | CancelledKeyException e) {
-                throw closed(e);
-            } finally {
-                if (cancels > 0) {
-                    Thread.currentThread().interrupt();
-                }
-            }
-        }
-
-        private Selector selector() throws IOException {
-            Selector open = selector;
-            if (open == null) {
-                open = Selector.open();
-                // Published first: a racing close() either sees it, or has closed the channel before it registers.
-                selector = open;
-                try {
-                    channel.register(open, operation);
-                } catch (IOException | RuntimeException e) {
-                    open.close();
-                    throw e;
-                }
-            }
-            return open;
-        }
-
-        void close() throws IOException {
-            Selector open = selector;
-            if (open != null) {
-                open.close();
-            }
         }
     }
 }

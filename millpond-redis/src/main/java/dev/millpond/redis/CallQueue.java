@@ -155,6 +155,7 @@ final class CallQueue {
     }
 
     /** Fills the batch, stops collecting, and completes every call of it, whatever is thrown. */
+    @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on what the scheduler does.
     private void exchange(Lease<Wire> lease, Wire wire, List<Call> batch) {
         int answered = 0;
         try {
@@ -167,10 +168,8 @@ final class CallQueue {
                 call.sendOn(wire);
             }
             wire.flush();
-            if (batch.size() >= pipeliner.callers()) {
-                wire.poller.spinBriefly(); // Every caller waits on this batch, so none needs the core.
-            } else {
-                wire.poller.yieldOnce();
+            if (batch.size() < pipeliner.callers()) {
+                Thread.yield(); // By the time that the other callers have had a turn, the replies are often in.
             }
             for (Call call : batch) {
                 call.complete(call.receiveFrom(wire));

@@ -97,6 +97,9 @@ final class LeasedConnection extends Connection {
         track(command, kind);
         try {
             wire.sendCommand(command);
+            if (kind == CommandKind.MULTI && first) {
+                wire.confirmMulti();
+            }
         } catch (RuntimeException | Error e) {
             throw fail(e);
         }
@@ -137,7 +140,7 @@ final class LeasedConnection extends Connection {
     }
 
     private void track(CommandArguments command, CommandKind kind) {
-        boolean queued = session.isInMulti() && kind != CommandKind.EXEC;
+        boolean queued = session.isInMulti() && wire.acceptsMulti() && kind != CommandKind.EXEC;
         if (!queued && kind != CommandKind.MULTI && kind != CommandKind.WATCH) {
             severalAtRisk = atRisk != null;
             atRisk = command;
@@ -155,7 +158,7 @@ final class LeasedConnection extends Connection {
             try {
                 wire.setSoTimeout(timeoutMillis);
                 wire.flush();
-                wire.poller.yieldOnce();
+
             } catch (RuntimeException | Error e) {
                 throw fail(e);
             }

@@ -76,7 +76,7 @@ final class Pipeliner {
         Object outcome;
         try {
             if (others < LONE_CALLERS && inUse == 1) {
-                outcome = runAlone(call, others == 0);
+                outcome = runAlone(call);
             } else {
                 if ((long) others * queues.length >= settings.maximumPending()) {
                     refuseIfFull();
@@ -127,15 +127,13 @@ final class Pipeliner {
         }
     }
 
-    private @Nullable Object runAlone(Call call, boolean spin) {
+    private @Nullable Object runAlone(Call call) {
         try (Lease<Wire> lease = pool.borrowLive(settings.timeout())) {
             Wire wire = lease.value();
             try {
                 call.sendOn(wire);
                 wire.flush();
-                if (spin) {
-                    wire.poller.spinBriefly();
-                }
+
                 return call.receiveFrom(wire);
             } catch (RuntimeException | Error e) {
                 lease.discard();

@@ -29,7 +29,6 @@ final class Wire extends Connection {
     static final long NO_ID = -1;
 
     final Address address;
-    final ReplyPoller poller;
 
     private final WatchedSocket socket;
     private final RedisOutputStream out;
@@ -38,12 +37,13 @@ final class Wire extends Connection {
     private int timeoutMillis;
     private boolean switchingProtocol;
     private long id = NO_ID;
+    private boolean acceptsMulti;
 
     Wire(Address address, WatchedSocket socket, Socket stream, Runnable onStale) throws IOException {
         super(() -> stream);
         this.address = address;
         this.socket = socket;
-        this.poller = new ReplyPoller(socket);
+
         this.out = new RedisOutputStream(stream.getOutputStream(), 16 * 1024);
         this.in = new ReplyReader(stream.getInputStream());
         this.onStale = onStale;
@@ -63,6 +63,22 @@ final class Wire extends Connection {
 
     long id() {
         return id;
+    }
+
+    /**
+     * Waits for the reply to the MULTI just sent, unless one has been accepted before, and leaves it unread. A user may
+     * lack the right to MULTI, and then the commands behind it are run instead of queued.
+     */
+    void confirmMulti() {
+        if (!acceptsMulti) {
+            flush();
+            finishSwitch();
+            acceptsMulti = in.awaitByte() == Protocol.PLUS_BYTE;
+        }
+    }
+
+    boolean acceptsMulti() {
+        return acceptsMulti;
     }
 
     /** Changes protocol ahead of the next command, in the same round trip. */

@@ -1,0 +1,142 @@
+package dev.millpond.pool;
+
+import dev.millpond.pool.WatchedSocket.Canceller;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.net.SocketTimeoutException;
+import java.nio.channels.CancelledKeyException;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.ClosedSelectorException;
+import java.nio.channels.Selector;
+import java.nio.channels.SocketChannel;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Waits until a channel that never blocks can connect, read or write. The JDK closes a socket when it interrupts a
+ * thread that blocks on it; a thread that waits here is only woken. One thread waits at a time.
+ */
+final class Readiness {
+    private static final long FIRST_CANCEL_PAUSE = TimeUnit.MILLISECONDS.toNanos(50);
+
+    private static final int MOSTLY_LATE = 8;
+
+    private final SocketChannel channel;
+    private final int operation;
+    private final String timeoutMessage;
+
+    // Each is made on first need, and published before it is relied on: a racing close() either sees it, or has
+    // already closed the channel.
+    private volatile @Nullable Selector selector;
+    private volatile Poller.@Nullable Watch watch;
+
+    // The reader's own. Lateness climbs only while more than four replies in five have to be waited for.
+    private int lateness;
+    private boolean polled;
+
+    Readiness(SocketChannel channel, int operation, String timeoutMessage) {
+        this.channel = channel;
+        this.operation = operation;
+        this.timeoutMessage = timeoutMessage;
+    }
+
+    /** Returns when the channel is worth a try. A timeout of zero is none. */
+    void await(int timeoutMillis, @Nullable Canceller canceller) throws IOException {
+        long start = timeoutMillis == 0 ? 0 : System.nanoTime();
+        long timeout = TimeUnit.MILLISECONDS.toNanos(timeoutMillis);
+        boolean needsNoTimer = isPolled() && timeout > 2 * Poller.BRIEF;
+        if (needsNoTimer ? watch().awaitBriefly() : pause(timeout)) {
+            return;
+        }
+        int cancels = 0;
+        try {
+            long pause;
+            do {
+                if (!channel.isOpen()) {
+                    throw new ClosedChannelException();
+                }
+                pause = timeout == 0 ? Long.MAX_VALUE : timeout - (System.nanoTime() - start);
+                if (pause <= 0) {
+                    throw new SocketTimeoutException(timeoutMessage);
+                }
+                if (Thread.interrupted() || cancels > 0) {
+                    int attempt = cancels++;
+                    if (canceller == null || !canceller.cancel(attempt)) {
+                        throw new InterruptedIOException("Interrupted while waiting for the peer");
+                    }
+                    pause = Math.min(pause, FIRST_CANCEL_PAUSE << Math.min(attempt, 6));
+                }
+            } while (!pause(pause == Long.MAX_VALUE ? 0 : pause));
+        } finally {
+            if (cancels > 0) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    /** Notes whether a reply has to be waited for. Where most do not, each would wake the poller for nothing. */
+    void noteReply(boolean late) {
+        lateness = Math.clamp(lateness + (late ? 1 : -4), 0, 2 * MOSTLY_LATE);
+        if (lateness >= MOSTLY_LATE) {
+            polled = true;
+        } else if (lateness == 0 && polled) {
+            polled = false;
+            if (watch instanceof Poller.Watch idle) {
+                idle.rest();
+            }
+        }
+    }
+
+    /** Call after closing the channel. Wakes the waiting thread, and releases the descriptor. */
+    void close() throws IOException {
+        if (watch instanceof Poller.Watch open) {
+            open.closed();
+        }
+        if (selector instanceof Selector open) {
+            open.close();
+        }
+    }
+
+    private boolean isPolled() {
+        return polled && Thread.currentThread().isVirtual();
+    }
+
+    private boolean pause(long nanos) throws IOException {
+        return isPolled() ? watch().await(nanos) : select(nanos);
+    }
+
+    private Poller.Watch watch() throws IOException {
+        Poller.Watch known = watch;
+        if (known == null || !known.isValid()) {
+            known = Poller.watch(channel);
+            watch = known;
+            if (!channel.isOpen()) {
+                known.closed();
+            }
+        }
+        return known;
+    }
+
+    private boolean select(long nanos) throws IOException {
+        try {
+            return selector().select(key -> {}, Math.ceilDiv(nanos, 1_000_000)) > 0;
+        } catch (ClosedSelectorException | CancelledKeyException e) {
+            throw new ClosedChannelException();
+        }
+    }
+
+    private Selector selector() throws IOException {
+        Selector open = selector;
+        if (open == null) {
+            open = Selector.open();
+            selector = open;
+            try {
+                channel.register(open, operation);
+            } catch (IOException | RuntimeException e) {
+                open.close();
+                throw e;
+            }
+        }
+        return open;
+    }
+}
