@@ -19,8 +19,24 @@ import redis.clients.jedis.Pipeline;
 public final class BorrowedJedis extends Jedis {
     private @Nullable Pipeline pipelined;
 
-    BorrowedJedis(LeasedConnection connection) {
+    private int database;
+
+    BorrowedJedis(LeasedConnection connection, int database) {
         super(connection);
+        this.database = database;
+    }
+
+    /** The client's own database, until {@link #select} chooses another. */
+    @Override
+    public int getDB() {
+        return database;
+    }
+
+    @Override
+    public String select(int index) {
+        String reply = super.select(index);
+        database = index;
+        return reply;
     }
 
     @Override

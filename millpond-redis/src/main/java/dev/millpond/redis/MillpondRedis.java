@@ -5,6 +5,7 @@ import java.net.URI;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.BinaryJedisShardedPubSub;
 import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.Connection;
@@ -59,7 +60,7 @@ public sealed class MillpondRedis extends UnifiedJedis permits ClusterRedis {
 
     /** Borrows an exclusive connection, waiting for one if all are in use. On a cluster it is to any primary. */
     public BorrowedJedis borrow() {
-        return new BorrowedJedis(router.borrow(null, RedisProtocol.RESP2));
+        return lend(null);
     }
 
     /** As {@link #borrow()}, but on a cluster the connection is to the node that holds this key. */
@@ -69,7 +70,13 @@ public sealed class MillpondRedis extends UnifiedJedis permits ClusterRedis {
 
     /** As {@link #borrow(String)}. */
     public BorrowedJedis borrow(byte[] key) {
-        return new BorrowedJedis(router.borrow(Objects.requireNonNull(key, "key"), RedisProtocol.RESP2));
+        return lend(Objects.requireNonNull(key, "key"));
+    }
+
+    private BorrowedJedis lend(byte @Nullable [] key) {
+        return new BorrowedJedis(
+                router.borrow(key, RedisProtocol.RESP2),
+                router.settings.config().getDatabase());
     }
 
     /** Opens every exclusive connection now, on each primary, and waits for that. */

@@ -51,6 +51,18 @@ class ExclusivePoolTest {
     }
 
     @Test
+    void aBorrowerThatSavesAndRestoresItsDatabaseIsBackInTheClientsOwn() {
+        try (var jedis = redis.borrow()) {
+            int saved = jedis.getDB();
+            jedis.select(5);
+            assertThat(jedis.getDB()).isEqualTo(5);
+            jedis.select(saved);
+            jedis.set("key", "value");
+        }
+        assertThat(redis.get("key")).isEqualTo("value");
+    }
+
+    @Test
     void aConnectionIsReusedUntilItIsDiscarded() {
         long first = nextConnectionId();
         try (var jedis = redis.borrow()) {
@@ -183,8 +195,18 @@ class ExclusivePoolTest {
     }
 
     @Test
+    void aConnectionsFirstTransactionFindsOutAtMultiThatItWasKilled() {
+        try (var jedis = redis.borrow()) {
+            jedis.watch("balance");
+            server.cli("CLIENT", "KILL", "TYPE", "normal");
+            assertThatThrownBy(jedis::multi).isInstanceOf(CommandNotRunException.class);
+        }
+    }
+
+    @Test
     void aTransactionKilledAfterWatchAppliesNothing() {
         try (var jedis = redis.borrow()) {
+            jedis.multi().exec();
             jedis.watch("balance");
             server.cli("CLIENT", "KILL", "TYPE", "normal");
             Transaction transaction = jedis.multi();

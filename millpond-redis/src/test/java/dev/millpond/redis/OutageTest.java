@@ -139,6 +139,20 @@ class OutageTest {
     }
 
     @Test
+    void commandsBehindARefusedMultiAreNotReportedAsNotRun() {
+        server.cli("ACL", "SETUSER", "worker", "on", ">secret", "~*", "+@all", "-multi");
+        try (var redis = through(relay).user("worker", "secret").build();
+                var jedis = redis.borrow()) {
+            relay.cutAfter("INCR");
+            var connection = jedis.getConnection();
+            connection.sendCommand(CommandKindTest.raw("MULTI"));
+            connection.sendCommand(CommandKindTest.raw("INCR counter"));
+            assertThatThrownBy(() -> connection.getMany(2)).isInstanceOf(OutcomeUnknownException.class);
+            await().until(() -> "1".equals(redis.get("counter")));
+        }
+    }
+
+    @Test
     void aReadOnlyReplyReconnectsEveryConnection() {
         try (var promoted = RedisServer.start();
                 var redis = through(relay).build()) {
