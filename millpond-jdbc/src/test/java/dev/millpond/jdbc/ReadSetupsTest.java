@@ -5,8 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import dev.millpond.pool.Pool;
 import dev.millpond.testkit.FaultRelay;
 import java.sql.SQLException;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.concurrent.Callable;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
@@ -34,6 +37,21 @@ class ReadSetupsTest {
             assertThatThrownBy(() -> Sandbox.execute(pool, insert(2))).hasMessageContaining("read-only");
             Sandbox.execute(pool, insert(2));
             assertThat(pool.read(ITEMS, INT)).containsExactly(2);
+        }
+    }
+
+    @OnEveryDriver
+    void aReadThatIsAnsweredInTimeCountsNoTimeoutAndOneOnASuspendedPoolSaysWhy(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            assertThat(pool.read(Duration.ofSeconds(30), "SELECT 1", INT)).containsExactly(1);
+            var pools = new ArrayList<Pool<?>>();
+            pool.forEachPool(pools::add);
+            assertThat(pools).hasSize(2).allMatch(each -> each.stats().timeouts() == 0);
+
+            pools.forEach(Pool::suspend);
+            pool.setConnectionTimeout(300);
+            assertThatThrownBy(() -> pool.read("SELECT 1", INT)).hasMessageContaining("suspended");
         }
     }
 

@@ -42,13 +42,13 @@ final class Desk<T> {
     }
 
     @Nullable
-    Slot<T> tryBorrow() {
+    Slot<T> tryBorrow(long patience) {
         Slot<T> slot = takeFree();
         if (slot != null) {
             return begin(slot, 0);
         }
         long start = System.nanoTime();
-        var waiter = new Waiter<T>(start, settings.checkTimeout());
+        var waiter = new Waiter<T>(start, Math.min(patience, settings.checkTimeout()));
         if (!engine.enqueueIfIdle(waiter)) {
             return null;
         }

@@ -39,8 +39,12 @@ public abstract class Loan<T> {
 
     /** Borrows as {@link Pool#tryGet()} does, and says whether it did. */
     protected final boolean tryBorrow(Pool<T> pool) {
+        return tryBorrow(pool, Settings.NEVER);
+    }
+
+    final boolean tryBorrow(Pool<T> pool, long patience) {
         Slot<T> hinted = pool.shelf.takeHinted();
-        Slot<T> taken = hinted != null ? hinted : pool.desk.tryBorrow();
+        Slot<T> taken = hinted != null ? hinted : pool.desk.tryBorrow(patience);
         if (taken != null) {
             hold(taken);
         }

@@ -79,6 +79,12 @@ public final class Pool<T> implements AutoCloseable {
         return lease.tryBorrow(this) ? Optional.of(lease) : Optional.empty();
     }
 
+    /** As {@link #tryGet()}, waiting for a check no longer than {@code patience}. Giving up is not a timeout. */
+    public Optional<Lease<T>> tryGet(Duration patience) {
+        var lease = new Lease<T>();
+        return lease.tryBorrow(this, Settings.nanos(patience)) ? Optional.of(lease) : Optional.empty();
+    }
+
     /** Borrows a resource, applies {@code task} to it and returns it to the pool, also when the task throws. */
     public <R extends @Nullable Object, E extends Exception> R use(Task<? super T, R, E> task)
             throws E, InterruptedException {

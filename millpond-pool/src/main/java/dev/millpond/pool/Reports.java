@@ -1,17 +1,21 @@
 package dev.millpond.pool;
 
 import java.lang.System.Logger.Level;
+import java.net.SocketException;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Words what went wrong: what happened, the numbers, who is to blame and what to change. */
 final class Reports<T> {
     private static final int HOLDERS_NAMED = 5;
+    private static final int CAUSES_SEARCHED = 10;
 
     private final Engine<T> engine;
     private final Settings<T> settings;
@@ -130,8 +134,18 @@ final class Reports<T> {
         return failure == null ? "" : " The last attempt to open failed: " + reason(failure);
     }
 
+    /** With the first cause that is about a connection, since drivers wrap that in words of their own. */
     private static String reason(Throwable failure) {
-        return failure.getMessage() == null ? failure.toString() : failure.getMessage();
+        String reason = failure.getMessage() == null ? failure.toString() : failure.getMessage();
+        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause)
+                .limit(CAUSES_SEARCHED)
+                .flatMap(each -> Stream.concat(Stream.of(each), Stream.of(each.getSuppressed())))
+                .filter(SocketException.class::isInstance)
+                .findFirst()
+                .map(Throwable::getMessage)
+                .filter(cause -> !reason.contains(cause))
+                .map(cause -> reason + " (" + cause + ")")
+                .orElse(reason);
     }
 
     private record Holder<T>(@Nullable Thread thread, long nanos, T resource) {}

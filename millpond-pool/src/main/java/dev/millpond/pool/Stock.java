@@ -88,7 +88,9 @@ final class Stock<T> {
             return;
         }
         int prompt = youngerThan(opens, PROMPT_OPEN);
-        int wanted = Math.max(engine.queue.demand() - promptChecks() - prompt, shortfall());
+        // A new pool doubles towards its minimum, so that spare logins do not slow its first caller down.
+        int spare = fillers > 0 ? shortfall() : (int) Math.min(shortfall(), Math.max(1, opened) - prompt);
+        int wanted = Math.max(engine.queue.demand() - promptChecks() - prompt, spare);
         for (int i = Math.min(wanted, OPENS_AT_ONCE - prompt); i > 0 && mayOpen(now); i--) {
             open(now, null);
         }
@@ -113,12 +115,11 @@ final class Stock<T> {
                     timeout,
                     late -> attempt(settings.closer(), late));
             Thread.interrupted();
-            switch (outcome) {
-                case Done<T>(T resource) -> {
-                    engine.listeners.tell(PoolListener::opened, System.nanoTime() - now);
-                    openSucceeded(resource, startEpoch, predecessor);
-                }
-                case Failed<T> failed -> openFailed(failed, startEpoch, predecessor);
+            if (outcome instanceof Done<T>(T resource)) {
+                engine.listeners.tell(PoolListener::opened, System.nanoTime() - now);
+                openSucceeded(resource, startEpoch, predecessor);
+            } else {
+                openFailed((Failed<T>) outcome, startEpoch, predecessor);
             }
         });
         opens.put(thread, now);

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
 import java.io.OutputStream;
+import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
@@ -105,6 +106,13 @@ public final class WatchedSocket extends Socket {
             streams.connect(unixAddress == null ? address : unixAddress, timeoutMillis);
         } catch (IOException | RuntimeException e) {
             close();
+            if (unixAddress != null && e instanceof SocketException) {
+                // Drivers name the host in their URL, which is not where this went.
+                var named = new ConnectException(
+                        "Cannot connect to the Unix socket " + unixAddress + ": " + e.getMessage());
+                named.initCause(e);
+                throw named;
+            }
             throw e;
         }
     }

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.RedisServer;
 import java.io.IOException;
+import java.net.ConnectException;
 import java.net.Socket;
 import java.util.Arrays;
 import java.util.List;
@@ -47,6 +48,29 @@ class OpeningTest extends PoolFixture {
         Pool<Thing> pool = pool(20, builder -> builder.openTimeout(FOREVER));
         Caller.results(Caller.startMany(60, () -> touch(pool)));
         assertThat(mostPlaces).hasValue(20);
+    }
+
+    @Test
+    void aNewPoolOpensForItsFirstCallerBeforeItsMinimum() {
+        var first = new CountDownLatch(1);
+        whileOpening = attempt -> first.await();
+        long start = System.nanoTime();
+        Pool<Thing> pool = pool(10, builder -> builder.minimumIdle(10).openTimeout(FOREVER));
+        Caller<Lease<Thing>> caller = waiter(pool);
+        // Each second of silence starts one more, in case those before it hang.
+        assertThat(pool.stats().opening()).isBetween(1, 1 + (int) since(start).toSeconds());
+        first.countDown();
+        caller.result().close();
+        eventually(() -> pool.stats().idle() == 10);
+    }
+
+    @Test
+    void aFailureNamesTheConnectionErrorThatADriverWrapped() {
+        whileOpening = attempt -> {
+            throw new IOException("The attempt failed.", new ConnectException("No route to db7"));
+        };
+        Pool<Thing> pool = pool(1, builder -> builder.failFastOn(_ -> true));
+        assertThatThrownBy(pool::get).hasMessageContaining("The attempt failed. (No route to db7)");
     }
 
     @Test

@@ -251,7 +251,8 @@ class WatchedSocketTest {
     void aFailedConnectClosesTheSocket() throws Exception {
         socket = WatchedSocket.unix(directory.resolve("absent"));
         assertThatThrownBy(() -> socket.connect(UnixDomainSocketAddress.of(directory)))
-                .isInstanceOf(SocketException.class);
+                .isInstanceOf(SocketException.class)
+                .hasMessageContaining(directory.resolve("absent").toString());
         assertThat(socket.isClosed()).isTrue();
         socket = new WatchedSocket();
         assertThatThrownBy(() -> socket.connect(InetSocketAddress.createUnresolved("localhost", 0)))

@@ -32,14 +32,16 @@ final class Distance {
      * Returns how much of a call's time was the server's. This may ping: after a long call, which could mean that the
      * network has slowed, and now and then on a lane, whose batches say little about an empty round trip.
      */
-    long subtractFrom(long elapsed, long now, boolean onLane) throws SQLException {
+    long subtractFrom(long elapsed, long now, boolean onLane, boolean mayPing) throws SQLException {
         if (elapsed < nanos) {
             nanos = elapsed;
         }
         long age = now - confirmed;
         if (elapsed < NEAR_NANOS) {
             confirmed = now;
-        } else if (age > BETWEEN_PINGS && (elapsed - nanos > Query.SLOW_NANOS || (onLane && age > 200 * nanos))) {
+        } else if (mayPing
+                && age > BETWEEN_PINGS
+                && (elapsed - nanos > Query.SLOW_NANOS || (onLane && age > 200 * nanos))) {
             ping();
         }
         return Math.max(0, elapsed - nanos);

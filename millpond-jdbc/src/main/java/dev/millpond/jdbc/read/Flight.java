@@ -90,7 +90,8 @@ final class Flight {
         }
         long now = System.nanoTime();
         try {
-            cost = lane.distance.subtractFrom(now - started, now, !direct);
+            // Nothing could stop a ping at the deadline of a caller who makes it.
+            cost = lane.distance.subtractFrom(now - started, now, !direct, !direct || batch.first().timeout == 0);
         } catch (SQLException | RuntimeException e) {
             dead = true;
         }

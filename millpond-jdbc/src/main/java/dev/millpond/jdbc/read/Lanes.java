@@ -384,9 +384,7 @@ final class Lanes {
                     name + ": a read got no connection within " + millis + " ms ("
                             + flights.size() + " of " + connections + " read connections busy, " + backlog.size()
                             + " more reads waiting). "
-                            + (cause == null
-                                    ? "Raise readConnections or connectionTimeout, or speed up the slow reads."
-                                    : "The last attempt to connect failed: " + cause.getMessage()),
+                            + sessions.advice(cause),
                     "08001",
                     cause));
         }

@@ -24,15 +24,9 @@ final class Sessions implements PoolListener {
     Borrowed tryBorrow(boolean inAHurry) {
         followPrimary();
         try {
-            return Borrowed.of(
-                    inAHurry
-                            ? lanes.pool.get(Duration.ZERO)
-                            : lanes.pool.tryGet().orElse(null));
+            return Borrowed.of((inAHurry ? lanes.pool.tryGet(Duration.ZERO) : lanes.pool.tryGet()).orElse(null));
         } catch (PoolException e) {
             return null; // A lane will meet it too, if it lasts.
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            return null;
         }
     }
 
@@ -71,6 +65,16 @@ final class Sessions implements PoolListener {
     @Nullable
     Throwable lastConnectFailure() {
         return lastConnectFailure;
+    }
+
+    /** What to do about a read that got no connection. */
+    String advice(@Nullable Throwable connectFailure) {
+        if (lanes.pool.isSuspended()) {
+            return "The pool is suspended.";
+        }
+        return connectFailure == null
+                ? "Raise readConnections or connectionTimeout, or speed up the slow reads."
+                : "The last attempt to connect failed: " + connectFailure.getMessage();
     }
 
     @Override

@@ -63,18 +63,18 @@ public final class Login {
             @Nullable String unixSocket,
             Supplier<Credentials> credentials)
             throws SQLException {
-        String shownUrl = new Secrets(url, properties, null).hide(url);
+        Supplier<String> shownUrl = () -> new Secrets(url, properties, null).hide(url);
         Driver driver;
         try {
             driver = given == null ? DriverManager.getDriver(url) : given;
         } catch (SQLException e) {
             throw new SQLException(
-                    "No JDBC driver accepts the URL " + shownUrl
+                    "No JDBC driver accepts the URL " + shownUrl.get()
                             + ". Check its spelling, and that the driver is on the class path.",
                     "08001");
         }
         if (!driver.acceptsURL(url)) {
-            throw new SQLException(driver.getClass().getName() + " does not accept the URL " + shownUrl, "08001");
+            throw new SQLException(driver.getClass().getName() + " does not accept the URL " + shownUrl.get(), "08001");
         }
         var all = new Properties();
         properties.forEach((key, value) -> all.put(key.toString(), value.toString()));
@@ -90,7 +90,7 @@ public final class Login {
         }
         if (!Sockets.install(driver, url, all, unixSocket) && unixSocket != null) {
             throw new IllegalArgumentException("unixSocket needs the PostgreSQL, MariaDB or MySQL driver, and no other"
-                    + " socket factory or proxy, but the URL is " + shownUrl);
+                    + " socket factory or proxy, but the URL is " + shownUrl.get());
         }
         return new Login(null, driver, url, all, unixSocket, credentials);
     }
