@@ -182,12 +182,14 @@ final class Forwarders {
         if (method.getName().endsWith("Batch")) {
             return "return runBatch(s -> s." + call + ");";
         }
-        String kind = method.getReturnType() == ResultSet.class
-                ? "runQuery"
-                : method.getReturnType() == boolean.class ? "runAny" : "runUpdate";
+        String sql = types.length == 0 ? "null" : "a0";
+        if (method.getReturnType() == ResultSet.class) {
+            return "return runQuery(%s, s -> s.%s);".formatted(sql, call);
+        }
+        String kind = method.getReturnType() == boolean.class ? "runAny" : "runUpdate";
         String keys = types.length < 2 ? "false" : types[1] == int.class ? "a1 == RETURN_GENERATED_KEYS" : "true";
         String zero = method.getReturnType() == int.class ? ", 0" : method.getReturnType() == long.class ? ", 0L" : "";
-        return "return %s(%s, %s, s -> s.%s);".formatted(kind, types.length == 0 ? "null" : "a0", keys + zero, call);
+        return "return %s(%s, %s, s -> s.%s);".formatted(kind, sql, keys + zero, call);
     }
 
     /** The record of a parameter keeps its own copy of anything that the caller could change afterwards. */

@@ -17,6 +17,8 @@ import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.postgresql.PGConnection;
 
 class CleanSessionTest {
@@ -71,6 +73,7 @@ class CleanSessionTest {
                     + " FROM information_schema.system_variables WHERE variable_scope = 'SESSION'",
             "SELECT CONCAT_WS(' ', DATABASE(), CURRENT_ROLE(), @mark, @@in_transaction, IS_USED_LOCK(DATABASE()))",
             "SELECT YEAR(NOW()) > 2000",
+            "SELECT CONCAT_WS(' ', @other, CHARSET(@other), IFNULL(@other, 5), IFNULL(@mark, 5), CHARSET(@mark))",
             "SELECT count(*) FROM scratch",
             "EXECUTE one",
             "HANDLER item READ FIRST",
@@ -88,6 +91,11 @@ class CleanSessionTest {
             "SET autocommit = 0; INSERT INTO item (n) VALUES (1)",
             "use `$box_other`",
             "SET @mark = 'x'",
+            "set @Other := 1.5, @MARK = 7;",
+            "SET time_zone = '+09:00', SESSION foreign_key_checks = OFF, unique_checks = 0, sql_safe_updates = 1",
+            "SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 2, @mark = 3",
+            "SET @other = marked()",
+            "SET @other = (@mark := 1)",
             "SELECT @`mark` := 'x'",
             "SELECT 'x' INTO @mark",
             "SELECT ';', \"\\\";\"; SET @mark = 'x'",
@@ -180,6 +188,39 @@ class CleanSessionTest {
             box.admin(
                     "CREATE DEFINER = $box PROCEDURE $box.mark() SET @mark = 'x'",
                     "CREATE FUNCTION $box.marked() RETURNS text RETURN @mark := 'x'");
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void assignedVariablesAreUndoneInOneRoundTripUnlessSomethingElseChanged(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            box.admin("CREATE TRIGGER $box.marks BEFORE INSERT ON $box.item FOR EACH ROW SET @mark = 'x'");
+            FaultRelay relay = box.relay();
+            MillpondDataSource pool = box.pool(1, relay);
+            pool.fill();
+            long before = relay.roundTrips();
+            Sandbox.execute(pool, setMark(box));
+            assertThat(mark(box, pool)).isEmpty();
+            assertThat(relay.roundTrips() - before).isEqualTo(3);
+
+            try (Connection connection = pool.getConnection();
+                    Statement batch = connection.createStatement()) {
+                batch.addBatch("SET @other = 1");
+                batch.addBatch("INSERT INTO item (n) VALUES (1)");
+                batch.executeBatch();
+            }
+            assertThat(mark(box, pool)).isEmpty();
+
+            // This server does not know the setting, so undoing it fails as well.
+            assertThatThrownBy(() -> Sandbox.execute(pool, "SET max_execution_time = 1"))
+                    .isInstanceOf(SQLException.class);
+            for (int i = 0; i < 200; i++) {
+                Sandbox.execute(pool, "SET @v" + i + " = 1");
+            }
+            assertThat(Sandbox.query(pool, "SELECT count(*) <= 64 FROM information_schema.user_variables"))
+                    .isEqualTo("1");
+            assertThat(pool.stats().opened()).isOne();
         }
     }
 

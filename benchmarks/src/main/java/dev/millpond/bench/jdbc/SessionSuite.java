@@ -31,9 +31,11 @@ public final class SessionSuite implements Suite {
             }
         });
         return List.of(
-                dirty(POSTGRES, "SET statement_timeout = 60000"),
-                dirty(MARIADB, "SET @tenant = 1"),
-                dirty(MYSQL, "SET @tenant = 1"),
+                dirty("", POSTGRES, "SET statement_timeout = 60000"),
+                dirty("", MARIADB, "SET @tenant = 1"),
+                dirty("", MYSQL, "SET @tenant = 1"),
+                dirty("whole-reset/", POSTGRES, "SELECT pg_advisory_lock_shared(1)"),
+                dirty("whole-reset/", MARIADB, "SET sql_mode = 'ANSI'"),
                 Benchmark.of(
                                 "jdbc/sharing/think",
                                 "1,024 callers query, then sleep 10 ms while holding; pool 10, PostgreSQL")
@@ -45,9 +47,9 @@ public final class SessionSuite implements Suite {
                 nothingToGain(MARIADB));
     }
 
-    private static Benchmark dirty(Service database, String set) {
+    private static Benchmark dirty(String kind, Service database, String set) {
         return Benchmark.of(
-                        "jdbc/dirty/" + database.name(),
+                        "jdbc/dirty/" + kind + database.name(),
                         "every borrow runs " + set + " (clean: SELECT 1), then a query")
                 .needs(database)
                 .millpond(trial -> thenQuery(trial, database, set))

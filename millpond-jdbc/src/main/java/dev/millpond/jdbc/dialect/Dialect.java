@@ -177,8 +177,12 @@ public class Dialect {
         throw new SQLException("This database has no way to reset a session.");
     }
 
-    /** A cheaper {@link #reset} for a session in which only settings changed. Returns false if there is none. */
-    public boolean resetSettings() throws SQLException {
+    /**
+     * A cheaper {@link #reset} for a session in which only settings changed. Returns false if there is none.
+     *
+     * @param variables the settings that changed, where the classifier names them
+     */
+    public boolean resetSettings(Set<String> variables) throws SQLException {
         return false;
     }
 

@@ -6,6 +6,8 @@ import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.Map;
 import java.util.Set;
@@ -36,6 +38,13 @@ abstract class MySqlDialect extends Dialect {
     private static final Set<String> ALWAYS_RESTORED =
             Set.of("character_set_client", "character_set_connection", "character_set_results", "collation_connection");
 
+    /** The server keeps an emptied user variable until a reset, so only so many are left to it. */
+    private static final int MOST_EMPTIED = 64;
+
+    /** The values, as SQL, of the variables that the login left different from the server's defaults. */
+    private final Map<String, String> setAtLogin = new HashMap<>();
+
+    private final Set<String> emptied = new HashSet<>();
     private @Nullable String restore;
     private @Nullable String database;
 
@@ -94,14 +103,8 @@ abstract class MySqlDialect extends Dialect {
      */
     @Override
     public void noteLoginState() throws SQLException {
-        try {
-            // Reveals what triggers and views do, at no cost to later statements.
-            execute("SET SESSION session_track_state_change = ON");
-        } catch (SQLException e) {
-            if (isFatal(e)) {
-                throw e;
-            }
-        }
+        // Reveals what triggers and views do, at no cost to later statements.
+        executeIfSupported("SET SESSION session_track_state_change = ON");
         if (!driverCanReset()) {
             return;
         }
@@ -113,7 +116,8 @@ abstract class MySqlDialect extends Dialect {
         variables("SESSION").forEach((name, value) -> {
             boolean differs = !value.equals(global.getOrDefault(name, value)) && !NOT_RESTORED.contains(name);
             if (differs || ALWAYS_RESTORED.contains(name)) {
-                set.add(name + " = " + setting(name, value));
+                setAtLogin.put(name, setting(name, value));
+                set.add(name + " = " + setAtLogin.get(name));
             }
         });
         database = query("SELECT DATABASE()");
@@ -138,6 +142,7 @@ abstract class MySqlDialect extends Dialect {
     public void reset(boolean dropPrepared) throws SQLException {
         String sql = String.valueOf(restore);
         sendReset();
+        emptied.clear();
         try {
             execute(sql);
         } catch (SQLException changed) {
@@ -146,6 +151,36 @@ abstract class MySqlDialect extends Dialect {
             }
             use(database);
             execute(sql);
+        }
+    }
+
+    /** One round trip where a reset takes two, and it keeps the server's prepared statements. */
+    @Override
+    public boolean resetSettings(Set<String> variables) throws SQLException {
+        emptied.addAll(variables);
+        if (variables.isEmpty() || emptied.size() > MOST_EMPTIED) {
+            return false;
+        }
+        var set = new StringJoiner(", ", "SET ", "");
+        for (String name : variables) {
+            // A plain NULL would leave the variable its type.
+            set.add(
+                    name.startsWith("@")
+                            ? name + " = CAST(NULL AS BINARY)"
+                            : "SESSION " + name + " = " + setAtLogin.getOrDefault(name, "DEFAULT"));
+        }
+        return executeIfSupported(set.toString());
+    }
+
+    private boolean executeIfSupported(String sql) throws SQLException {
+        try {
+            execute(sql);
+            return true;
+        } catch (SQLException e) {
+            if (isFatal(e)) {
+                throw e;
+            }
+            return false;
         }
     }
 

@@ -138,7 +138,7 @@ final class PostgresDialect extends Dialect {
     }
 
     @Override
-    public boolean resetSettings() throws SQLException {
+    public boolean resetSettings(Set<String> variables) throws SQLException {
         resetKeepingPlans(settingsReset);
         return true;
     }

@@ -247,8 +247,7 @@ final class ConnectionHandle extends ForwardingConnection {
 
     private void applied(Session held, State next, Setting<?> setting) {
         wanted = next;
-        held.applied(next, setting);
-        if ((setting == Setting.SCHEMA || setting == Setting.CLIENT_INFO) && held.inTransaction()) {
+        if (held.applied(next, setting)) {
             // A rollback may undo it, so only this session knows its value.
             pin(PinReason.SESSION_STATE);
         }

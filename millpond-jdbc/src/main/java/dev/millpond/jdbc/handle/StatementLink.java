@@ -202,8 +202,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         }
     }
 
-    final @Nullable ResultSet runQuery(@Nullable String sql, boolean keys, Query<S, ResultSet> call)
-            throws SQLException {
+    final @Nullable ResultSet runQuery(@Nullable String sql, Query<S, ResultSet> call) throws SQLException {
         try {
             return outgoing(run(sql, false, call), ResultSet.class);
         } finally {

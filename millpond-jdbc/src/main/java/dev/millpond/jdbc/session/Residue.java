@@ -5,10 +5,14 @@ import dev.millpond.jdbc.dialect.Dialect;
 import dev.millpond.jdbc.sql.SqlClassifier;
 import dev.millpond.jdbc.sql.SqlTraits;
 import java.sql.SQLException;
+import java.util.HashSet;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** What a holder has left in a session that JDBC's setters do not cover, and its removal. */
 final class Residue {
+    private static final int MOST_VARIABLES = 64;
+
     private final Dialect dialect;
     private final @Nullable String initSql;
     private final boolean initSqlPrepares;
@@ -28,6 +32,10 @@ final class Residue {
     private boolean hasPrepared;
     /** Whether the session may be dirty with more than plain settings. */
     private boolean beyondSettings;
+    /** The variables that the holder has assigned by name. */
+    private final Set<String> variables = new HashSet<>();
+    /** Whether anything but such assignments has been sent since the last statement's report. */
+    private boolean unexplained;
 
     /** Finishes the login: notes what a reset must restore, and runs the init SQL. */
     Residue(Dialect dialect, SqlClassifier classifier, Options options, boolean privateDatabase) throws SQLException {
@@ -44,9 +52,13 @@ final class Residue {
     }
 
     void note(SqlTraits traits) {
+        unexplained |= traits.variables().isEmpty();
         if (traits.changesSession()) {
             dirty = true;
-            beyondSettings |= !traits.changesOnlySettings();
+            beyondSettings |= !traits.changesOnlySettings() || variables.size() > MOST_VARIABLES;
+            if (!beyondSettings) {
+                variables.addAll(traits.variables());
+            }
             hasPrepared |= traits.preparesStatements();
             spoiled |= traits.survivesReset() && resets;
         }
@@ -56,6 +68,12 @@ final class Residue {
     void noteReport(boolean changed) {
         dirty |= changed;
         beyondSettings |= changed;
+    }
+
+    /** As {@link #noteReport}, for a report that came with the reply to a statement. */
+    void noteStatementsReport(boolean changed) {
+        noteReport(changed && unexplained);
+        unexplained = false;
     }
 
     void noteUnwrapped() {
@@ -100,7 +118,7 @@ final class Residue {
 
     /** Call outside a transaction, with auto-commit on. Returns whether more than settings was cleared. */
     boolean reset() throws SQLException {
-        boolean whole = beyondSettings || resetsAlways || !initSqlOnlySets || !dialect.resetSettings();
+        boolean whole = beyondSettings || resetsAlways || !initSqlOnlySets || !dialect.resetSettings(variables);
         if (whole) {
             dialect.reset(hasPrepared || initSqlPrepares);
         }
@@ -109,6 +127,7 @@ final class Residue {
         dirty = false;
         hasPrepared = false;
         beyondSettings = false;
+        variables.clear();
         return whole;
     }
 

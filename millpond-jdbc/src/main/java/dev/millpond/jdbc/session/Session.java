@@ -118,11 +118,13 @@ public final class Session {
         return failure instanceof SessionState.Unrestorable;
     }
 
-    /** Records a setting that the holder has made on {@link #raw} itself. */
-    public void applied(State wanted, Setting<?> setting) {
+    /** Records a setting that the holder has made on {@link #raw} itself. Returns whether a rollback may undo it. */
+    public boolean applied(State wanted, Setting<?> setting) {
         state.actual = wanted;
         dialect.takeChangeReport();
-        residue.settingsUncertain |= Residue.isUndoable(setting) && inTransaction();
+        boolean uncertain = Residue.isUndoable(setting) && inTransaction();
+        residue.settingsUncertain |= uncertain;
+        return uncertain;
     }
 
     State initial() {
@@ -183,15 +185,13 @@ public final class Session {
         wire.heard();
         // After a failure the report may be of a new session, if the driver has reconnected by itself.
         if (succeeded) {
-            noteStatementsReport();
+            residue.noteStatementsReport(takeStatementsReport());
         }
         return cancellation.requested;
     }
 
-    private void noteStatementsReport() {
-        if (dialect.takeChangeReport() && !dialect.causesChangeReport(cancellation.running)) {
-            residue.noteReport(true);
-        }
+    private boolean takeStatementsReport() {
+        return dialect.takeChangeReport() && !dialect.causesChangeReport(cancellation.running);
     }
 
     public boolean isBusy() {
@@ -268,7 +268,7 @@ public final class Session {
         } catch (SQLException e) {
             spoil();
         }
-        noteStatementsReport();
+        residue.noteReport(takeStatementsReport());
         writeRefused |= !readOnlyWanted && demotions.everWritable && dialect.isRefusedWrite(failure);
         explainRefusedWrite();
         return false;

@@ -52,6 +52,9 @@ public final class SqlClassifier {
         for (Reading reading : Reading.of(syntax, sql)) {
             var lexer = new Lexer(sql, reading);
             SqlTraits found = new Analysis(syntax, functions, lexer).run();
+            if (syntax == Syntax.MYSQL && found.changesSession()) {
+                found = found.onlyAssigning(Assignments.in(sql, reading));
+            }
             traits = traits == null ? found : traits.or(found);
             anyComplete |= !lexer.unclosed;
         }

@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.sql;
 
+import java.util.Set;
 import java.util.StringJoiner;
 
 /** What a text of SQL may do. Each trait holds if it holds for any statement of the text. Immutable. */
@@ -33,7 +34,14 @@ public final class SqlTraits {
     private final int parameters;
     private final int end;
 
+    private final Set<String> variables;
+
     SqlTraits(int bits, int parameters, int end) {
+        this(bits, parameters, end, Set.of());
+    }
+
+    private SqlTraits(int bits, int parameters, int end, Set<String> variables) {
+        this.variables = variables;
         this.bits = bits;
         this.parameters = parameters;
         this.end = end;
@@ -44,9 +52,14 @@ public final class SqlTraits {
         return (bits & CHANGES_SESSION) != 0;
     }
 
-    /** Whether all that it changes in the session is what PostgreSQL's {@code RESET ALL} undoes. */
+    /** Whether all that it changes in the session is its {@link #variables}, or what PostgreSQL's RESET ALL undoes. */
     public boolean changesOnlySettings() {
         return (bits & BEYOND_SETTINGS) == 0;
+    }
+
+    /** The MySQL variables that it gives constants to, if it does nothing else. */
+    public Set<String> variables() {
+        return variables;
     }
 
     /** Whether it changes something that the server's own session reset does not undo. */
@@ -115,7 +128,14 @@ public final class SqlTraits {
     /** The traits of a text that the server may read in either of two ways. */
     SqlTraits or(SqlTraits other) {
         int disagreement = parameters == other.parameters && end == other.end ? 0 : ALONE;
-        return new SqlTraits(bits | other.bits | disagreement, parameters, end);
+        return variables.equals(other.variables)
+                ? new SqlTraits(bits | other.bits | disagreement, parameters, end, variables)
+                : new SqlTraits(bits | other.bits | disagreement | BEYOND_SETTINGS, parameters, end);
+    }
+
+    /** The traits of a text that does no more than assign these, if there are any. */
+    SqlTraits onlyAssigning(Set<String> names) {
+        return names.isEmpty() ? this : new SqlTraits(bits & ~BEYOND_SETTINGS, parameters, end, names);
     }
 
     @Override
