@@ -7,7 +7,6 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.SocketAddress;
 import java.net.SocketException;
-import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.SelectionKey;
@@ -40,6 +39,7 @@ final class ChannelStreams {
     private final ByteBuffer arrived = ByteBuffer.allocate(BUFFER).limit(0);
 
     private final Spin spin = new Spin();
+    private final Trickle trickle = new Trickle();
     /** Whether something was written since the last read of the channel. Only a hint, so it may race. */
     private boolean requested;
 
@@ -119,19 +119,16 @@ final class ChannelStreams {
                 count = poll(target);
             }
             readable.noteReply(count == 0);
+            trickle.noteRequest();
         }
-        while (count == 0) {
-            try {
-                await(readable, timeoutMillis);
-            } catch (SocketTimeoutException late) {
-                // It may be the poller that is late, and not the peer.
-                count = tryRead(target);
-                if (count == 0) {
-                    throw late;
-                }
-                break;
-            }
+        if (count == 0 && trickle.nap()) {
             count = tryRead(target);
+        }
+        if (count == 0) {
+            do {
+                await(readable, timeoutMillis);
+            } while ((count = tryRead(target)) == 0);
+            trickle.notePiece(count);
         }
         return count;
     }

@@ -7,7 +7,9 @@ import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -26,10 +28,13 @@ import org.jspecify.annotations.Nullable;
  * wait. The poller disarms and then looks for a waiter; a waiter announces itself and then looks whether the socket is
  * armed. One of them sees the other. Closing follows the same rule.
  *
+ * <p>A wait here is brief, and its caller goes on with a selector of its own. So no timeout depends on the poller, and
+ * nothing hangs while it has no carrier, as when every carrier is pinned by a class that is being initialised.
+ *
  * <p>A poller ends with its last socket.
  */
 final class Poller {
-    /** How late a {@linkplain Watch#awaitBriefly brief wait} ends, if the scheduler is on time. */
+    /** The longest that a wait lasts, if timers are on time. */
     static final long BRIEF = TimeUnit.MILLISECONDS.toNanos(50);
 
     private static final int CORES_PER_POLLER = 8;
@@ -41,6 +46,8 @@ final class Poller {
             .name("millpond-poller")
             .inheritInheritableThreadLocals(false)
             .factory();
+
+    private static final Executor LATER = CompletableFuture.delayedExecutor(BRIEF, TimeUnit.NANOSECONDS, Runnable::run);
 
     // Guarded by the class.
     private static final @Nullable Poller[] RUNNING =
@@ -64,18 +71,14 @@ final class Poller {
         if (poller == null) {
             poller = new Poller(next);
             // It cannot end before the channel has registered, or failed to: ending takes this lock.
-            start(poller::run);
+            Thread thread = THREADS.newThread(poller::run);
+            thread.setContextClassLoader(Poller.class.getClassLoader());
+            thread.start();
             RUNNING[next] = poller;
         }
         var watch = poller.new Watch(channel);
         poller.watches.add(watch);
         return watch;
-    }
-
-    private static void start(Runnable work) {
-        Thread thread = THREADS.newThread(work);
-        thread.setContextClassLoader(Poller.class.getClassLoader());
-        thread.start();
     }
 
     @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on what the scheduler does.
@@ -84,9 +87,9 @@ final class Poller {
             for (int round = 1; !endIfUnused(); round++) {
                 selector.select(Poller::onReadable);
                 if (round % ROUNDS_BETWEEN_DETOURS == 0) {
-                    // This thread and those that it wakes could keep a carrier to themselves for ever.
-                    Background.wakeThroughSharedQueue(Thread.currentThread());
-                    LockSupport.park(this);
+                    // This thread and those that it wakes could keep a carrier to themselves for ever. A timer
+                    // brings it back through the scheduler's shared queue, behind whoever waits there.
+                    LockSupport.parkNanos(this, 1);
                 } else {
                     Thread.yield();
                 }
@@ -134,11 +137,10 @@ final class Poller {
         }
     }
 
-    /** One timer serves every brief wait: a virtual thread's own would cost as much as the rest of its wait. */
+    /** One timer, on a platform thread, ends every wait: a virtual thread's own would cost as much as the rest of its wait. */
     private void nudgeSoon() {
         if (!nudgeComing.get() && nudgeComing.compareAndSet(false, true)) {
-            start(() -> {
-                LockSupport.parkNanos(BRIEF);
+            LATER.execute(() -> {
                 nudgeComing.set(false);
                 watches.forEach(Watch::nudge);
             });
@@ -151,7 +153,6 @@ final class Poller {
         /** Taken by whoever wakes it with news of the socket. */
         private final AtomicReference<@Nullable Thread> waiter = new AtomicReference<>();
 
-        private volatile boolean brief;
         /** If true, the key asks for reads, or the poller is about to look for a waiter. */
         private volatile boolean armed;
         /** The poller's own count. */
@@ -167,23 +168,11 @@ final class Poller {
             return key.isValid();
         }
 
-        /** Returns whether the socket is worth a look. It may return early. Zero nanoseconds is no limit. */
-        boolean await(long nanos) {
-            return park(nanos, false);
-        }
-
-        /** As {@link #await}, for about {@link #BRIEF} at most. */
-        boolean awaitBriefly() {
-            return park(0, true);
-        }
-
-        private boolean park(long nanos, boolean briefly) {
-            brief = briefly;
+        /** Returns whether the socket is worth a look, after {@link #BRIEF} at most. */
+        boolean await() {
             waiter.set(Thread.currentThread());
             try {
-                if (briefly) {
-                    nudgeSoon();
-                }
+                nudgeSoon();
                 if (!armed) {
                     armed = true;
                     ask(SelectionKey.OP_READ);
@@ -192,11 +181,7 @@ final class Poller {
                 if (!key.isValid()) {
                     return true;
                 }
-                if (nanos == 0) {
-                    LockSupport.park(this);
-                } else {
-                    LockSupport.parkNanos(this, nanos);
-                }
+                LockSupport.park(this);
                 return waiter.get() == null;
             } finally {
                 waiter.setRelease(null);
@@ -248,10 +233,7 @@ final class Poller {
         }
 
         private void nudge() {
-            Thread thread = waiter.get();
-            if (brief) {
-                LockSupport.unpark(thread);
-            }
+            LockSupport.unpark(waiter.get());
         }
     }
 }

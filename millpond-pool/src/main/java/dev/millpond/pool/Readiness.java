@@ -44,8 +44,10 @@ final class Readiness {
     void await(int timeoutMillis, @Nullable Canceller canceller) throws IOException {
         long start = timeoutMillis == 0 ? 0 : System.nanoTime();
         long timeout = TimeUnit.MILLISECONDS.toNanos(timeoutMillis);
-        boolean needsNoTimer = isPolled() && timeout > 2 * Poller.BRIEF;
-        if (needsNoTimer ? watch().awaitBriefly() : pause(timeout)) {
+        boolean usesPoller =
+                polled && Thread.currentThread().isVirtual() && (timeout == 0 || timeout > 2 * Poller.BRIEF);
+        // A reply that is already there beats an interrupt and a timeout, so the selector has a look in any case.
+        if ((usesPoller && watch().await()) || select(usesPoller ? -1 : timeout)) {
             return;
         }
         int cancels = 0;
@@ -66,7 +68,7 @@ final class Readiness {
                     }
                     pause = Math.min(pause, FIRST_CANCEL_PAUSE << Math.min(attempt, 6));
                 }
-            } while (!pause(pause == Long.MAX_VALUE ? 0 : pause));
+            } while (!select(pause == Long.MAX_VALUE ? 0 : pause));
         } finally {
             if (cancels > 0) {
                 Thread.currentThread().interrupt();
@@ -97,14 +99,6 @@ final class Readiness {
         }
     }
 
-    private boolean isPolled() {
-        return polled && Thread.currentThread().isVirtual();
-    }
-
-    private boolean pause(long nanos) throws IOException {
-        return isPolled() ? watch().await(nanos) : select(nanos);
-    }
-
     private Poller.Watch watch() throws IOException {
         Poller.Watch known = watch;
         if (known == null || !known.isValid()) {
@@ -117,9 +111,11 @@ final class Readiness {
         return known;
     }
 
+    /** Zero is no limit, and less does not wait. */
     private boolean select(long nanos) throws IOException {
         try {
-            return selector().select(key -> {}, Math.ceilDiv(nanos, 1_000_000)) > 0;
+            Selector own = selector();
+            return (nanos < 0 ? own.selectNow(key -> {}) : own.select(key -> {}, Math.ceilDiv(nanos, 1_000_000))) > 0;
         } catch (ClosedSelectorException | CancelledKeyException e) {
             throw new ClosedChannelException();
         }

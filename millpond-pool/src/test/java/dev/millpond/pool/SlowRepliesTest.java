@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
@@ -14,7 +15,9 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
+import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.Callable;
@@ -85,7 +88,9 @@ class SlowRepliesTest {
 
     private static <V> Caller<V> parked(Callable<V> read) {
         Caller<V> caller = Caller.start(read);
-        eventually(() -> LockSupport.getBlocker(caller.thread()) instanceof Poller.Watch);
+        // The wait starts on the poller, and soon moves to the socket's own selector.
+        eventually(() -> LockSupport.getBlocker(caller.thread()) instanceof Poller.Watch
+                || Arrays.toString(caller.thread().getStackTrace()).contains("doSelect"));
         return caller;
     }
 
@@ -138,6 +143,64 @@ class SlowRepliesTest {
     }
 
     @Test
+    void aSocketWhoseRepliesAreLateWaitsOnThePoller() throws Exception {
+        Pair pair = polled();
+        eventually(() -> {
+            Caller<Integer> caller = parked(() -> pair.ask(1));
+            boolean onPoller = LockSupport.getBlocker(caller.thread()) instanceof Poller.Watch;
+            pair.answer(7);
+            return caller.result() == 7 && onPoller;
+        });
+    }
+
+    @Test
+    void aReaderThatPinsTheOnlyCarrierGetsItsReply() throws Exception {
+        Process jvm = new ProcessBuilder(
+                        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                        "-Djdk.virtualThreadScheduler.parallelism=1",
+                        "-cp",
+                        System.getProperty("java.class.path"),
+                        PinnedReader.class.getName())
+                .redirectError(ProcessBuilder.Redirect.INHERIT)
+                .start();
+        try {
+            assertThat(jvm.waitFor(PoolFixture.PATIENCE)).isTrue();
+            assertThat(jvm.exitValue()).isEqualTo(7);
+        } finally {
+            jvm.destroyForcibly();
+        }
+    }
+
+    /** Reads while its class is being initialised, which pins its thread. */
+    static final class PinnedReader {
+        private static Pair pair;
+
+        private static final class Lazy {
+            static final int REPLY = ask();
+        }
+
+        private static int ask() {
+            try {
+                return pair.ask(1);
+            } catch (IOException e) {
+                throw new UncheckedIOException(e);
+            }
+        }
+
+        public static void main(String[] args) throws Exception {
+            var test = new SlowRepliesTest();
+            test.listen();
+            pair = test.polled();
+            Caller<Integer> reader = Caller.start(() -> Lazy.REPLY);
+            eventually(() -> reader.thread().getState() == Thread.State.WAITING
+                    || reader.thread().getState() == Thread.State.TIMED_WAITING
+                    || Arrays.toString(reader.thread().getStackTrace()).contains("doSelect"));
+            pair.answer(7);
+            System.exit(reader.result());
+        }
+    }
+
+    @Test
     void thePeersCloseWakesTheReader() throws Exception {
         Pair pair = polled();
         Caller<Integer> caller = parked(() -> pair.socket.getInputStream().read());
@@ -153,7 +216,7 @@ class SlowRepliesTest {
             Poller.Watch watch = Poller.watch(channel);
             for (int i = 0; i < 2; i++) {
                 Caller<Boolean> caller = parked(() -> {
-                    while (!watch.await(0)) {
+                    while (!watch.await()) {
                         Thread.onSpinWait();
                     }
                     return true;
