@@ -208,7 +208,16 @@ class CleanSessionTest {
                     Statement batch = connection.createStatement()) {
                 batch.addBatch("SET @other = 1");
                 batch.addBatch("INSERT INTO item (n) VALUES (1)");
+                batch.addBatch("DO 1");
                 batch.executeBatch();
+            }
+            assertThat(mark(box, pool)).isEmpty();
+
+            try (Connection connection = pool.getConnection();
+                    Statement statement = connection.createStatement()) {
+                statement.execute("SET @other = 1");
+                assertThatThrownBy(() -> statement.execute("INSERT INTO item (n) VALUES (2), ('no number')"))
+                        .isInstanceOf(SQLException.class);
             }
             assertThat(mark(box, pool)).isEmpty();
 

@@ -196,6 +196,15 @@ public class Dialect {
         return false;
     }
 
+    /** Whether the server's report on this statement may come late, or be mistaken for the driver's doing. */
+    public final boolean mayHideChangeReport(@Nullable Statement statement) {
+        try {
+            return statement == null || statement.getFetchSize() != 0 || causesChangeReport(statement);
+        } catch (SQLException e) {
+            return true;
+        }
+    }
+
     /** Makes {@code LAST_INSERT_ID()} and its kin answer as in a new session, if that can be done. */
     public boolean clearInsertIds() throws SQLException {
         return false;

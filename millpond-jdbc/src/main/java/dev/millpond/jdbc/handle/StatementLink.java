@@ -299,7 +299,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             }
             Session held = Objects.requireNonNull(on);
             guardEarlierValues(traits, held);
-            boolean batchControls = batch && batchSql != null && noteBatch(batchSql, held);
+            boolean batchControls = batch && noteBatch(held);
             return batchControls || mayEndTransaction(traits) ? Sent.CONTROL : Sent.STATEMENT;
         } catch (SQLException e) {
             throw link.failed(link.session, e, Sent.NOTHING_LASTING);
@@ -323,10 +323,11 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         return traits.controlsTransaction() || traits.changesSession();
     }
 
-    /** Returns whether any of the texts may end the transaction. */
-    private boolean noteBatch(List<String> texts, Session held) throws SQLException {
+    /** Returns whether any text of the batch may end the transaction. */
+    private boolean noteBatch(Session held) throws SQLException {
+        held.noteBatch();
         boolean control = false;
-        for (String sql : texts) {
+        for (String sql : batchSql == null ? List.<String>of() : batchSql) {
             SqlTraits traits = held.classifier.classify(sql);
             guardEarlierValues(traits, held);
             held.note(traits);

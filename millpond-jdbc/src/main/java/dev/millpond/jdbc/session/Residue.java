@@ -53,6 +53,7 @@ final class Residue {
 
     void note(SqlTraits traits) {
         unexplained |= traits.variables().isEmpty();
+        beyondSettings |= hasVariables() && traits.hasSeveralStatements();
         if (traits.changesSession()) {
             dirty = true;
             beyondSettings |= !traits.changesOnlySettings() || variables.size() > MOST_VARIABLES;
@@ -73,7 +74,18 @@ final class Residue {
     /** As {@link #noteReport}, for a report that came with the reply to a statement. */
     void noteStatementsReport(boolean changed) {
         noteReport(changed && unexplained);
+        // A server that does not report an assignment reports nothing.
+        beyondSettings |= !changed && !unexplained;
         unexplained = false;
+    }
+
+    /** Notes a call that the server's reports do not cover. If a reset is due anyway, it had better be whole. */
+    void noteUnreported() {
+        beyondSettings = true;
+    }
+
+    boolean hasVariables() {
+        return !variables.isEmpty();
     }
 
     void noteUnwrapped() {

@@ -178,6 +178,11 @@ public final class Session {
         residue.note(traits);
     }
 
+    /** Only the last reply of a batch carries the server's report. */
+    public void noteBatch() {
+        residue.noteUnreported();
+    }
+
     /** Returns whether the statement was cancelled, by an interrupt or by the pool's closing. */
     public boolean end(boolean succeeded) {
         busy = false;
@@ -186,6 +191,9 @@ public final class Session {
         // After a failure the report may be of a new session, if the driver has reconnected by itself.
         if (succeeded) {
             residue.noteStatementsReport(takeStatementsReport());
+        }
+        if (!succeeded || (residue.hasVariables() && dialect.mayHideChangeReport(cancellation.running))) {
+            residue.noteUnreported();
         }
         return cancellation.requested;
     }
