@@ -12,15 +12,19 @@ import org.openjdk.jmh.runner.CompilerHints;
 
 /** Runs each contender in a JVM of its own, and owns the servers that they share. */
 final class Launcher {
-    /** A fixed heap, so that no contender is timed while it grows. The collector is the JVM's choice. */
+    /** A heap that is ready, so that no contender is timed while it faults pages in. The collector is the JVM's choice. */
     private static final List<String> JVM_FLAGS = List.of(
             "-Xms1g",
             "-Xmx2g",
+            "-XX:+AlwaysPreTouch",
             "--enable-native-access=ALL-UNNAMED",
             "--sun-misc-unsafe-memory-access=allow",
             "-Xlog:jfr+startup=off");
 
     private static final Duration SET_UP_ALLOWANCE = Duration.ofMinutes(2);
+
+    private static final double TOLERATED_STEAL = 0.05;
+    private static final int ATTEMPTS = 2;
 
     private final Map<String, Service.Running> servers = new LinkedHashMap<>();
     private final Duration warmup;
@@ -46,7 +50,26 @@ final class Launcher {
         }
         command.addAll(List.of("-cp", Catalog.jar().toString(), Trial.class.getName()));
         command.addAll(List.of(entry.suite(), benchmark.name(), contender, warmup.toString(), time.toString()));
-        return answerOf(command);
+        return leastDisturbed(command);
+    }
+
+    /** On a shared machine other guests come and go. The choice looks at the time that they took, never at a figure. */
+    private Measurement leastDisturbed(List<String> command) throws IOException, InterruptedException {
+        Measurement best = Measurement.NONE;
+        double least = Double.MAX_VALUE;
+        for (int attempt = 0; attempt < ATTEMPTS && least > TOLERATED_STEAL; attempt++) {
+            CpuTicks before = CpuTicks.now();
+            Measurement figures = answerOf(new ArrayList<>(command));
+            double stolen = CpuTicks.now().shareStolenSince(before);
+            if (figures.failed() || figures.get(Metric.ERRORS) > 0) {
+                return figures;
+            }
+            if (stolen < least) {
+                least = stolen;
+                best = figures;
+            }
+        }
+        return best;
     }
 
     private Measurement answerOf(List<String> command) throws IOException, InterruptedException {
