@@ -85,4 +85,67 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- The tests that lean most on a driver, again on the oldest drivers that the docs name. -->
+    <profile>
+      <id>older-drivers</id>
+      <activation>
+        <property>
+          <name>!quick</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>older-drivers</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <includes>
+                    <include>CleanSessionTest</include>
+                    <include>DifferentialTest</include>
+                    <include>ReconnectTest</include>
+                    <include>ReadIsolationTest</include>
+                    <include>CancellationTest</include>
+                    <include>ReadTest</include>
+                  </includes>
+                  <excludedGroups>reports</excludedGroups>
+                  <!-- That pgjdbc asserts that a batch's connection is open, also after losing it. -->
+                  <enableAssertions>false</enableAssertions>
+                  <reportNameSuffix>older-drivers</reportNameSuffix>
+                  <classpathDependencyExcludes>
+                    <exclude>org.postgresql:postgresql</exclude>
+                    <exclude>org.mariadb.jdbc:mariadb-java-client</exclude>
+                    <exclude>com.mysql:mysql-connector-j</exclude>
+                  </classpathDependencyExcludes>
+                  <additionalClasspathDependencies>
+                    <dependency>
+                      <groupId>org.postgresql</groupId>
+                      <artifactId>postgresql</artifactId>
+                      <version>42.7.4</version>
+                    </dependency>
+                    <dependency>
+                      <groupId>org.mariadb.jdbc</groupId>
+                      <artifactId>mariadb-java-client</artifactId>
+                      <version>3.5.1</version>
+                    </dependency>
+                    <dependency>
+                      <groupId>com.mysql</groupId>
+                      <artifactId>mysql-connector-j</artifactId>
+                      <version>8.4.0</version>
+                    </dependency>
+                  </additionalClasspathDependencies>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

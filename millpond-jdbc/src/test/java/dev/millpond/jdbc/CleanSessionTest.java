@@ -15,6 +15,7 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -22,6 +23,9 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.postgresql.PGConnection;
 
 class CleanSessionTest {
+    /** Left out of the run on older drivers: version 3 of MariaDB's cannot read the server's reports. */
+    private static final String NEEDS_REPORTS = "reports";
+
     private static final List<String> POSTGRESQL_STATE = List.of(
             "SELECT string_agg(name || '=' || setting, ' ' ORDER BY name) FROM pg_settings WHERE name !~ 'plpgsql'",
             "SELECT current_user || session_user",
@@ -191,6 +195,7 @@ class CleanSessionTest {
         }
     }
 
+    @Tag(NEEDS_REPORTS)
     @ParameterizedTest
     @EnumSource(names = {"MARIADB", "MYSQL"})
     void assignedVariablesAreUndoneInOneRoundTripUnlessSomethingElseChanged(Db db) throws Exception {
@@ -293,6 +298,7 @@ class CleanSessionTest {
         }
     }
 
+    @Tag(NEEDS_REPORTS)
     @OnEveryDriver
     void theServersOwnReportRevealsWhatATriggerDid(Db db) throws Exception {
         try (var box = new Sandbox(db)) {

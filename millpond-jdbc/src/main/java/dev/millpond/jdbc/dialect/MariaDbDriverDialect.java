@@ -30,6 +30,12 @@ final class MariaDbDriverDialect extends MySqlDialect {
                 && !setsUserVariables(settings.sessionVariables());
     }
 
+    /** Version 3 takes such a report for a change of database, and reads the name from past the end of the reply. */
+    @Override
+    boolean driverReadsChangeReports() throws SQLException {
+        return driver.getMetaData().getDriverMajorVersion() >= 4;
+    }
+
     @Override
     void sendReset() throws SQLException {
         // The pool has restored the JDBC state; the driver would put it back to the URL's.

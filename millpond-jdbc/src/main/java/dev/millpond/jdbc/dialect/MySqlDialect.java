@@ -45,6 +45,7 @@ abstract class MySqlDialect extends Dialect {
     private final Map<String, String> setAtLogin = new HashMap<>();
 
     private final Set<String> emptied = new HashSet<>();
+    private boolean reportsChanges;
     private @Nullable String restore;
     private @Nullable String database;
 
@@ -54,6 +55,11 @@ abstract class MySqlDialect extends Dialect {
 
     /** Whether the driver can send COM_RESET_CONNECTION, and did nothing at login but set system variables. */
     abstract boolean driverCanReset();
+
+    /** Whether the driver copes with a reply that reports a change to the session as a whole. */
+    boolean driverReadsChangeReports() throws SQLException {
+        return true;
+    }
 
     abstract void sendReset() throws SQLException;
 
@@ -104,7 +110,8 @@ abstract class MySqlDialect extends Dialect {
     @Override
     public void noteLoginState() throws SQLException {
         // Reveals what triggers and views do, at no cost to later statements.
-        executeIfSupported("SET SESSION session_track_state_change = ON");
+        reportsChanges =
+                driverReadsChangeReports() && executeIfSupported("SET SESSION session_track_state_change = ON");
         if (!driverCanReset()) {
             return;
         }
@@ -158,7 +165,7 @@ abstract class MySqlDialect extends Dialect {
     @Override
     public boolean resetSettings(Set<String> variables) throws SQLException {
         emptied.addAll(variables);
-        if (variables.isEmpty() || emptied.size() > MOST_EMPTIED) {
+        if (!reportsChanges || variables.isEmpty() || emptied.size() > MOST_EMPTIED) {
             return false;
         }
         var set = new StringJoiner(", ", "SET ", "");

@@ -76,7 +76,11 @@ enum Driver {
                     new Class<?>[] {JdbcConnection.class},
                     (_, method, arguments) -> {
                         try {
-                            return method.getName().equals("getConnectionLock") ? lock : method.invoke(real, arguments);
+                            return switch (method.getName()) {
+                                // Version 8 synchronises on a mutex instead.
+                                case "getConnectionLock", "getConnectionMutex" -> lock;
+                                default -> method.invoke(real, arguments);
+                            };
                         } catch (InvocationTargetException e) {
                             throw e.getTargetException();
                         }
