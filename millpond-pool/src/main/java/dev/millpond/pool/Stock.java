@@ -38,6 +38,7 @@ final class Stock<T> {
     private int epoch;
 
     long opened;
+    private long firstOpened;
     long failures;
     /** Null once an open has succeeded since. */
     @Nullable
@@ -88,9 +89,7 @@ final class Stock<T> {
             return;
         }
         int prompt = youngerThan(opens, PROMPT_OPEN);
-        // A new pool doubles towards its minimum, so that spare logins do not slow its first caller down.
-        int spare = fillers > 0 ? shortfall() : (int) Math.min(shortfall(), Math.max(1, opened) - prompt);
-        int wanted = Math.max(engine.queue.demand() - promptChecks() - prompt, spare);
+        int wanted = Math.max(engine.queue.demand() - promptChecks() - prompt, spares(now, prompt));
         for (int i = Math.min(wanted, OPENS_AT_ONCE - prompt); i > 0 && mayOpen(now); i--) {
             open(now, null);
         }
@@ -98,6 +97,15 @@ final class Stock<T> {
             engine.rouseHousekeeper(); // It makes the retry that is not yet due.
             refuseIfHopeless(engine.slots.isEmpty());
         }
+    }
+
+    /** A new pool opens one, lets its first caller get going, and then doubles towards its minimum. */
+    private int spares(long now, int prompt) {
+        if (fillers > 0) {
+            return shortfall();
+        }
+        long atOnce = opened == 0 ? 1 : now - firstOpened < Housekeeper.TICK ? 0 : opened;
+        return (int) Math.min(shortfall(), atOnce - prompt);
     }
 
     boolean mayOpen(long now) {
@@ -132,7 +140,9 @@ final class Stock<T> {
         synchronized (engine) {
             long now = System.nanoTime();
             opens.remove(Thread.currentThread());
-            opened++;
+            if (opened++ == 0) {
+                firstOpened = now;
+            }
             forgetFailures();
             openTimeoutScale = 1;
             var slot = new Slot<>(resource, engine, now, now + lifetime - jitter);

@@ -6,10 +6,10 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -69,15 +69,10 @@ final class PostgresDialect extends Dialect {
 
     @Override
     public Set<String> harmlessFunctions() throws SQLException {
-        var names = new HashSet<String>();
-        try (Statement statement = raw.createStatement();
-                ResultSet rows = statement.executeQuery(
-                        "SELECT proname FROM pg_catalog.pg_proc GROUP BY 1 HAVING bool_and(provolatile <> 'v')")) {
-            while (rows.next()) {
-                names.add(rows.getString(1).toLowerCase(Locale.ROOT));
-            }
-        }
-        return names;
+        // One row, since thousands are slow to read in a JVM that has just started.
+        String names = query("SELECT string_agg(lower(proname), ' ') FROM (SELECT proname FROM pg_catalog.pg_proc"
+                + " WHERE strpos(proname, ' ') = 0 GROUP BY 1 HAVING bool_and(provolatile <> 'v')) AS harmless");
+        return new HashSet<>(Arrays.asList(String.valueOf(names).split(" ", -1)));
     }
 
     @Override
