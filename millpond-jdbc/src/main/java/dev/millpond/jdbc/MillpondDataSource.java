@@ -235,7 +235,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
             if (running == null) {
                 checkNotClosed();
                 Startup.validate(this);
-                Database database = Startup.database(this, name(), Startup.login(this));
+                Database database = Startup.database(this, name(), Logins.of(this));
                 announce(database.pool);
                 running = new Handles(database, isConnectionSharing());
                 handles = running;

@@ -6,19 +6,10 @@ import dev.millpond.jdbc.session.Login;
 import dev.millpond.jdbc.session.Options;
 import dev.millpond.jdbc.session.Session;
 import dev.millpond.pool.PoolBuilder;
-import java.lang.reflect.InvocationTargetException;
-import java.lang.reflect.Method;
 import java.sql.Connection;
-import java.sql.Driver;
-import java.sql.SQLException;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.Locale;
-import java.util.Properties;
-import java.util.function.Supplier;
-import javax.naming.InitialContext;
-import javax.naming.NamingException;
-import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 
 /** Turns settings into a pool of sessions. */
@@ -54,8 +45,7 @@ final class Startup {
     /** The read-only sessions of pipelined reads. */
     static Database lanes(MillpondConfig config, String name, Login login) {
         // Resetting always is for applications whose SQL hides session state, so their reads do not share batches.
-        // Never
-        // resetting would let one read switch off read-only mode for the next.
+        // Never resetting would let one read switch off read-only mode for the next.
         boolean always = config.getSessionReset() == SessionReset.ALWAYS;
         return new Database(
                 login,
@@ -106,93 +96,6 @@ final class Startup {
         return millis == 0 ? ChronoUnit.FOREVER.getDuration() : Duration.ofMillis(millis);
     }
 
-    /** In HikariCP's order of precedence. */
-    static Login login(MillpondConfig config) throws SQLException {
-        Supplier<Credentials> provider = config.getCredentialsProvider();
-        Supplier<Credentials> credentials =
-                provider != null ? provider : () -> new Credentials(config.getUsername(), config.getPassword());
-        Properties properties = config.getDataSourceProperties();
-        String className = text(config.getDataSourceClassName());
-        String url = text(config.getJdbcUrl());
-        DataSource source = config.getDataSource();
-        if (source == null && className != null) {
-            source = configured(create("dataSourceClassName", className, DataSource.class), properties);
-        } else if (source == null && url != null) {
-            String driverName = text(config.getDriverClassName());
-            Driver driver = driverName == null ? null : create("driverClassName", driverName, Driver.class);
-            return Login.through(driver, url, properties, text(config.getUnixSocket()), credentials);
-        } else if (source == null) {
-            source = lookUp(String.valueOf(text(config.getDataSourceJNDI())));
-        }
-        if (text(config.getUnixSocket()) != null) {
-            throw new IllegalArgumentException("unixSocket needs jdbcUrl: a DataSource makes its own connections.");
-        }
-        return Login.through(source, properties, credentials);
-    }
-
-    @SuppressWarnings("BanJNDI") // The name is the application's own setting.
-    private static DataSource lookUp(String name) throws SQLException {
-        try {
-            return InitialContext.doLookup(name);
-        } catch (NamingException e) {
-            throw new SQLException("dataSourceJNDI is " + name + ", which cannot be looked up: " + e, "08001", e);
-        }
-    }
-
-    private static <T> T create(String setting, String className, Class<T> type) {
-        ClassLoader context = Thread.currentThread().getContextClassLoader();
-        try {
-            Class<?> found;
-            try {
-                found = Class.forName(className, true, context);
-            } catch (ClassNotFoundException e) {
-                found = Class.forName(className);
-            }
-            return type.cast(found.getConstructor().newInstance());
-        } catch (ReflectiveOperationException | ClassCastException e) {
-            throw new IllegalArgumentException(
-                    setting + " is " + className + ", but must be a " + type.getSimpleName() + " on the class path.",
-                    e);
-        }
-    }
-
-    private static DataSource configured(DataSource source, Properties properties) {
-        properties.forEach((name, value) -> set(source, name.toString(), value));
-        return source;
-    }
-
-    /** The errors leave out the value and the cause, either of which may show a password. */
-    private static void set(DataSource source, String name, Object value) {
-        for (Method method : source.getClass().getMethods()) {
-            if (method.getName().equalsIgnoreCase("set" + name) && method.getParameterCount() == 1) {
-                try {
-                    Object argument = convert(value, method.getParameterTypes()[0]);
-                    if (argument != null) {
-                        method.invoke(source, argument);
-                        return;
-                    }
-                } catch (InvocationTargetException | IllegalAccessException | NumberFormatException _) {
-                    throw new IllegalArgumentException(
-                            source.getClass().getName() + " does not accept the value of its property " + name + ".");
-                }
-            }
-        }
-        throw new IllegalArgumentException(source.getClass().getName() + " has no property " + name + " to set.");
-    }
-
-    private static @Nullable Object convert(Object value, Class<?> type) {
-        String text = value.toString();
-        return switch (type.getSimpleName()) {
-            case "String" -> text;
-            case "int", "Integer" -> Integer.valueOf(text);
-            case "long", "Long" -> Long.valueOf(text);
-            case "short", "Short" -> Short.valueOf(text);
-            case "boolean", "Boolean" -> Boolean.valueOf(text);
-            case "String[]" -> value instanceof String[] ? value : text.split(",", -1);
-            default -> type.isInstance(value) ? value : null;
-        };
-    }
-
     private static @Nullable Integer isolation(@Nullable String name) {
         if (name == null) {
             return null;
@@ -216,7 +119,7 @@ final class Startup {
     }
 
     /** A blank setting is an absent one, as configuration files often leave them. */
-    private static @Nullable String text(@Nullable String setting) {
+    static @Nullable String text(@Nullable String setting) {
         return setting == null || setting.isBlank() ? null : setting.strip();
     }
 }

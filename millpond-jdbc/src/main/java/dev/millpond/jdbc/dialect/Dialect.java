@@ -5,10 +5,7 @@ import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.util.Objects;
 import java.util.Set;
-import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,13 +16,6 @@ public class Dialect {
     private static final Set<String> FATAL_STATES = Set.of("57P01", "57P02", "57P03", "01002", "JZ0C0", "JZ0C1");
     /** Oracle's connect time limit, and Redshift's lost connection. */
     private static final Set<Integer> FATAL_CODES = Set.of(2399, 500150);
-
-    /** MySQL's limits on connections. They share their states with rejections, but pass. */
-    private static final Set<Integer> SERVER_FULL = Set.of(1040, 1203, 1226);
-    /** MySQL's expired passwords and locked accounts. */
-    private static final Set<Integer> ACCOUNT_BARRED = Set.of(1820, 1862, 3118, 4151);
-
-    private static final Pattern BOUNCER_REJECTION = Pattern.compile("authentication failed|no such (user|database)");
 
     /** What the driver knows, without a round trip, about an open transaction. */
     public enum Transaction {
@@ -57,51 +47,6 @@ public class Dialect {
             return new H2Dialect(raw);
         }
         return wraps(raw, "org.sqlite.SQLiteConnection", false) ? new SqliteDialect(raw) : new Dialect(raw);
-    }
-
-    /** Whether a login failed in a way that trying again does not cure: a bad login, or no such database. */
-    public static boolean isRejection(Throwable failure) {
-        // With several hosts in the URL, drivers wrap the server's answer.
-        return causes(failure).anyMatch(cause -> cause instanceof SQLException sql && rejects(sql));
-    }
-
-    private static boolean rejects(SQLException failure) {
-        String state = String.valueOf(failure.getSQLState());
-        if (state.equals("08P01")) {
-            // PgBouncer gives every error this state.
-            return BOUNCER_REJECTION
-                    .matcher(String.valueOf(failure.getMessage()))
-                    .find();
-        }
-        int code = failure.getErrorCode();
-        return !SERVER_FULL.contains(code)
-                && (state.startsWith("28")
-                        || state.startsWith("42")
-                        || state.equals("3D000")
-                        || state.equals("08004")
-                        || ACCOUNT_BARRED.contains(code));
-    }
-
-    /** The failure and its first causes. */
-    public static Stream<Throwable> causes(Throwable failure) {
-        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(10);
-    }
-
-    /** Whether the database lives only as long as some connection to it is open. */
-    public static boolean isInMemory(String url) {
-        return url.matches("jdbc:h2:((tcp|ssl)://[^/]*/)?mem:.*")
-                || (url.startsWith("jdbc:sqlite:")
-                        && (url.equals("jdbc:sqlite:")
-                                || url.contains(":memory:")
-                                || url.matches(".*(mode=memory|vfs=memdb).*")));
-    }
-
-    /** Whether each connection has a database of its own, which closing it would destroy. */
-    public static boolean isPrivate(String url) {
-        return url.matches("jdbc:h2:mem:(;.*)?")
-                || (url.startsWith("jdbc:sqlite:")
-                        && isInMemory(url)
-                        && !url.matches(".*(cache=shared|file:/.*vfs=memdb).*"));
     }
 
     /** The URL of a database that may live in memory, and otherwise empty. */

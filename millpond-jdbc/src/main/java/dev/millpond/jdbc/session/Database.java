@@ -181,7 +181,7 @@ public final class Database {
                 known = new SqlClassifier(dialect.syntax(), dialect.harmlessFunctions());
                 connectionLimit = dialect.connectionLimit();
                 String url = dialect.embeddedUrl();
-                if (Dialect.isInMemory(url) && !Dialect.isPrivate(url)) {
+                if (MemoryUrls.isInMemory(url) && !MemoryUrls.isPrivate(url)) {
                     anchor = login.connect(login.newSockets());
                 }
                 classifier = known;
@@ -205,7 +205,7 @@ public final class Database {
 
     private boolean failsFast(Throwable failure) {
         // A login that hung says nothing about the next, for which the caller still has time.
-        return Dialect.isRejection(failure)
+        return Failures.isRejection(failure)
                 || (!(failure instanceof TimeoutException)
                         && !everOpened
                         && failsFastAtStart

@@ -1,7 +1,6 @@
 package dev.millpond.jdbc.session;
 
 import dev.millpond.jdbc.Credentials;
-import dev.millpond.jdbc.dialect.Dialect;
 import dev.millpond.jdbc.socket.Sockets;
 import java.sql.Connection;
 import java.sql.Driver;
@@ -111,7 +110,7 @@ public final class Login {
     }
 
     public boolean isPrivate() {
-        return Dialect.isPrivate(url);
+        return MemoryUrls.isPrivate(url);
     }
 
     Sockets newSockets() {

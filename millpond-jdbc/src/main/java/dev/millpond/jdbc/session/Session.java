@@ -66,7 +66,7 @@ public final class Session {
         this.defersState = dialect.defersState();
         this.keepsRunningStatement = dialect.needsRunningStatement();
         SessionState.configure(raw, options);
-        this.residue = new Residue(dialect, classifier, options, Dialect.isPrivate(dialect.embeddedUrl()));
+        this.residue = new Residue(dialect, classifier, options, MemoryUrls.isPrivate(dialect.embeddedUrl()));
         if (!demotions.everWritable && !dialect.isServerReadOnly()) {
             demotions.everWritable = true;
         }
@@ -268,7 +268,7 @@ public final class Session {
         transaction.answered(false);
         try {
             if (wire.isLostBy(failure)) {
-                if (Dialect.causes(failure).anyMatch(SocketTimeoutException.class::isInstance)) {
+                if (Failures.causes(failure).anyMatch(SocketTimeoutException.class::isInstance)) {
                     abandonQuery();
                 }
                 return true;
