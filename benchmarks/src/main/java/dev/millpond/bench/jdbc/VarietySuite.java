@@ -22,6 +22,7 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -46,10 +47,13 @@ public final class VarietySuite implements Suite {
                 level("callers/platform-1", "with one platform thread", POSTGRES, SIZE, loop(1, true)),
                 level("callers/platform-200", "with 200 platform threads", POSTGRES, SIZE, loop(200, true)),
                 level("size/1", "with 1,024 callers on a pool of 1", POSTGRES, 1, LOOP),
-                level("size/500", "with 1,024 callers on a pool of 500, MariaDB", MARIADB, 500, LOOP),
+                withFairHikari(
+                        level("size/500", "with 1,024 callers on a pool of 500, MariaDB", MARIADB, 500, LOOP),
+                        MARIADB,
+                        500),
                 driver(MYSQL),
-                driver(H2),
-                driver(SQLITE),
+                withFairHikari(driver(H2), H2, SIZE),
+                withFairHikari(driver(SQLITE), SQLITE, SIZE),
                 driver(POSTGRES_TLS),
                 driver(MARIADB_TLS),
                 level(
@@ -103,6 +107,22 @@ public final class VarietySuite implements Suite {
 
     private static Benchmark driver(Service database) {
         return level("driver/" + database.name(), "1,024 callers loop; pool 10", database, SIZE, LOOP);
+    }
+
+    /** Shows what HikariCP does once it, too, has to serve every caller. */
+    private static Benchmark withFairHikari(Benchmark benchmark, Service database, int size) {
+        return benchmark.shown(Pools.HIKARI + " behind a fair semaphore", trial -> {
+            DataSource pool = Pools.hikari(trial.url(database), size);
+            var turns = new Semaphore(size, true);
+            return trial.callers(CALLERS).loop(caller -> {
+                turns.acquire();
+                try {
+                    Queries.sum(pool, caller);
+                } finally {
+                    turns.release();
+                }
+            });
+        });
     }
 
     private static Workload loop(int callers, boolean platform) {
