@@ -157,7 +157,8 @@ final class Pump extends ByteToMessageDecoder {
         }
         wire.flush();
         channel.config().setAutoRead(inputEnded || !inbox.isFull());
-        if (connection.outbox.isFinished()) {
+        // An abort that came since the look above has closed the outbox too, and must not pass for a clean end.
+        if (connection.outbox.isFinished() && !resetRequested) {
             if (clientFinished || stage == Stage.HANDSHAKE) {
                 wire.close();
             } else {
