@@ -101,17 +101,23 @@ public final class ReadSuite implements Suite {
                         .besidePlainJdbc("one/mariadb", "One caller reads SELECT ? + ?, MariaDB")
                         .target(0.95),
                 new Row(POSTGRES, Queries.SUM, 1, true)
-                        .besidePlainJdbc("wide/one-platform", "One platform thread reads SELECT ? + ?, PostgreSQL"),
+                        .besidePlainJdbc("wide/one-platform", "One platform thread reads SELECT ? + ?, PostgreSQL")
+                        .target(0.95),
                 new Row(POSTGRES, Queries.LOOKUP, 200, true)
-                        .besidePools("wide/platform", "200 platform threads read by primary key, PostgreSQL"),
+                        .besidePools("wide/platform", "200 platform threads read by primary key, PostgreSQL")
+                        .target(0.95),
                 new Row(POSTGRES, Queries.LOOKUP, 16)
-                        .besidePools("wide/16", "16 callers read by primary key, PostgreSQL"),
+                        .besidePools("wide/16", "16 callers read by primary key, PostgreSQL")
+                        .target(0.95),
                 new Row(POSTGRES, Queries.MIX, 32)
-                        .besidePools("wide/mix-32", "32 callers read a random mix of 20 queries, PostgreSQL"),
+                        .besidePools("wide/mix-32", "32 callers read a random mix of 20 queries, PostgreSQL")
+                        .target(0.95),
                 new Row(POSTGRES, Queries.LARGE, 64)
-                        .besidePools("wide/large", "64 callers read 2,000 rows each, PostgreSQL"),
+                        .besidePools("wide/large", "64 callers read 2,000 rows each, PostgreSQL")
+                        .target(0.95),
                 new Row(MYSQL, Queries.LOOKUP, CALLERS)
-                        .besidePools("wide/mysql", "1,024 callers read by primary key, MariaDB with MySQL's driver"));
+                        .besidePools("wide/mysql", "1,024 callers read by primary key, MariaDB with MySQL's driver")
+                        .target(0.95));
     }
 
     private static Service withTables(Service database) {
