@@ -10,6 +10,7 @@ import java.nio.channels.ClosedSelectorException;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,6 +21,9 @@ final class Readiness {
     private static final long FIRST_CANCEL_PAUSE = TimeUnit.MILLISECONDS.toNanos(50);
 
     private static final int MOSTLY_LATE = 8;
+    private static final int CROWD = 4;
+    /** The threads that wait on any socket. */
+    private static final AtomicInteger WAITING = new AtomicInteger();
 
     private final SocketChannel channel;
     private final int operation;
@@ -30,7 +34,7 @@ final class Readiness {
     private volatile @Nullable Selector selector;
     private volatile Poller.@Nullable Watch watch;
 
-    // The reader's own. Lateness climbs only while more than four replies in five have to be waited for.
+    // The reader's own. Lateness climbs only while more than four replies in five are waited for in a crowd.
     private int lateness;
     private boolean polled;
 
@@ -42,6 +46,15 @@ final class Readiness {
 
     /** Returns when the channel is worth a try. A timeout of zero is none. */
     void await(int timeoutMillis, @Nullable Canceller canceller) throws IOException {
+        WAITING.incrementAndGet();
+        try {
+            block(timeoutMillis, canceller);
+        } finally {
+            WAITING.decrementAndGet();
+        }
+    }
+
+    private void block(int timeoutMillis, @Nullable Canceller canceller) throws IOException {
         long start = timeoutMillis == 0 ? 0 : System.nanoTime();
         long timeout = TimeUnit.MILLISECONDS.toNanos(timeoutMillis);
         boolean usesPoller =
@@ -76,9 +89,12 @@ final class Readiness {
         }
     }
 
-    /** Notes whether a reply has to be waited for. Where most do not, each would wake the poller for nothing. */
+    /**
+     * Notes whether a reply has to be waited for. The poller pays off for a socket that mostly waits in a crowd. Any
+     * other would wake it for nothing, or to pass on one wake-up.
+     */
     void noteReply(boolean late) {
-        lateness = Math.clamp(lateness + (late ? 1 : -4), 0, 2 * MOSTLY_LATE);
+        lateness = Math.clamp(lateness + (late && WAITING.get() >= CROWD ? 1 : -4), 0, 2 * MOSTLY_LATE);
         if (lateness >= MOSTLY_LATE) {
             polled = true;
         } else if (lateness == 0 && polled) {

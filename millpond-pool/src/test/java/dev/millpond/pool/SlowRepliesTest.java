@@ -71,8 +71,12 @@ class SlowRepliesTest {
         return pair;
     }
 
-    /** Answers late until the socket takes to the poller. */
+    /** Answers late, while other readers wait, until the socket takes to the poller. */
     private Pair polled() throws IOException {
+        for (int i = 0; i < 4; i++) {
+            Pair silent = connect();
+            parked(() -> silent.socket.getInputStream().read());
+        }
         Pair pair = connect();
         for (int i = 0; i < 16; i++) {
             Caller<Integer> caller = Caller.start(() -> pair.ask(1));
