@@ -33,7 +33,7 @@ final class ChannelStreams {
     private final Readiness connectable;
     private final Readiness readable;
     private final Readiness writable;
-    /** Guards the two fields below against a probe from another thread than the reader's. */
+    /** Guards the reader's state below against a probe from another thread than the reader's. */
     private final ReentrantLock reading = new ReentrantLock();
     /** Bytes that have arrived and not been read. */
     private final ByteBuffer arrived = ByteBuffer.allocate(BUFFER).limit(0);

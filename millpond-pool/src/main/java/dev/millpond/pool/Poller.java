@@ -127,7 +127,6 @@ final class Poller {
                 RUNNING[index] = null;
             }
         }
-
         try {
             selector.close();
         } catch (IOException e) {
@@ -137,7 +136,7 @@ final class Poller {
         }
     }
 
-    /** One timer, on a platform thread, ends every wait: a virtual thread's own would cost as much as the rest of its wait. */
+    /** One timer, on a platform thread, ends every wait. A timer for each would cost as much as the wait. */
     private void nudgeSoon() {
         if (!nudgeComing.get() && nudgeComing.compareAndSet(false, true)) {
             LATER.execute(() -> {
