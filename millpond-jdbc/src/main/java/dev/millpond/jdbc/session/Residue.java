@@ -34,8 +34,8 @@ final class Residue {
     private boolean beyondSettings;
     /** The variables that the holder has assigned by name. */
     private final Set<String> variables = new HashSet<>();
-    /** Whether anything but such assignments has been sent since the last statement's report. */
-    private boolean unexplained;
+    /** Whether the running statement only assigns them, which explains the server's report of a change. */
+    private boolean assigning;
 
     /** Finishes the login: notes what a reset must restore, and runs the init SQL. */
     Residue(Dialect dialect, SqlClassifier classifier, Options options, boolean privateDatabase) throws SQLException {
@@ -52,9 +52,11 @@ final class Residue {
     }
 
     void note(SqlTraits traits) {
-        unexplained |= traits.variables().isEmpty();
-        beyondSettings |= hasVariables() && traits.hasSeveralStatements();
+        if (hasVariables() && traits.hasSeveralStatements()) {
+            noteUnreported();
+        }
         if (traits.changesSession()) {
+            assigning = !traits.variables().isEmpty();
             dirty = true;
             beyondSettings |= !traits.changesOnlySettings() || variables.size() > MOST_VARIABLES;
             if (!beyondSettings) {
@@ -73,10 +75,13 @@ final class Residue {
 
     /** As {@link #noteReport}, for a report that came with the reply to a statement. */
     void noteStatementsReport(boolean changed) {
-        noteReport(changed && unexplained);
-        // A server that does not report an assignment reports nothing.
-        beyondSettings |= !changed && !unexplained;
-        unexplained = false;
+        if (assigning) {
+            assigning = false;
+            // A server that does not report an assignment reports nothing.
+            beyondSettings |= !changed;
+        } else if (changed) {
+            noteReport(true);
+        }
     }
 
     /** Notes a call that the server's reports do not cover. If a reset is due anyway, it had better be whole. */
@@ -85,7 +90,7 @@ final class Residue {
     }
 
     boolean hasVariables() {
-        return !variables.isEmpty();
+        return dirty && !variables.isEmpty();
     }
 
     void noteUnwrapped() {
@@ -119,6 +124,7 @@ final class Residue {
                 known = known.unknown(setting);
             }
         }
+        assigning = false;
         unwrapped = false;
         settingsUncertain = false;
         return known;
