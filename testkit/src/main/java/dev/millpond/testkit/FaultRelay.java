@@ -48,7 +48,7 @@ public final class FaultRelay implements AutoCloseable {
 
     private FaultRelay(int targetPort) {
         this.targetPort = targetPort;
-        this.listener = Unchecked.call(() -> new ServerSocket(0, 4096, InetAddress.ofLiteral(Host.LOOPBACK)));
+        this.listener = Unchecked.call(() -> new ServerSocket(0, 4096, InetAddress.getByName(Host.LOOPBACK)));
         this.acceptor = THREADS.newThread(this::accept);
     }
 

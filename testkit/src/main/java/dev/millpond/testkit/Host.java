@@ -43,7 +43,7 @@ final class Host {
     }
 
     static InetSocketAddress address(int port) {
-        return new InetSocketAddress(InetAddress.ofLiteral(LOOPBACK), port);
+        return new InetSocketAddress(LOOPBACK, port);
     }
 
     /** Picks below the ephemeral range, so that no outgoing connection takes the port while its server restarts. */
@@ -57,7 +57,8 @@ final class Host {
     }
 
     private static boolean canBind(int port) throws IOException {
-        try (var _ = new ServerSocket(port, 1, InetAddress.ofLiteral(LOOPBACK))) {
+        try {
+            new ServerSocket(port, 1, InetAddress.getByName(LOOPBACK)).close();
             return true;
         } catch (BindException taken) {
             return false;

@@ -1,15 +1,5 @@
 package dev.millpond.testkit;
 
-import static java.lang.constant.ConstantDescs.CD_String;
-import static java.lang.constant.ConstantDescs.CD_void;
-import static java.lang.constant.ConstantDescs.INIT_NAME;
-import static java.lang.constant.ConstantDescs.MTD_void;
-
-import java.lang.classfile.ClassFile;
-import java.lang.classfile.CodeBuilder;
-import java.lang.classfile.TypeKind;
-import java.lang.constant.ClassDesc;
-import java.lang.constant.MethodTypeDesc;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
@@ -17,6 +7,10 @@ import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.objectweb.asm.ClassWriter;
+import org.objectweb.asm.MethodVisitor;
+import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.Type;
 
 /**
  * Writes the six hundred JDBC methods that nobody wants to read, as an ordinary subclass of each {@link Nothing}.
@@ -29,25 +23,21 @@ final class Stubs {
 
     /** Returns the subclass's constructor. The script hears of calls as {@code label.method}. */
     static MethodHandle complete(Class<? extends Nothing> base, String label) {
-        ClassDesc parent = ClassDesc.of(base.getName());
-        byte[] bytes = ClassFile.of().build(ClassDesc.of(Nothing.class.getName() + label), type -> {
-            // Public, because some pools reach a driver's methods by reflection.
-            type.withSuperclass(parent).withFlags(ClassFile.ACC_PUBLIC | ClassFile.ACC_FINAL);
-            type.withMethodBody(
-                    INIT_NAME,
-                    MTD_void,
-                    0,
-                    code -> code.aload(0)
-                            .invokespecial(parent, INIT_NAME, MTD_void)
-                            .return_());
-            for (Method method : base.getInterfaces()[0].getMethods()) {
-                type.withMethodBody(
-                        method.getName(),
-                        descriptor(method),
-                        ClassFile.ACC_PUBLIC,
-                        code -> body(code, base, label, method));
-            }
-        });
+        String parent = Type.getInternalName(base);
+        var type = new ClassWriter(ClassWriter.COMPUTE_MAXS);
+        // Public, because some pools reach a driver's methods by reflection.
+        int access = Opcodes.ACC_PUBLIC | Opcodes.ACC_FINAL;
+        type.visit(Opcodes.V21, access, Type.getInternalName(Nothing.class) + label, null, parent, null);
+        MethodVisitor constructor = type.visitMethod(0, "<init>", "()V", null, null);
+        constructor.visitVarInsn(Opcodes.ALOAD, 0);
+        constructor.visitMethodInsn(Opcodes.INVOKESPECIAL, parent, "<init>", "()V", false);
+        constructor.visitInsn(Opcodes.RETURN);
+        constructor.visitMaxs(0, 0);
+        for (Method method : base.getInterfaces()[0].getMethods()) {
+            String descriptor = Type.getMethodDescriptor(method);
+            body(type.visitMethod(Opcodes.ACC_PUBLIC, method.getName(), descriptor, null, null), base, label, method);
+        }
+        byte[] bytes = type.toByteArray();
         return Unchecked.call(() -> {
             var lookup = MethodHandles.lookup();
             return lookup.findConstructor(lookup.defineClass(bytes), MethodType.methodType(void.class))
@@ -55,31 +45,38 @@ final class Stubs {
         });
     }
 
-    private static void body(CodeBuilder code, Class<?> base, String label, Method method) {
-        ClassDesc parent = ClassDesc.of(base.getName());
-        code.aload(0)
-                .loadConstant(label + "." + method.getName())
-                .invokevirtual(parent, "before", MethodTypeDesc.of(CD_void, CD_String));
-        TypeKind result = TypeKind.from(method.getReturnType());
-        Optional<Method> written = handWritten(base, method);
-        if (written.isPresent()) {
-            Class<?>[] parameters = written.get().getParameterTypes();
-            code.aload(0);
-            for (int i = 0; i < parameters.length; i++) {
-                code.loadLocal(TypeKind.from(parameters[i]), code.parameterSlot(i));
+    private static void body(MethodVisitor code, Class<?> base, String label, Method method) {
+        String parent = Type.getInternalName(base);
+        code.visitVarInsn(Opcodes.ALOAD, 0);
+        code.visitLdcInsn(label + "." + method.getName());
+        code.visitMethodInsn(Opcodes.INVOKEVIRTUAL, parent, "before", "(Ljava/lang/String;)V", false);
+        Type result = Type.getReturnType(method);
+        Method written = handWritten(base, method).orElse(null);
+        if (written != null) {
+            code.visitVarInsn(Opcodes.ALOAD, 0);
+            int slot = 1;
+            for (Type parameter : Type.getArgumentTypes(written)) {
+                code.visitVarInsn(parameter.getOpcode(Opcodes.ILOAD), slot);
+                slot += parameter.getSize();
             }
-            code.invokespecial(parent, written.get().getName(), descriptor(written.get()));
+            String descriptor = Type.getMethodDescriptor(written);
+            code.visitMethodInsn(Opcodes.INVOKESPECIAL, parent, written.getName(), descriptor, false);
         } else {
-            switch (result) {
-                case VOID -> {}
-                case REFERENCE -> code.aconst_null();
-                case LONG -> code.lconst_0();
-                case FLOAT -> code.fconst_0();
-                case DOUBLE -> code.dconst_0();
-                default -> code.iconst_0();
-            }
+            code.visitInsn(zero(result));
         }
-        code.return_(result);
+        code.visitInsn(result.getOpcode(Opcodes.IRETURN));
+        code.visitMaxs(0, 0);
+    }
+
+    private static int zero(Type type) {
+        return switch (type.getSort()) {
+            case Type.VOID -> Opcodes.NOP;
+            case Type.OBJECT, Type.ARRAY -> Opcodes.ACONST_NULL;
+            case Type.LONG -> Opcodes.LCONST_0;
+            case Type.FLOAT -> Opcodes.FCONST_0;
+            case Type.DOUBLE -> Opcodes.DCONST_0;
+            default -> Opcodes.ICONST_0;
+        };
     }
 
     private static Optional<Method> handWritten(Class<?> base, Method method) {
@@ -92,11 +89,5 @@ final class Stubs {
                 .filter(any -> any.getName().startsWith("any"))
                 .filter(any -> wanted != Object.class && wanted.isAssignableFrom(any.getReturnType()))
                 .findFirst();
-    }
-
-    private static MethodTypeDesc descriptor(Method method) {
-        return MethodType.methodType(method.getReturnType(), method.getParameterTypes())
-                .describeConstable()
-                .orElseThrow();
     }
 }
