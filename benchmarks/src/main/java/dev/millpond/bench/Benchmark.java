@@ -1,5 +1,6 @@
 package dev.millpond.bench;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -16,6 +17,7 @@ public final class Benchmark {
     private final List<Target> targets = new ArrayList<>();
     private final List<Service> services = new ArrayList<>();
     private final List<String> jvmFlags = new ArrayList<>();
+    private Duration warmup = Duration.ofSeconds(1);
 
     private Benchmark(String name, String description) {
         this.name = name;
@@ -76,6 +78,16 @@ public final class Benchmark {
     public Benchmark jvmFlags(String... flags) {
         jvmFlags.addAll(List.of(flags));
         return this;
+    }
+
+    /** Warms up for this long unless the command line says otherwise, for frameworks that take long to compile. */
+    public Benchmark warmup(Duration least) {
+        warmup = least;
+        return this;
+    }
+
+    Duration warmup() {
+        return warmup;
     }
 
     List<String> jvmFlags() {

@@ -27,16 +27,14 @@ final class Launcher {
     private static final int ATTEMPTS = 2;
 
     private final Map<String, Service.Running> servers = new LinkedHashMap<>();
-    private final Duration warmup;
     private final Duration time;
 
-    Launcher(Duration warmup, Duration time) {
-        this.warmup = warmup;
+    Launcher(Duration time) {
         this.time = time;
     }
 
     /** The contender's figures, or none if its JVM failed or hung. */
-    Measurement run(Catalog.Entry entry, String contender, List<String> extraFlags) throws Exception {
+    Measurement run(Catalog.Entry entry, String contender, Duration warmup, List<String> extraFlags) throws Exception {
         Benchmark benchmark = entry.benchmark();
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
@@ -50,16 +48,16 @@ final class Launcher {
         }
         command.addAll(List.of("-cp", Catalog.jar().toString(), Trial.class.getName()));
         command.addAll(List.of(entry.suite(), benchmark.name(), contender, warmup.toString(), time.toString()));
-        return leastDisturbed(command);
+        return leastDisturbed(command, SET_UP_ALLOWANCE.plus(warmup.plus(time).multipliedBy(5)));
     }
 
     /** On a shared machine other guests come and go. The choice looks at the time that they took, never at a figure. */
-    private Measurement leastDisturbed(List<String> command) throws IOException, InterruptedException {
+    private Measurement leastDisturbed(List<String> command, Duration limit) throws IOException, InterruptedException {
         Measurement best = Measurement.NONE;
         double least = Double.MAX_VALUE;
         for (int attempt = 0; attempt < ATTEMPTS && least > TOLERATED_STEAL; attempt++) {
             CpuTicks before = CpuTicks.now();
-            Measurement figures = answerOf(new ArrayList<>(command));
+            Measurement figures = answerOf(new ArrayList<>(command), limit);
             double stolen = CpuTicks.now().shareStolenSince(before);
             if (figures.failed() || figures.get(Metric.ERRORS) > 0) {
                 return figures;
@@ -72,12 +70,12 @@ final class Launcher {
         return best;
     }
 
-    private Measurement answerOf(List<String> command) throws IOException, InterruptedException {
+    private Measurement answerOf(List<String> command, Duration limit) throws IOException, InterruptedException {
         Path answer = Files.createTempFile("millpond-bench", ".txt");
         command.add(answer.toString());
         Process jvm = new ProcessBuilder(command).inheritIO().start();
         try {
-            boolean ended = jvm.waitFor(SET_UP_ALLOWANCE.plus(warmup.plus(time).multipliedBy(5)));
+            boolean ended = jvm.waitFor(limit);
             return ended && jvm.exitValue() == 0 ? Measurement.decode(Files.readString(answer)) : Measurement.NONE;
         } finally {
             jvm.descendants().forEach(ProcessHandle::destroyForcibly);

@@ -12,6 +12,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -39,8 +40,12 @@ public final class Main implements Callable<Integer> {
 
     @Option(
             names = {"-w", "--warmup"},
-            description = "Seconds of warm-up; a load takes up to four times this while the JIT compiler is busy.")
-    private double warmup = 1;
+            description = "Seconds of warm-up, for most benchmarks 1. A load takes up to four times this while the JIT"
+                    + " compiler is busy.")
+    private @Nullable Double warmup;
+
+    @Option(names = "--exact-warmup", description = "Warm up no longer than that.")
+    private boolean exactWarmup;
 
     @Option(
             names = {"-t", "--time"},
@@ -102,11 +107,11 @@ public final class Main implements Callable<Integer> {
             System.err.println("No benchmark's name starts with " + names + ". \"./dev bench list\" names them.");
             return 2;
         }
-        if (warmup <= 0 || time <= 0 || repeat < 1) {
+        if ((warmup != null && warmup <= 0) || time <= 0 || repeat < 1) {
             System.err.println("--warmup, --time and --repeat must be above 0.");
             return 2;
         }
-        var launcher = new Launcher(seconds(warmup), seconds(time));
+        var launcher = new Launcher(seconds(time));
         boolean sound = true;
         try {
             for (Catalog.Entry entry : chosen) {
@@ -128,11 +133,12 @@ public final class Main implements Callable<Integer> {
         Benchmark benchmark = entry.benchmark();
         System.out.printf("%n%s: %s%n", benchmark.name(), benchmark.description());
         Map<String, List<Measurement>> repeats = new LinkedHashMap<>();
+        Duration least = warmup == null ? benchmark.warmup() : seconds(warmup);
         // Contenders take turns, so that a slow spell of the machine does not fall on one of them.
         for (int round = 0; round < repeat; round++) {
             for (String contender : benchmark.contenders().keySet()) {
                 if (isChosen(contender)) {
-                    Measurement figures = launcher.run(entry, contender, flags(benchmark, contender));
+                    Measurement figures = launcher.run(entry, contender, least, flags(benchmark, contender));
                     repeats.computeIfAbsent(contender, _ -> new ArrayList<>()).add(figures);
                     print(benchmark, contender, figures);
                 }
@@ -145,6 +151,7 @@ public final class Main implements Callable<Integer> {
 
     private List<String> flags(Benchmark benchmark, String contender) throws IOException {
         List<String> flags = new ArrayList<>(jvmFlags);
+        flags.add("-D" + Meter.EXACT_WARMUP + "=" + exactWarmup);
         if (jfr) {
             Path file = Files.createDirectories(TARGET.resolve("jfr"))
                     .resolve((benchmark.name() + "-" + contender).replaceAll("\\W+", "-") + ".jfr");
@@ -160,7 +167,7 @@ public final class Main implements Callable<Integer> {
                 contender.equals(Benchmark.MILLPOND) || benchmark.peers().contains(contender);
         String line = figures.values().entrySet().stream()
                 .filter(figure -> figure.getKey() != Metric.ERRORS || figure.getValue() > 0)
-                .map(figure -> "%-16s"
+                .map(figure -> "%-15s "
                         .formatted(
                                 figure.getKey().label() + " " + figure.getKey().format(figure.getValue())))
                 .collect(Collectors.joining());

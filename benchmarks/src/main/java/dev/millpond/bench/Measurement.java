@@ -30,9 +30,13 @@ public final class Measurement {
         return new Measurement(copy);
     }
 
-    /** A copy with the rate multiplied, for when each timed call did that many operations. */
+    /** A copy with the rate multiplied and the processor time divided, for when each timed call did that many operations. */
     public Measurement times(double operationsPerCall) {
-        return with(Metric.RATE, get(Metric.RATE) * operationsPerCall);
+        var copy = new EnumMap<>(values);
+        copy.computeIfPresent(Metric.RATE, (_, rate) -> rate * operationsPerCall);
+        copy.computeIfPresent(Metric.CPU, (_, nanos) -> nanos / operationsPerCall);
+        copy.computeIfPresent(Metric.ALL_CPU, (_, nanos) -> nanos / operationsPerCall);
+        return new Measurement(copy);
     }
 
     /** The figure, or NaN if it was not measured. */

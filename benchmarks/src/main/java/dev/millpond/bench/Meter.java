@@ -18,11 +18,13 @@ import org.HdrHistogram.Histogram;
  * code. Latencies include the operations still under way at the end: they are the ones that an unfair pool starved.
  */
 final class Meter {
+    static final String EXACT_WARMUP = "millpond.bench.exactWarmup";
+
     private static final int STRIPES = 8;
     private static final int LONGS_PER_CACHE_LINE = 8;
     private static final long LONGEST_NANOS = Duration.ofMinutes(10).toNanos();
     private static final Duration WARMUP_STEP = Duration.ofMillis(250);
-    private static final int LONGEST_WARMUP_FACTOR = 4;
+    private static final int LONGEST_WARMUP_FACTOR = Boolean.getBoolean(EXACT_WARMUP) ? 1 : 4;
     private static final Duration LONGEST_DRAIN = Duration.ofSeconds(2);
 
     private final int callers;
@@ -74,11 +76,18 @@ final class Meter {
     /** Waits out the warm-up and the measurement, then stops the callers. */
     Measurement measure(Trial trial, boolean closedLoop) throws InterruptedException {
         Histogram[] measured = histograms();
+        // Their first use loads classes, which must not fall into the measurement.
+        CpuTicks.now();
+        ownCpuNanos();
         warmUp(trial.warmup());
         latencies = measured;
         long start = System.nanoTime();
         long[] before = counts();
+        CpuTicks machineBefore = CpuTicks.now();
+        long cpuBefore = ownCpuNanos();
         Thread.sleep(trial.time());
+        long cpu = ownCpuNanos() - cpuBefore;
+        long machineCpu = CpuTicks.now().busyNanosSince(machineBefore);
         long elapsed = System.nanoTime() - start;
         long[] after = counts();
         running = false;
@@ -87,6 +96,12 @@ final class Meter {
         long operations = Arrays.stream(after).sum() - Arrays.stream(before).sum();
         Measurement result = Measurement.of(Metric.RATE, (double) operations * 1e9 / (double) elapsed)
                 .with(Metric.ERRORS, errors.doubleValue());
+        if (operations > 0) {
+            result = result.with(Metric.CPU, (double) cpu / (double) operations);
+        }
+        if (operations > 0 && machineCpu > 0) {
+            result = result.with(Metric.ALL_CPU, (double) machineCpu / (double) operations);
+        }
         if (closedLoop) {
             long starved = IntStream.range(0, callers)
                     .filter(i -> before[i] == after[i])
@@ -94,6 +109,10 @@ final class Meter {
             result = result.with(Metric.STARVED, (double) starved);
         }
         return withLatencies(result, measured);
+    }
+
+    private static long ownCpuNanos() {
+        return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
     }
 
     /** Warms up for the given time, and for up to four times that while the JIT compiler is still busy. */

@@ -17,6 +17,10 @@ public enum Metric {
     P99("p99"),
     /** The 99.9th percentile of latency, in nanoseconds. */
     P999("p99.9"),
+    /** Processor time of the contender's JVM for each operation, in nanoseconds. */
+    CPU("cpu"),
+    /** Processor time of the whole machine for each operation, in nanoseconds: with the server's and the relay's. */
+    ALL_CPU("all cpu"),
     /** Callers that finished no operation while the clock ran. */
     STARVED("starved"),
     /** Operations that threw. */
@@ -43,7 +47,7 @@ public enum Metric {
     String format(double value) {
         return switch (this) {
             case RATE -> scaled(value, "/s", " k/s", " M/s", " G/s");
-            case TIME, P50, P99, P999 -> scaled(value, " ns", " us", " ms", " s");
+            case TIME, P50, P99, P999, CPU, ALL_CPU -> scaled(value, " ns", " us", " ms", " s");
             case BYTES -> scaled(Math.rint(value), " B", " kB", " MB", " GB");
             case STARVED, ERRORS -> Long.toString(Math.round(value));
         };

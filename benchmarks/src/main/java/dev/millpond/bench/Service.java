@@ -4,9 +4,12 @@ import dev.millpond.testkit.MariaDbServer;
 import dev.millpond.testkit.PostgresServer;
 import dev.millpond.testkit.RedisServer;
 import dev.millpond.testkit.SqlServer;
+import java.time.Duration;
 import java.util.concurrent.Callable;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /**
  * A server that benchmarks need. The parent JVM starts it once, on first need, and stops it at the end of the run;
@@ -16,6 +19,9 @@ import java.util.function.Supplier;
  * @param starter starts the server, and loads any data that all contenders share
  */
 public record Service(String name, Callable<Running> starter) {
+    private static final Duration DISTANCE = Duration.ofNanos(500_000);
+    private static final Pattern LOOPBACK_PORT = Pattern.compile("(?<=127\\.0\\.0\\.1:)\\d+");
+
     /** A Redis server. */
     public static final Service REDIS = new Service("redis", () -> {
         RedisServer server = RedisServer.start();
@@ -43,6 +49,25 @@ public record Service(String name, Callable<Running> starter) {
     /** Something that lives inside each contender's JVM, so there is nothing to start. */
     public static Service embedded(String name, String url) {
         return new Service(name, () -> new Running(url, () -> {}));
+    }
+
+    /**
+     * This server half a millisecond away, as in one data centre. Every contender goes through the same relay. It is a
+     * service of its own, for {@link Benchmark#needs} and {@link Trial#url}.
+     */
+    public Service distant() {
+        return new Service(name + "-distant", () -> {
+            Running near = starter.call();
+            Matcher port = LOOPBACK_PORT.matcher(near.url());
+            if (!port.find()) {
+                throw new IllegalArgumentException(name + " has no port on loopback to relay to");
+            }
+            DelayRelay.Running relay = DelayRelay.start(Integer.parseInt(port.group()), DISTANCE);
+            return new Running(port.replaceFirst(Integer.toString(relay.port())), () -> {
+                relay.close();
+                near.stopper().close();
+            });
+        });
     }
 
     /** A started server: where it listens, and how to stop it. */

@@ -30,6 +30,9 @@
  * request or a fixed arrival rate for the rest. Anything else (an outside tool, bytes, a start-up time) returns its own
  * {@link dev.millpond.bench.Measurement}.
  *
+ * <p>Loads also report the processor time for each operation, and {@code Service.POSTGRES.distant()} is the same server
+ * half a millisecond away.
+ *
  * <h2>Running</h2>
  *
  * <pre>

@@ -19,6 +19,16 @@ class LoadTest {
     }
 
     @Test
+    void processorTimeIsForEachOperationAndLeavesOutWaiting() throws InterruptedException {
+        var longer = new Trial(Duration.ZERO, Duration.ofSeconds(1));
+
+        Measurement figures = longer.callers(10).loop(_ -> Thread.sleep(200));
+
+        assertThat(figures.get(Metric.CPU)).isBetween(0.0, 100e6);
+        assertThat(figures.times(2).get(Metric.CPU)).isEqualTo(figures.get(Metric.CPU) / 2);
+    }
+
+    @Test
     void failuresAreCounted() throws InterruptedException {
         var failed = new AtomicBoolean();
 
