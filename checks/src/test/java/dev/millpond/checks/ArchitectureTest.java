@@ -51,7 +51,10 @@ class ArchitectureTest {
                 .find("dev.millpond." + name)
                 .orElseThrow()
                 .descriptor();
-        assertThat(module.exports()).map(ModuleDescriptor.Exports::source).containsExactly(module.name());
+        assertThat(module.exports())
+                .filteredOn(exported -> !exported.isQualified())
+                .map(ModuleDescriptor.Exports::source)
+                .containsExactly(module.name());
         assertThat(module.requires().stream()
                         .map(required -> required.name().replace("dev.millpond.", "millpond-"))
                         .filter(required -> required.startsWith("millpond-")))

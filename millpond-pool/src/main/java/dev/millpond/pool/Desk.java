@@ -64,6 +64,16 @@ final class Desk<T> {
         return slot == null ? null : begin(slot, System.nanoTime() - start);
     }
 
+    @Nullable
+    Slot<T> borrowIfRoom() throws InterruptedException {
+        Slot<T> slot = takeFree();
+        if (slot != null) {
+            return begin(slot, 0);
+        }
+        var waiter = new Waiter<T>(System.nanoTime(), borrowTimeout);
+        return engine.enqueueIfRoom(waiter) ? finishWait(waiter) : null;
+    }
+
     Slot<T> replace(Slot<T> dead, long ticket) throws InterruptedException {
         var waiter = new Waiter<T>(System.nanoTime(), borrowTimeout);
         long borrowedAt = dead.borrowedAt;

@@ -102,6 +102,22 @@ final class Engine<T> {
         return waiter.isAnswered() || !leaveUnlessChecking(waiter);
     }
 
+    /** Queues the waiter only if it will not depend on a return. */
+    synchronized boolean enqueueIfRoom(Waiter<T> waiter) {
+        requireOpen();
+        long lent = slots.stream().filter(Slot::isHeld).count();
+        if (queue.isSuspended() || lent + queue.size() >= maximumSize) {
+            return false;
+        }
+        enqueue(waiter);
+        return true;
+    }
+
+    /** Whether a caller who came after {@code time} is waiting. */
+    boolean hasWaiterSince(long time) {
+        return queue.demand() > 0 && lastArrival - time >= 0;
+    }
+
     synchronized boolean leaveUnlessChecking(Waiter<T> waiter) {
         boolean covered = queue.demand() > 0 && stock.promptChecks() >= queue.demand();
         return (!covered || System.nanoTime() - waiter.deadline >= 0) && leave(waiter);

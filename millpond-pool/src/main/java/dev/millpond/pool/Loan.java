@@ -51,6 +51,24 @@ public abstract class Loan<T> {
         return taken != null;
     }
 
+    /**
+     * Borrows an idle resource if nobody is queued, and says whether it did. It never waits. A check that is due, or an
+     * open for which there is room, starts in the background for a later call.
+     */
+    protected final boolean borrowIfIdle(Pool<T> pool) {
+        return tryBorrow(pool, 0);
+    }
+
+    /** Borrows as {@link Pool#tryGetOrOpen()} does, and says whether it did. */
+    protected final boolean tryBorrowOrOpen(Pool<T> pool) throws InterruptedException {
+        Slot<T> hinted = pool.shelf.takeHinted();
+        Slot<T> taken = hinted != null ? hinted : pool.desk.borrowIfRoom();
+        if (taken != null) {
+            hold(taken);
+        }
+        return taken != null;
+    }
+
     /** Whether a resource is held: false once it was given back, discarded, or taken away by the pool. */
     protected final boolean holds() {
         Slot<T> held = slot;

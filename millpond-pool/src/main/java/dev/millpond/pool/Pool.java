@@ -85,6 +85,17 @@ public final class Pool<T> implements AutoCloseable {
         return lease.tryBorrow(this, Settings.nanos(patience)) ? Optional.of(lease) : Optional.empty();
     }
 
+    /**
+     * Borrows an idle resource, or opens one if there is room and waits for that as {@link #get()} does. If the caller
+     * would have to wait for a return, the result is empty at once.
+     *
+     * @throws PoolException if the open does not succeed, or the pool is closed
+     */
+    public Optional<Lease<T>> tryGetOrOpen() throws InterruptedException {
+        var lease = new Lease<T>();
+        return lease.tryBorrowOrOpen(this) ? Optional.of(lease) : Optional.empty();
+    }
+
     /** Borrows a resource, applies {@code task} to it and returns it to the pool, also when the task throws. */
     public <R extends @Nullable Object, E extends Exception> R use(Task<? super T, R, E> task)
             throws E, InterruptedException {

@@ -45,6 +45,7 @@ final class Stock<T> {
     Throwable lastFailure;
 
     private boolean hopeless;
+    private long failedAt;
     private long retryDelay;
     private long retryAt;
     private int openTimeoutScale = 1;
@@ -109,7 +110,9 @@ final class Stock<T> {
     }
 
     boolean mayOpen(long now) {
-        return hasRoom() && (lastFailure == null || now - retryAt >= 0);
+        // Each rejected login may count towards locking the account.
+        boolean allowed = !hopeless || (opens.isEmpty() && (fillers > 0 || engine.hasWaiterSince(failedAt)));
+        return hasRoom() && allowed && (lastFailure == null || now - retryAt >= 0);
     }
 
     /** Opens one resource. If it has a predecessor, that is closed only once this one is ready. */
@@ -181,6 +184,7 @@ final class Stock<T> {
             if (startEpoch == epoch) {
                 lastFailure = failure;
                 hopeless = failFast;
+                failedAt = now;
                 openTimeoutScale = failed.timedOut() ? Math.min(openTimeoutScale * 2, 4) : openTimeoutScale;
                 retryDelay = Math.clamp(retryDelay * 2, FIRST_RETRY, SLOWEST_RETRY);
                 retryAt = now + retryDelay;

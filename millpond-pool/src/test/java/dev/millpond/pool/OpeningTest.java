@@ -3,6 +3,7 @@ package dev.millpond.pool;
 import static java.time.Duration.ofMillis;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.RedisServer;
@@ -210,6 +211,37 @@ class OpeningTest extends PoolFixture {
         assertThat(attempts.get()).isLessThan(12 + 2 * (int) since(start).toSeconds());
         whileOpening = attempt -> {};
         eventually(() -> pool.tryGet().isPresent());
+    }
+
+    @Test
+    void aRejectedPasswordIsTriedAgainOnlyForACallerOrAfterAnEviction() throws Exception {
+        var login = new CountDownLatch(1);
+        whileOpening = attempt -> {
+            login.await();
+            REJECT.run(attempt);
+        };
+        Pool<Thing> pool = failingFast(4);
+        Caller<Lease<Thing>> caller = waiter(pool);
+        pool.resize(4, 4);
+        login.countDown();
+        assertThat(caller.failure()).isInstanceOf(PoolException.OpenFailed.class);
+        eventually(() -> pool.stats().opening() == 0);
+        int before = attempts.get();
+        await().during(ofMillis(700)).until(() -> attempts.get() == before);
+        whileOpening = attempt -> {};
+        pool.evictAll();
+        eventually(() -> pool.stats().idle() == 4);
+    }
+
+    @Test
+    void tryGetOrOpenOpensWhileThereIsRoomAndThenFailsAtOnce() throws Exception {
+        Pool<Thing> pool = pool(2, builder -> builder.borrowTimeout(FOREVER));
+        Lease<Thing> first = pool.tryGetOrOpen().orElseThrow();
+        assertThat(pool.tryGetOrOpen()).isPresent();
+        assertThat(pool.tryGetOrOpen()).isEmpty();
+        first.close();
+        assertThat(pool.tryGetOrOpen().orElseThrow().value()).isSameAs(things.getFirst());
+        assertThat(pool.stats().timeouts()).isZero();
     }
 
     @Test
