@@ -12,6 +12,10 @@
   <name>Millpond JDBC</name>
   <description>A DataSource with safe reconnect, clean sessions and pipelined reads.</description>
 
+  <properties>
+    <maven.compiler.release>21</maven.compiler.release>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.millpond</groupId>

@@ -15,5 +15,5 @@ module dev.millpond.jdbc {
     exports dev.millpond.jdbc;
 
     // Drivers create these socket factories by name.
-    opens dev.millpond.jdbc.socket;
+    opens dev.millpond.jdbc.internal.socket;
 }

@@ -100,11 +100,13 @@ final class Binding {
         } else if (type == int.class) {
             try {
                 return Integer.valueOf(text);
-            } catch (NumberFormatException _) {
+            } catch (NumberFormatException ignored) {
                 throw invalid(name, text, "a whole number of at most " + Integer.MAX_VALUE);
             }
         } else if (type == boolean.class) {
             return oneOf(name, text, List.of(true, false));
+        } else if (type == List.class) {
+            return text.isEmpty() ? List.of() : List.of(text.split("\\s*,\\s*", -1));
         } else if (type.isEnum()) {
             return oneOf(name, text, Arrays.asList(type.getEnumConstants()));
         }
@@ -126,7 +128,7 @@ final class Binding {
                 default -> 1;
             };
             return Math.multiplyExact(Long.parseLong(time.group(1)), unit);
-        } catch (DateTimeParseException | NumberFormatException | ArithmeticException _) {
+        } catch (DateTimeParseException | NumberFormatException | ArithmeticException ignored) {
             throw invalid(name, text, "milliseconds, or a whole number with ms, s, m, h or d, such as 30s");
         }
     }

@@ -2,7 +2,7 @@ package dev.millpond.jdbc;
 
 import static dev.millpond.jdbc.Startup.text;
 
-import dev.millpond.jdbc.session.Login;
+import dev.millpond.jdbc.internal.driver.Login;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.sql.Driver;
@@ -83,7 +83,7 @@ final class Logins {
                         method.invoke(source, argument);
                         return;
                     }
-                } catch (InvocationTargetException | IllegalAccessException | NumberFormatException _) {
+                } catch (InvocationTargetException | IllegalAccessException | NumberFormatException ignored) {
                     throw new IllegalArgumentException(
                             source.getClass().getName() + " does not accept the value of its property " + name + ".");
                 }

@@ -2,6 +2,7 @@ package dev.millpond.jdbc;
 
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Properties;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
@@ -180,6 +181,18 @@ public final class MillpondBuilder {
     /** See {@link MillpondConfig#setConnectionSharing}. */
     public MillpondBuilder connectionSharing(boolean connectionSharing) {
         target.setConnectionSharing(connectionSharing);
+        return this;
+    }
+
+    /** See {@link MillpondConfig#setPipelining}. */
+    public MillpondBuilder pipelining(boolean pipelining) {
+        target.setPipelining(pipelining);
+        return this;
+    }
+
+    /** See {@link MillpondConfig#setHarmlessRoutines}. */
+    public MillpondBuilder harmlessRoutines(String... names) {
+        target.setHarmlessRoutines(List.of(names));
         return this;
     }
 

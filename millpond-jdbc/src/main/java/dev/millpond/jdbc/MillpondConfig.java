@@ -3,6 +3,7 @@ package dev.millpond.jdbc;
 import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Objects;
 import java.util.Properties;
 import java.util.function.Supplier;
@@ -46,6 +47,8 @@ public abstract class MillpondConfig {
     private @Nullable String connectionTestQuery;
     private SessionReset sessionReset = SessionReset.DETECTED;
     private boolean connectionSharing;
+    private boolean pipelining;
+    private List<String> harmlessRoutines = List.of();
     private int readConnections = 4;
     private boolean isolateInternalQueries;
     private boolean allowPoolSuspension;
@@ -461,6 +464,30 @@ public abstract class MillpondConfig {
      */
     public void setConnectionSharing(boolean connectionSharing) {
         this.connectionSharing = beforeStart("connectionSharing", connectionSharing);
+    }
+
+    /** See {@link #setPipelining}. */
+    public boolean isPipelining() {
+        return pipelining;
+    }
+
+    /**
+     * Whether plain reads that would have to wait for a connection share round trips on the {@linkplain
+     * #setReadConnections read connections}, where one may run twice. Includes {@linkplain #setConnectionSharing
+     * connection sharing}. Default false.
+     */
+    public void setPipelining(boolean pipelining) {
+        this.pipelining = beforeStart("pipelining", pipelining);
+    }
+
+    /** See {@link #setHarmlessRoutines}. */
+    public List<String> getHarmlessRoutines() {
+        return harmlessRoutines;
+    }
+
+    /** Functions and procedures that leave nothing in the session, although the pool cannot see that. Default none. */
+    public void setHarmlessRoutines(List<String> harmlessRoutines) {
+        this.harmlessRoutines = List.copyOf(beforeStart("harmlessRoutines", harmlessRoutines));
     }
 
     /** See {@link #setReadConnections}. */

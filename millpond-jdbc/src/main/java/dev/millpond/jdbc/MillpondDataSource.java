@@ -1,11 +1,11 @@
 package dev.millpond.jdbc;
 
-import dev.millpond.jdbc.handle.Handles;
-import dev.millpond.jdbc.read.PipelinedReads;
-import dev.millpond.jdbc.read.PooledReads;
-import dev.millpond.jdbc.read.Reads;
-import dev.millpond.jdbc.session.Database;
-import dev.millpond.jdbc.sql.Syntax;
+import dev.millpond.jdbc.internal.handle.Handles;
+import dev.millpond.jdbc.internal.lane.PipelinedReads;
+import dev.millpond.jdbc.internal.lane.PooledReads;
+import dev.millpond.jdbc.internal.lane.Reads;
+import dev.millpond.jdbc.internal.session.Database;
+import dev.millpond.jdbc.internal.sql.Syntax;
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolException;
 import dev.millpond.pool.PoolStats;
@@ -237,7 +237,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
                 Startup.validate(this);
                 Database database = Startup.database(this, name(), Logins.of(this));
                 announce(database.pool);
-                running = new Handles(database, isConnectionSharing());
+                running = new Handles(database, isConnectionSharing() || isPipelining());
                 handles = running;
                 limitsChanged();
             }
@@ -252,7 +252,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
             checkNotClosed();
             Reads running = reads;
             if (running == null && (syntax == Syntax.POSTGRESQL || syntax == Syntax.MYSQL)) {
-                Database lanes = Startup.lanes(this, name() + "-reads", PipelinedReads.login(main.database.login));
+                Database lanes = Startup.lanes(this, name() + "-reads", main.database.login.forLanes());
                 running = new PipelinedReads(this, syntax, lanes, main.database);
                 announce(lanes.pool);
             } else if (running == null) {

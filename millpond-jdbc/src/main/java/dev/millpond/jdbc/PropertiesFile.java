@@ -99,7 +99,7 @@ final class PropertiesFile {
         var entry = new Properties();
         try {
             entry.load(new StringReader(stripped));
-        } catch (IllegalArgumentException _) {
+        } catch (IllegalArgumentException ignored) {
             faults.add(where + "\\u must be followed by four hex digits. Write a backslash as \\\\.");
         }
         for (String name : entry.stringPropertyNames()) {

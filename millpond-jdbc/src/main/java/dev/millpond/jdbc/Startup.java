@@ -1,10 +1,10 @@
 package dev.millpond.jdbc;
 
-import dev.millpond.jdbc.read.ReadSession;
-import dev.millpond.jdbc.session.Database;
-import dev.millpond.jdbc.session.Login;
-import dev.millpond.jdbc.session.Options;
-import dev.millpond.jdbc.session.Session;
+import dev.millpond.jdbc.internal.driver.Login;
+import dev.millpond.jdbc.internal.lane.ReadSession;
+import dev.millpond.jdbc.internal.session.Database;
+import dev.millpond.jdbc.internal.session.Options;
+import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.pool.PoolBuilder;
 import java.sql.Connection;
 import java.time.Duration;
@@ -39,7 +39,11 @@ final class Startup {
     static Database database(MillpondConfig config, String name, Login login) {
         Options options = options(config, name, config.isAutoCommit(), config.isReadOnly(), config.getSessionReset());
         return new Database(
-                login, options, config.getInitializationFailTimeout(), pool -> limit(pool, config, login), _ -> {});
+                login,
+                options,
+                config.getInitializationFailTimeout(),
+                pool -> limit(pool, config, login),
+                unused -> {});
     }
 
     /** The read-only sessions of pipelined reads. */
@@ -72,7 +76,8 @@ final class Startup {
                 text(config.getConnectionInitSql()),
                 text(config.getConnectionTestQuery()),
                 Duration.ofMillis(config.getValidationTimeout()),
-                reset);
+                reset,
+                config.getHarmlessRoutines());
     }
 
     private static PoolBuilder<Session> limit(PoolBuilder<Session> pool, MillpondConfig config, Login login) {

@@ -35,13 +35,13 @@ final class Caller {
     static void mayFail(Work work) throws Exception {
         try {
             work.run();
-        } catch (SQLException _) {
+        } catch (SQLException ignored) {
             // What follows shows whether the pool recovered.
         }
     }
 
     static List<Caller> crowd(int size, Work work) {
-        return IntStream.range(0, size).mapToObj(_ -> start(work)).toList();
+        return IntStream.range(0, size).mapToObj(unused -> start(work)).toList();
     }
 
     static void allSucceed(List<Caller> callers) throws InterruptedException {

@@ -92,8 +92,8 @@ class DiagnosticsTest {
             MillpondDataSource pool = box.pool(2);
             pool.setPoolName(box.name);
             Caller nester = Caller.start(() -> {
-                try (Connection _ = pool.getConnection();
-                        Connection _ = pool.getConnection()) {
+                try (Connection unused = pool.getConnection();
+                        Connection unusedToo = pool.getConnection()) {
                     pool.getConnection().close();
                 }
             });

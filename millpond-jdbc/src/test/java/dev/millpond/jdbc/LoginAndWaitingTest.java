@@ -143,7 +143,7 @@ class LoginAndWaitingTest {
             var stop = new AtomicBoolean();
             List<Caller> load = Caller.crowd(2_000, () -> {
                 while (!stop.get()) {
-                    try (Connection _ = pool.getConnection()) {
+                    try (Connection unused = pool.getConnection()) {
                         Thread.sleep(1);
                     }
                 }

@@ -29,10 +29,10 @@ class ManagementTest {
     @Test
     void onlyTheFirstPoolThatAsksGetsAName() throws Exception {
         var name = new ObjectName("dev.millpond:type=Pool,name=managed");
-        try (var _ = started(false)) {
+        try (var unused = started(false)) {
             assertThat(server.isRegistered(name)).isFalse();
         }
-        try (var _ = started(true)) {
+        try (var unused = started(true)) {
             started(true).close();
             assertThat(server.isRegistered(name)).isTrue();
         }

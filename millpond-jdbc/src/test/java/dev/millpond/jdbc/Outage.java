@@ -42,13 +42,13 @@ enum Outage {
             var order = new CopyOnWriteArrayList<String>();
             Connection held = pool.borrow();
             Caller waiter = Caller.start(() -> {
-                try (Connection _ = pool.borrow()) {
+                try (Connection unused = pool.borrow()) {
                     order.add("waiter");
                 }
             });
             eventually(() -> pool.waiting() == 1);
             held.close();
-            try (Connection _ = pool.borrow()) {
+            try (Connection unused = pool.borrow()) {
                 order.add("newcomer");
             }
             waiter.succeeds();
@@ -138,7 +138,7 @@ enum Outage {
         var together = new CyclicBarrier(4);
         var served = new AtomicInteger();
         List<Caller> holders = Caller.crowd(4, () -> {
-            try (Connection _ = pool.borrow()) {
+            try (Connection unused = pool.borrow()) {
                 together.await();
                 pool.borrow().close();
                 served.incrementAndGet();

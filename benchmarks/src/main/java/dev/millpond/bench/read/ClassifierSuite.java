@@ -2,8 +2,8 @@ package dev.millpond.bench.read;
 
 import dev.millpond.bench.Benchmark;
 import dev.millpond.bench.Suite;
-import dev.millpond.jdbc.sql.SqlClassifier;
-import dev.millpond.jdbc.sql.Syntax;
+import dev.millpond.jdbc.internal.sql.SqlClassifier;
+import dev.millpond.jdbc.internal.sql.Syntax;
 import java.util.List;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.IntStream;

@@ -1,2 +1,0 @@
-/** What differs between databases and their drivers. */
-package dev.millpond.jdbc.dialect;

@@ -1,0 +1,279 @@
+package dev.millpond.jdbc.internal.driver;
+
+import dev.millpond.jdbc.internal.sql.Syntax;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One physical connection's database and driver. This class is the behaviour for an unknown driver, which assumes the
+ * least; each known one overrides what it can do better.
+ */
+public class Dialect {
+    private static final Set<String> FATAL_STATES = Set.of("57P01", "57P02", "57P03", "01002", "JZ0C0", "JZ0C1");
+    /** Oracle's connect time limit, and Redshift's lost connection. */
+    private static final Set<Integer> FATAL_CODES = Set.of(2399, 500150);
+
+    /** What the driver knows, without a round trip, about an open transaction. */
+    public enum Transaction {
+        OPEN,
+        NONE,
+        /** By the last reply, which is not to be trusted after an error or while results stream. */
+        PROBABLY_OPEN,
+        PROBABLY_NONE,
+        UNKNOWN
+    }
+
+    final Connection raw;
+    private final Syntax syntax;
+    private Cleaner cleaner = new Cleaner();
+    private Server server = Server.UNKNOWN;
+    /** The driver's own connection, if it lies inside a wrapper. */
+    private @Nullable Object wrapped;
+
+    private Class<?> wrappedType = Object.class;
+    private volatile boolean outdated;
+
+    Dialect(Connection raw, Syntax syntax) {
+        this.raw = raw;
+        this.syntax = syntax;
+    }
+
+    /** Asks the pool's own questions. Called once, before the init SQL. */
+    final void survey() throws SQLException {
+        server = askAboutServer();
+        cleaner = newCleaner();
+        cleaner.noteLoginState();
+        // A driver that lacks these fails now, and not under a borrower.
+        cleaner.takeChangeReport();
+        transaction();
+    }
+
+    Server askAboutServer() throws SQLException {
+        return Server.UNKNOWN;
+    }
+
+    Cleaner newCleaner() {
+        return cleaner;
+    }
+
+    public final Server server() {
+        return server;
+    }
+
+    public final Cleaner cleaner() {
+        return cleaner;
+    }
+
+    // Wrappers.
+
+    @SuppressWarnings("ReferenceEquality")
+    final <T> T unwrapDriver(Class<T> type) throws SQLException {
+        T driver = type.isInstance(raw) ? type.cast(raw) : raw.unwrap(type);
+        wrapped = driver == raw ? null : driver;
+        wrappedType = type;
+        return driver;
+    }
+
+    final boolean isWrapped() {
+        return wrapped != null;
+    }
+
+    /**
+     * Whether a wrapper has ever put another connection in the driver's place, as one does to fail over or to reach a
+     * replica. What this object knows is then about the wrong connection.
+     */
+    @SuppressWarnings("ReferenceEquality")
+    public final boolean isOutdated() {
+        if (wrapped != null && !outdated) {
+            try {
+                outdated = raw.unwrap(wrappedType) != wrapped;
+            } catch (SQLException | RuntimeException e) {
+                outdated = true;
+            }
+        }
+        return outdated;
+    }
+
+    /** The URL of a database that may live in memory, and otherwise empty. */
+    public String embeddedUrl() throws SQLException {
+        return "";
+    }
+
+    public final Syntax syntax() {
+        return syntax;
+    }
+
+    /** The names of functions that the server promises have no effects. */
+    public Set<String> harmlessFunctions() throws SQLException {
+        return Set.of();
+    }
+
+    // State.
+
+    /** Whether auto-commit, read-only and isolation may wait for the next statement, and stay between borrowers. */
+    public boolean defersState() {
+        return false;
+    }
+
+    /** Whether reading or changing a setting can open a transaction when auto-commit is off. */
+    public boolean settingsJoinTransaction() {
+        return true;
+    }
+
+    /** Whether a statement runs in the catalog that was current when it was made. */
+    public boolean statementsKeepCatalog() {
+        return false;
+    }
+
+    /** Whether a prepared statement runs in the schema that was current when it was made. */
+    public boolean statementsKeepSchema() {
+        return false;
+    }
+
+    public @Nullable String saveSchema() throws SQLException {
+        return raw.getSchema();
+    }
+
+    public void restoreSchema(String saved) throws SQLException {
+        raw.setSchema(saved);
+    }
+
+    /** Whether {@code isReadOnly()} answers with what was set. */
+    public boolean keepsReadOnly() {
+        return true;
+    }
+
+    public final Transaction transaction() {
+        if (wrapped == null) {
+            return driversTransaction();
+        }
+        // A wrapper may keep its own record of a transaction, and has to be told of its end.
+        Transaction known = isOutdated() ? Transaction.UNKNOWN : driversTransaction();
+        return known == Transaction.NONE ? Transaction.PROBABLY_NONE : known;
+    }
+
+    Transaction driversTransaction() {
+        return Transaction.UNKNOWN;
+    }
+
+    /** Rolls back a transaction that SQL began under auto-commit, where drivers refuse {@code rollback()}. */
+    public void rollbackSql() throws SQLException {
+        execute("ROLLBACK");
+    }
+
+    /** False if asking a statement for its warnings would cost a round trip and find none. */
+    public boolean mayHaveWarnings() {
+        return true;
+    }
+
+    /** How a {@code Blob} or {@code Clob} depends on its connection. */
+    public enum Lobs {
+        /** It is a copy in memory. */
+        DETACHED,
+        /** It reads through whatever transaction the connection has open, whoever's that is. */
+        IN_TRANSACTION,
+        /** It may need the connection for as long as it is used. */
+        ATTACHED
+    }
+
+    public Lobs lobs() {
+        return Lobs.ATTACHED;
+    }
+
+    // Failures.
+
+    /** Whether the connection crosses a network and has a cheap ping. */
+    public boolean isRemote() {
+        return false;
+    }
+
+    /** Whether an open result may still be arriving, so that a ping would disturb it. */
+    public boolean streamsResults() {
+        return false;
+    }
+
+    /** Whether the error means that the session is gone, even if the driver still calls the connection open. */
+    public boolean isFatal(SQLException failure) {
+        String state = String.valueOf(failure.getSQLState());
+        return state.startsWith("08") || FATAL_STATES.contains(state) || FATAL_CODES.contains(failure.getErrorCode());
+    }
+
+    /** Whether the error is the kind that a read-only server gives a write. */
+    public boolean isRefusedWrite(SQLException failure) {
+        return false;
+    }
+
+    /** False while a failed transaction keeps {@link #isServerReadOnly} from answering. */
+    public boolean canAskIfReadOnly() {
+        return true;
+    }
+
+    /** Whether the server refuses writes, whatever this session has set for itself. Opens no transaction. */
+    public boolean isServerReadOnly() throws SQLException {
+        return false;
+    }
+
+    /** Stops the running query on the server. Called from another thread. */
+    public final void cancel(@Nullable Statement running) throws SQLException {
+        if (!outdated) {
+            cancelOnServer(running);
+        } else if (running != null) {
+            running.cancel();
+        }
+    }
+
+    void cancelOnServer(@Nullable Statement running) throws SQLException {
+        if (running != null) {
+            running.cancel();
+        }
+    }
+
+    /** Whether {@link #cancel} logs in, and so takes one of the server's connections. */
+    public boolean cancelLogsIn() {
+        return false;
+    }
+
+    public final void execute(String sql) throws SQLException {
+        try (Statement statement = raw.createStatement()) {
+            statement.execute(sql);
+        }
+    }
+
+    /** The first column of the first row. */
+    final @Nullable String query(String sql) throws SQLException {
+        try (Statement statement = ownStatement();
+                ResultSet row = statement.executeQuery(sql)) {
+            return row.next() ? row.getString(1) : null;
+        }
+    }
+
+    /** The columns of the first row, with null as empty. */
+    final List<String> row(String sql) throws SQLException {
+        try (Statement statement = ownStatement();
+                ResultSet row = statement.executeQuery(sql)) {
+            if (!row.next()) {
+                throw new SQLException("The server gave no row for: " + sql);
+            }
+            var values = new ArrayList<String>();
+            for (int i = 1; i <= row.getMetaData().getColumnCount(); i++) {
+                values.add(Objects.requireNonNullElse(row.getString(i), ""));
+            }
+            return values;
+        }
+    }
+
+    /** A statement for the pool's own queries, without the row limit or the streaming that a URL can ask for. */
+    final Statement ownStatement() throws SQLException {
+        Statement statement = raw.createStatement();
+        statement.setMaxRows(0);
+        statement.setFetchSize(0);
+        return statement;
+    }
+}

@@ -1,0 +1,55 @@
+package dev.millpond.jdbc.internal.driver;
+
+import dev.millpond.jdbc.internal.sql.Syntax;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Set;
+
+/** H2, embedded or over TCP. */
+final class H2Dialect extends Dialect {
+    /** Connection broken, database closed, and database shut down. */
+    private static final Set<Integer> FATAL = Set.of(90067, 90098, 90121);
+
+    private final boolean remote;
+
+    H2Dialect(Connection raw) throws SQLException {
+        super(raw, Syntax.H2);
+        remote = raw.getMetaData().getURL().matches("jdbc:h2:(tcp|ssl):.*");
+    }
+
+    @Override
+    public String embeddedUrl() throws SQLException {
+        return raw.getMetaData().getURL();
+    }
+
+    @Override
+    public boolean defersState() {
+        return true;
+    }
+
+    @Override
+    public boolean settingsJoinTransaction() {
+        return false;
+    }
+
+    @Override
+    public boolean statementsKeepSchema() {
+        return true;
+    }
+
+    @Override
+    public boolean isRemote() {
+        return remote;
+    }
+
+    @Override
+    public boolean isFatal(SQLException failure) {
+        return FATAL.contains(failure.getErrorCode());
+    }
+
+    /** It ignores the setting, and reports whether the database is read-only. */
+    @Override
+    public boolean keepsReadOnly() {
+        return false;
+    }
+}

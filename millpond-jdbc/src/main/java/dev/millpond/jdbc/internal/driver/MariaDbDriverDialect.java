@@ -1,0 +1,39 @@
+package dev.millpond.jdbc.internal.driver;
+
+import java.sql.Connection;
+import java.sql.SQLException;
+import org.mariadb.jdbc.export.HaMode;
+
+/** MariaDB Connector/J. */
+final class MariaDbDriverDialect extends MySqlDialect {
+    private final org.mariadb.jdbc.Connection driver;
+
+    MariaDbDriverDialect(Connection raw) throws SQLException {
+        super(raw);
+        driver = unwrapDriver(org.mariadb.jdbc.Connection.class);
+    }
+
+    @Override
+    int status() {
+        return driver.getContext().getServerStatus();
+    }
+
+    @Override
+    Cleaner newCleaner() {
+        return new MariaDbDriverCleaner(this, driver);
+    }
+
+    @Override
+    Connection connectBeside() throws SQLException {
+        return org.mariadb.jdbc.Driver.connect(driver.getContext().getConf().toBuilder()
+                .haMode(HaMode.NONE)
+                .pool(false)
+                .addresses(driver.getClient().getHostAddress())
+                .build());
+    }
+
+    @Override
+    long threadId() {
+        return driver.getContext().getThreadId();
+    }
+}

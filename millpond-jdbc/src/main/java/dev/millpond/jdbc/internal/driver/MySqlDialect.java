@@ -1,0 +1,118 @@
+package dev.millpond.jdbc.internal.driver;
+
+import dev.millpond.jdbc.internal.sql.Syntax;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** MySQL and MariaDB servers. A subclass for each driver adds what JDBC has no call for. */
+abstract class MySqlDialect extends Dialect {
+    private static final int IN_TRANSACTION = 1;
+
+    /** Killed, shutting down, offline, or timed out while idle. */
+    private static final Set<Integer> FATAL = Set.of(1053, 1927, 3032, 3169, 4031);
+
+    /** Not 1792, which is the session's own read-only setting. */
+    private static final Set<Integer> REFUSED_WRITE = Set.of(1290, 1836, 1874);
+
+    /** Tells servers apart, and one run of a server from the next: UUID_SHORT holds its id and the time of its start. */
+    private static final String IDENTITY = "CONCAT_WS(' ', @@hostname, @@port, @@datadir, UUID_SHORT() >> 24)";
+
+    private static final String WRITABLE =
+            "CONCAT(@@global.read_only) IN ('0', 'OFF') AND CONCAT(@@innodb_read_only) IN ('0', 'OFF')";
+
+    private String identity = "";
+
+    MySqlDialect(Connection raw) {
+        super(raw, Syntax.MYSQL);
+    }
+
+    /** The status bits of the server's last reply. */
+    abstract int status();
+
+    @Override
+    Transaction driversTransaction() {
+        return (status() & IN_TRANSACTION) != 0 ? Transaction.PROBABLY_OPEN : Transaction.PROBABLY_NONE;
+    }
+
+    @Override
+    Server askAboutServer() throws SQLException {
+        List<String> facts = row("SELECT " + IDENTITY + ", @@max_connections, " + WRITABLE);
+        identity = facts.get(0);
+        return new Server(
+                identity, Integer.parseInt(facts.get(1)), !facts.get(2).equals("1"), false);
+    }
+
+    @Override
+    public boolean defersState() {
+        return true;
+    }
+
+    @Override
+    public boolean settingsJoinTransaction() {
+        return false;
+    }
+
+    @Override
+    public Lobs lobs() {
+        return Lobs.DETACHED;
+    }
+
+    @Override
+    public boolean isRemote() {
+        return true;
+    }
+
+    @Override
+    public boolean streamsResults() {
+        return true;
+    }
+
+    /** 25S03 is MariaDB's driver saying that it has reconnected by itself. */
+    @Override
+    public boolean isFatal(SQLException failure) {
+        String state = String.valueOf(failure.getSQLState());
+        // MySQL's driver gives 08003 for a rollback under auto-commit too. A connection that is closed says so itself.
+        return (state.startsWith("08") && !state.equals("08003"))
+                || state.equals("25S03")
+                || FATAL.contains(failure.getErrorCode());
+    }
+
+    @Override
+    public boolean isRefusedWrite(SQLException failure) {
+        return REFUSED_WRITE.contains(failure.getErrorCode());
+    }
+
+    @Override
+    public boolean isServerReadOnly() throws SQLException {
+        return !"1".equals(query("SELECT " + WRITABLE));
+    }
+
+    @Override
+    public boolean cancelLogsIn() {
+        return true;
+    }
+
+    /** Logs in at this connection's address, which may lead to another server. */
+    abstract Connection connectBeside() throws SQLException;
+
+    abstract long threadId();
+
+    @Override
+    void cancelOnServer(@Nullable Statement running) throws SQLException {
+        try (Connection side = connectBeside();
+                Statement kill = side.createStatement()) {
+            // Any server has a thread of this id, and on another it is a stranger's.
+            try (ResultSet found = kill.executeQuery("SELECT " + IDENTITY)) {
+                if (!found.next() || !identity.equals(found.getString(1))) {
+                    throw new SQLException("The address has led to another server, so nothing was cancelled.");
+                }
+            }
+            kill.execute("KILL QUERY " + threadId());
+        }
+    }
+}

@@ -1,0 +1,79 @@
+package dev.millpond.jdbc.internal.driver;
+
+import com.mysql.cj.NativeSession;
+import com.mysql.cj.conf.HostInfo;
+import com.mysql.cj.jdbc.ConnectionImpl;
+import com.mysql.cj.jdbc.JdbcConnection;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
+import org.jspecify.annotations.Nullable;
+
+/** MySQL Connector/J. */
+final class MySqlDriverDialect extends MySqlDialect {
+    private final JdbcConnection driver;
+    // The driver forgets these when it closes.
+    private final HostInfo host;
+    private final long threadId;
+
+    MySqlDriverDialect(Connection raw) throws SQLException {
+        super(raw);
+        driver = unwrapDriver(JdbcConnection.class);
+        host = session().getHostInfo();
+        threadId = session().getThreadId();
+    }
+
+    @Override
+    Transaction driversTransaction() {
+        return isPlainAndOpen() ? super.driversTransaction() : Transaction.UNKNOWN;
+    }
+
+    @Override
+    Cleaner newCleaner() {
+        return new MySqlDriverCleaner(this, driver);
+    }
+
+    @Override
+    int status() {
+        return isPlainAndOpen() ? session().getServerSession().getStatusFlags() : 0;
+    }
+
+    private boolean isPlainAndOpen() {
+        return driver instanceof ConnectionImpl && session().getProtocol() != null;
+    }
+
+    @Override
+    public boolean statementsKeepCatalog() {
+        return true;
+    }
+
+    @Override
+    public boolean mayHaveWarnings() {
+        return session().getProtocol().getWarningCount() > 0;
+    }
+
+    /** Not through the statement, whose cancel does nothing once an interrupt or a timeout has closed the socket. */
+    @Override
+    void cancelOnServer(@Nullable Statement running) throws SQLException {
+        if (running != null && !(driver instanceof ConnectionImpl)) {
+            // Only the driver knows which of its servers runs the statement.
+            running.cancel();
+        } else {
+            super.cancelOnServer(running);
+        }
+    }
+
+    @Override
+    Connection connectBeside() throws SQLException {
+        return ConnectionImpl.getInstance(host);
+    }
+
+    @Override
+    long threadId() {
+        return threadId;
+    }
+
+    private NativeSession session() {
+        return (NativeSession) driver.getSession();
+    }
+}

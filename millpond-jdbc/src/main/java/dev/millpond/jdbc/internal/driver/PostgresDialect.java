@@ -1,0 +1,123 @@
+package dev.millpond.jdbc.internal.driver;
+
+import dev.millpond.jdbc.internal.sql.Syntax;
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.TransactionState;
+import org.postgresql.util.PSQLException;
+
+/** PostgreSQL through pgjdbc. */
+final class PostgresDialect extends Dialect {
+    private static final Set<String> FATAL = Set.of("57P01", "57P02", "57P03", "57P04", "57P05", "25P03", "25P04");
+
+    private final BaseConnection driver;
+
+    PostgresDialect(Connection raw) throws SQLException {
+        super(raw, Syntax.POSTGRESQL);
+        driver = unwrapDriver(BaseConnection.class);
+    }
+
+    @Override
+    Cleaner newCleaner() {
+        return new PostgresCleaner(this, driver);
+    }
+
+    @Override
+    public Set<String> harmlessFunctions() throws SQLException {
+        // One row, since thousands are slow to read in a JVM that has just started.
+        String names = query("SELECT string_agg(lower(proname), ' ') FROM (SELECT proname FROM pg_catalog.pg_proc"
+                + " WHERE strpos(proname, ' ') = 0 GROUP BY 1 HAVING bool_and(provolatile <> 'v')) AS harmless");
+        return new HashSet<>(Arrays.asList(String.valueOf(names).split(" ", -1)));
+    }
+
+    @Override
+    Server askAboutServer() throws SQLException {
+        List<String> facts = row("SELECT pg_catalog.concat_ws(' ', pg_catalog.current_setting('port'),"
+                + " pg_catalog.date_part('epoch', pg_catalog.pg_postmaster_start_time())),"
+                + " pg_catalog.current_setting('max_connections'), (pg_catalog.pg_is_in_recovery()"
+                + " OR pg_catalog.current_setting('default_transaction_read_only')::bool)::text,"
+                + " pg_catalog.pg_backend_pid()");
+        // A proxy makes up the process id that it tells the driver.
+        boolean proxied = Integer.parseInt(facts.get(3)) != driver.getBackendPID();
+        return new Server(facts.get(0), Integer.parseInt(facts.get(1)), Boolean.parseBoolean(facts.get(2)), proxied);
+    }
+
+    @Override
+    public boolean defersState() {
+        return true;
+    }
+
+    /** The whole search path: {@code getSchema()} gives only its first entry. */
+    @Override
+    public @Nullable String saveSchema() throws SQLException {
+        return query("SHOW search_path");
+    }
+
+    @Override
+    public void restoreSchema(String saved) throws SQLException {
+        // The driver drops the plans that it made for the other path when it sees this SET.
+        try (PreparedStatement set = raw.prepareStatement(
+                "SET search_path TO DEFAULT; SELECT pg_catalog.set_config('search_path', ?, false)")) {
+            set.setString(1, saved);
+            set.execute();
+        }
+    }
+
+    @Override
+    Transaction driversTransaction() {
+        return driver.getTransactionState() == TransactionState.IDLE ? Transaction.NONE : Transaction.OPEN;
+    }
+
+    @Override
+    public Lobs lobs() {
+        return Lobs.IN_TRANSACTION;
+    }
+
+    @Override
+    public boolean isRemote() {
+        return true;
+    }
+
+    /**
+     * Not class 08 as such: foreign tables raise it too, and the driver closes itself when its own socket fails. An
+     * error of that class that is not the server's comes from the driver, or from a wrapper that has failed over.
+     */
+    @Override
+    public boolean isFatal(SQLException failure) {
+        String state = String.valueOf(failure.getSQLState());
+        return FATAL.contains(state) || (state.startsWith("08") && !(failure instanceof PSQLException));
+    }
+
+    @Override
+    public boolean isRefusedWrite(SQLException failure) {
+        return "25006".equals(failure.getSQLState());
+    }
+
+    @Override
+    public boolean canAskIfReadOnly() {
+        return driver.getTransactionState() != TransactionState.FAILED;
+    }
+
+    @Override
+    public boolean isServerReadOnly() throws SQLException {
+        try (ResultSet row = driver.execSQLQuery("SELECT pg_catalog.pg_is_in_recovery() OR reset_val = 'on'"
+                + " FROM pg_catalog.pg_settings WHERE name = 'default_transaction_read_only'")) {
+            return row.next() && row.getBoolean(1);
+        }
+    }
+
+    @Override
+    void cancelOnServer(@Nullable Statement running) throws SQLException {
+        // Unlike cancelQuery(), this works after an interrupt has closed the socket.
+        driver.getQueryExecutor().sendQueryCancel();
+    }
+}

@@ -1,0 +1,47 @@
+package dev.millpond.jdbc.internal.driver;
+
+import dev.millpond.jdbc.internal.sql.Syntax;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Map;
+
+/** pgjdbc. */
+final class PostgresProfile extends Profile {
+    PostgresProfile() {
+        super("pgjdbc", Syntax.POSTGRESQL);
+    }
+
+    @Override
+    boolean serves(String subprotocol) {
+        return subprotocol.equals("postgresql");
+    }
+
+    @Override
+    String driverClass() {
+        return "org.postgresql.Driver";
+    }
+
+    @Override
+    Map<String, String> laneProperties() {
+        return Map.of("preparedStatementCacheQueries", "0", "readOnlyMode", "transaction");
+    }
+
+    @Override
+    boolean isRejection(SQLException failure) {
+        // PgBouncer gives every error this state.
+        return "08P01".equals(failure.getSQLState())
+                ? String.valueOf(failure.getMessage())
+                        .matches("(?s).*(authentication failed|no such (user|database)).*")
+                : super.isRejection(failure);
+    }
+
+    @Override
+    boolean recognises(Connection raw) {
+        return wraps(raw, "org.postgresql.core.BaseConnection", true);
+    }
+
+    @Override
+    Dialect dialect(Connection raw) throws SQLException {
+        return new PostgresDialect(raw);
+    }
+}

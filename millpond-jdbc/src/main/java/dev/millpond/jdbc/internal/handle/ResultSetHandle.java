@@ -1,0 +1,130 @@
+package dev.millpond.jdbc.internal.handle;
+
+import dev.millpond.jdbc.internal.session.Session;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import org.jspecify.annotations.Nullable;
+
+/** The {@code ResultSet} that a caller holds. It stays with the session that produced it. */
+final class ResultSetHandle extends ForwardingResultSet {
+    private final Session from;
+    private final ResultSet raw;
+    /** Null for the results of metadata and arrays, which belong to the connection. */
+    private final @Nullable StatementLink<?> statement;
+
+    @Nullable
+    ResultSetHandle sibling;
+
+    boolean closed;
+
+    ResultSetHandle(Link link, Session from, ResultSet raw, @Nullable StatementLink<?> statement) {
+        super(link);
+        this.from = from;
+        this.raw = raw;
+        this.statement = statement;
+        if (statement == null) {
+            link.adopt(this);
+            hold(true);
+        }
+    }
+
+    @SuppressWarnings("ReferenceEquality") // The same object, not an equal one.
+    boolean wraps(ResultSet other) {
+        return raw == other;
+    }
+
+    @Override
+    ResultSet raw() throws SQLException {
+        if (closed || link.closed) {
+            throw Errors.closedChild("result set");
+        }
+        return raw;
+    }
+
+    @Override
+    Session session() {
+        return from;
+    }
+
+    @Override
+    void done() {}
+
+    @Override
+    <V> @Nullable V outgoing(@Nullable V value, Class<V> type) {
+        return Values.wrap(value, type, link, statement);
+    }
+
+    @Override
+    public void insertRow() throws SQLException {
+        write(ResultSet::insertRow);
+    }
+
+    @Override
+    public void updateRow() throws SQLException {
+        write(ResultSet::updateRow);
+    }
+
+    @Override
+    public void deleteRow() throws SQLException {
+        write(ResultSet::deleteRow);
+    }
+
+    @Override
+    public void refreshRow() throws SQLException {
+        write(ResultSet::refreshRow);
+    }
+
+    /** These send a statement, which has to run with the state that the caller has set since the query. */
+    private void write(Call<ResultSet> call) throws SQLException {
+        ResultSet rows = raw();
+        if (link.ready() != from) {
+            throw Errors.earlierValueGone("this result set's rows to change", false);
+        }
+        from.touch();
+        try {
+            call.run(rows);
+        } catch (SQLException e) {
+            throw link.failed(from, e, Link.Sent.STATEMENT);
+        }
+    }
+
+    @Override
+    public @Nullable Statement getStatement() throws SQLException {
+        raw();
+        return statement;
+    }
+
+    @Override
+    public boolean isClosed() throws SQLException {
+        return closed || link.closed || raw.isClosed();
+    }
+
+    @Override
+    public void close() throws SQLException {
+        if (closed || link.closed) {
+            return;
+        }
+        try {
+            closeWithConnection();
+        } catch (SQLException e) {
+            throw failed(e);
+        } finally {
+            if (statement != null) {
+                statement.callerClosed(this);
+            } else {
+                link.forget(this);
+                hold(false);
+                link.done();
+            }
+        }
+    }
+
+    @Override
+    void closeWithConnection() throws SQLException {
+        closed = true;
+        if (from == link.session) {
+            raw.close();
+        }
+    }
+}

@@ -1,0 +1,265 @@
+package dev.millpond.jdbc.internal.handle;
+
+import dev.millpond.jdbc.PinReason;
+import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Setting;
+import dev.millpond.jdbc.internal.session.State;
+import java.sql.Connection;
+import java.sql.SQLClientInfoException;
+import java.sql.SQLException;
+import java.sql.Savepoint;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Properties;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/** A connection's transactions and settings, in terms of {@link Link}. */
+abstract class StatefulConnection extends ForwardingConnection {
+    StatefulConnection(Handles handles) {
+        super(handles);
+    }
+
+    // Transactions.
+
+    @Override
+    public void commit() throws SQLException {
+        checkOpen();
+        if (hasLostTransaction()) {
+            checkNothingLost();
+        }
+        if (!hasWorkToEnd()) {
+            return;
+        }
+        Session held = wanted.autoCommit() ? ready() : session();
+        // Death found now means that nothing was committed; found a moment later, that nobody knows.
+        if (held.inTransaction() && !held.seemsAlive(false)) {
+            drop(held, null);
+            checkNothingLost();
+        }
+        try {
+            held.endTransaction(true);
+        } catch (SQLException e) {
+            throw failed(held, e, Sent.COMMIT);
+        } finally {
+            done();
+        }
+    }
+
+    @Override
+    public void rollback() throws SQLException {
+        checkOpen();
+        if (!hasLostTransaction() && hasWorkToEnd()) {
+            Session held = wanted.autoCommit() ? ready() : session();
+            try {
+                held.endTransaction(false);
+            } catch (SQLException e) {
+                SQLException failure = failed(held, e, Sent.NOTHING_LASTING);
+                // A lost connection has rolled back, which is what the caller asked for.
+                if (session != null) {
+                    throw failure;
+                }
+            } finally {
+                done();
+            }
+        }
+        if (hasLostTransaction()) {
+            history().transactionLost = false;
+        }
+    }
+
+    /** Under auto-commit the driver is asked all the same: some refuse, and some do not. */
+    private boolean hasWorkToEnd() {
+        return wanted.autoCommit() || (session != null && (session.inTransaction() || session.isDirty()));
+    }
+
+    @Override
+    public Savepoint setSavepoint() throws SQLException {
+        ready().touch();
+        return super.setSavepoint();
+    }
+
+    @Override
+    public Savepoint setSavepoint(String name) throws SQLException {
+        ready().touch();
+        return super.setSavepoint(name);
+    }
+
+    // Settings.
+
+    @Override
+    public void setAutoCommit(boolean autoCommit) throws SQLException {
+        checkOpen();
+        if (autoCommit
+                && !wanted.autoCommit()
+                && (hasLostTransaction() || (session != null && session.inTransaction()))) {
+            commit();
+        }
+        if (autoCommit != wanted.autoCommit() || (session != null && session.isDirty())) {
+            set(Setting.AUTO_COMMIT, autoCommit, true, raw -> raw.setAutoCommit(autoCommit));
+        }
+    }
+
+    @Override
+    public boolean getAutoCommit() throws SQLException {
+        return knowsState() ? wanted.autoCommit() : super.getAutoCommit();
+    }
+
+    @Override
+    public void setReadOnly(boolean readOnly) throws SQLException {
+        set(Setting.READ_ONLY, readOnly, true, raw -> raw.setReadOnly(readOnly));
+    }
+
+    @Override
+    public boolean isReadOnly() throws SQLException {
+        // H2 ignores the setting, and reports whether the database is read-only.
+        Boolean known = handles.database.keepsReadOnly() ? known(Setting.READ_ONLY) : null;
+        return known != null ? known : super.isReadOnly();
+    }
+
+    @Override
+    boolean readOnlyWanted() {
+        return Objects.equals(wanted.get(Setting.READ_ONLY), true);
+    }
+
+    @Override
+    public void setTransactionIsolation(int level) throws SQLException {
+        boolean standard = level == TRANSACTION_READ_UNCOMMITTED
+                || level == TRANSACTION_READ_COMMITTED
+                || level == TRANSACTION_REPEATABLE_READ
+                || level == TRANSACTION_SERIALIZABLE;
+        set(Setting.ISOLATION, level, standard, raw -> raw.setTransactionIsolation(level));
+    }
+
+    @Override
+    public int getTransactionIsolation() throws SQLException {
+        Integer known = known(Setting.ISOLATION);
+        return known != null ? known : super.getTransactionIsolation();
+    }
+
+    @Override
+    public void setCatalog(@Nullable String catalog) throws SQLException {
+        set(Setting.CATALOG, catalog, false, raw -> raw.setCatalog(catalog));
+    }
+
+    @Override
+    public void setSchema(@Nullable String schema) throws SQLException {
+        set(Setting.SCHEMA, schema, false, raw -> raw.setSchema(schema));
+    }
+
+    @Override
+    public void setHoldability(int holdability) throws SQLException {
+        set(Setting.HOLDABILITY, holdability, false, raw -> raw.setHoldability(holdability));
+    }
+
+    @Override
+    public void setNetworkTimeout(@Nullable Executor executor, int millis) throws SQLException {
+        // Not the caller's executor, which could apply the timeout after the connection has changed hands.
+        set(Setting.NETWORK_TIMEOUT, millis, false, raw -> raw.setNetworkTimeout(Runnable::run, millis));
+    }
+
+    @Override
+    public void setTypeMap(Map<String, Class<?>> map) throws SQLException {
+        set(Setting.TYPE_MAP, Setting.copy(map), false, raw -> raw.setTypeMap(Setting.copy(map)));
+    }
+
+    @Override
+    public Map<String, Class<?>> getTypeMap() throws SQLException {
+        return Setting.copy(super.getTypeMap());
+    }
+
+    @Override
+    public Properties getClientInfo() throws SQLException {
+        return Setting.copy(super.getClientInfo());
+    }
+
+    @Override
+    public void setClientInfo(String name, @Nullable String value) throws SQLClientInfoException {
+        changeClientInfo(raw -> raw.setClientInfo(name, value));
+    }
+
+    @Override
+    public void setClientInfo(Properties properties) throws SQLClientInfoException {
+        changeClientInfo(raw -> raw.setClientInfo(Setting.copy(properties)));
+    }
+
+    /** Drivers differ in what they keep of it, so the driver is asked for the result. */
+    private void changeClientInfo(Call<Connection> change) throws SQLClientInfoException {
+        try {
+            Session held = ready();
+            try {
+                change.run(held.raw);
+            } finally {
+                applied(
+                        held,
+                        wanted.with(Setting.CLIENT_INFO, Setting.copy(held.raw.getClientInfo())),
+                        Setting.CLIENT_INFO);
+            }
+        } catch (SQLException e) {
+            SQLException failure = failed(e);
+            throw failure instanceof SQLClientInfoException same
+                    ? same
+                    : new SQLClientInfoException(failure.getMessage(), failure.getSQLState(), Map.of(), failure);
+        } finally {
+            done();
+        }
+    }
+
+    /**
+     * Changes a setting as late as is safe: at the next statement if {@code deferrable}, or else now if it differs.
+     * Inside a transaction, or once SQL has changed the session, only the driver knows what the call should do.
+     */
+    private <V> void set(Setting<V> setting, @Nullable V value, boolean deferrable, Call<Connection> direct)
+            throws SQLException {
+        State next = wanted.with(setting, value);
+        if (deferrable
+                && knowsState()
+                && handles.database.defersState()
+                && !(session != null && session.inTransaction())) {
+            wanted = next;
+            return;
+        }
+        try {
+            Session held = session();
+            if (deferrable
+                    || value == null
+                    || held.isDirty()
+                    || held.inTransaction()
+                    || (!wanted.autoCommit() && held.dialect.settingsJoinTransaction())) {
+                held = ready();
+                direct.run(held.raw);
+                applied(held, next, setting);
+            } else {
+                ready(next, true);
+            }
+            wanted = next;
+        } catch (SQLException e) {
+            throw failed(e);
+        } finally {
+            done();
+        }
+    }
+
+    private void applied(Session held, State next, Setting<?> setting) {
+        wanted = next;
+        if (held.applied(next, setting)) {
+            // A rollback may undo it, so only this session knows its value.
+            pin(PinReason.SESSION_STATE);
+        }
+    }
+
+    private boolean knowsState() throws SQLException {
+        checkOpen();
+        return session == null || !session.isDirty();
+    }
+
+    /** The value of a setting, if it is certain without asking the server. */
+    private <V> @Nullable V known(Setting<V> setting) throws SQLException {
+        // SET TRANSACTION changes these without dirtying the session.
+        if (!knowsState() || !handles.database.defersState() || (session != null && session.inTransaction())) {
+            return null;
+        }
+        V value = wanted.get(setting);
+        return value != null ? value : handles.database.initial(setting);
+    }
+}

@@ -1,0 +1,227 @@
+package dev.millpond.jdbc.internal.session;
+
+import dev.millpond.jdbc.internal.driver.Dialect;
+import dev.millpond.jdbc.internal.driver.Login;
+import dev.millpond.jdbc.internal.socket.Sockets;
+import dev.millpond.jdbc.internal.sql.SqlClassifier;
+import dev.millpond.pool.Action;
+import dev.millpond.pool.Pool;
+import dev.millpond.pool.PoolBuilder;
+import dev.millpond.pool.PoolException;
+import java.lang.System.Logger.Level;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLInvalidAuthorizationSpecException;
+import java.sql.SQLNonTransientConnectionException;
+import java.sql.SQLTransientConnectionException;
+import java.time.Duration;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/** A pool of sessions on one database, and what has been learned about its server. */
+public final class Database {
+    static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
+
+    public final Options options;
+    public final Login login;
+    public final Pool<Session> pool;
+    /** What a new handle wants. */
+    public final State baseline;
+
+    /** One at a time, so that a storm of cancellations costs the server one more connection. */
+    final Semaphore cancelLogins = new Semaphore(1, true);
+
+    final Demotions demotions;
+
+    private final Action<Session> afterOpen;
+    private final long failFastAt;
+    private final boolean failsFastAtStart;
+    private final ReentrantLock firstLogin = new ReentrantLock();
+    private final AtomicBoolean warnedOfFallback = new AtomicBoolean();
+    private volatile @Nullable SqlClassifier classifier;
+    private volatile int connectionLimit = Integer.MAX_VALUE;
+    private volatile boolean everOpened;
+    private volatile boolean defersState;
+    private volatile boolean keepsReadOnly;
+    private volatile State initial = State.PRISTINE;
+    /** Keeps an in-memory database alive while the pool replaces its connections. */
+    private volatile @Nullable Connection anchor;
+
+    /**
+     * Opens nothing until {@link #resize} or a borrow calls for it.
+     *
+     * @param failFastAfterMillis until the first login succeeds, callers get any failure after this long; 0 is never
+     * @param sizing sets the pool's limits and times
+     * @param afterOpen the last step of each login
+     */
+    public Database(
+            Login login,
+            Options options,
+            long failFastAfterMillis,
+            UnaryOperator<PoolBuilder<Session>> sizing,
+            Action<Session> afterOpen) {
+        this.afterOpen = afterOpen;
+        this.login = login;
+        this.options = options;
+        this.baseline = State.PRISTINE
+                .with(Setting.AUTO_COMMIT, options.autoCommit())
+                .with(Setting.READ_ONLY, options.readOnly() ? true : null);
+        this.failsFastAtStart = failFastAfterMillis > 0;
+        this.failFastAt = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(failFastAfterMillis - 1);
+        this.pool = sizing.apply(Pool.builder(this::open))
+                .name(options.poolName())
+                .checkTimeout(options.validationTimeout())
+                .check(Session::ping)
+                .closeWith(Session::close)
+                .abortWith(Session::abort)
+                .describeWith(Session::describe)
+                .failFastOn(this::failsFast)
+                .build();
+        this.demotions = new Demotions(options.poolName(), pool::evictAll);
+    }
+
+    /** Null until the first login has succeeded. */
+    public @Nullable SqlClassifier classifier() {
+        return classifier;
+    }
+
+    /** A number that changes whenever a primary is found to have turned read-only. */
+    public int primary() {
+        return demotions.count;
+    }
+
+    public void resize(int minimumIdle, int maximumSize) {
+        pool.resize(minimumIdle, maximumSize);
+        warnIfOverLimit();
+    }
+
+    /** Whether settings may wait for the next statement. False until a login has shown the driver. */
+    public boolean defersState() {
+        return defersState;
+    }
+
+    /** Whether {@code isReadOnly()} answers with what was set. */
+    public boolean keepsReadOnly() {
+        return keepsReadOnly;
+    }
+
+    /** The value of a setting in a new session, if the driver reports it. */
+    public <V> @Nullable V initial(Setting<V> setting) {
+        return initial.get(setting);
+    }
+
+    /** Words a pool's refusal as JDBC callers and frameworks expect it, with the server's own state and code. */
+    public static SQLException toSql(PoolException refusal) {
+        SQLException cause = refusal.getCause() instanceof SQLException sql ? sql : null;
+        String state = cause == null || cause.getSQLState() == null ? "08001" : cause.getSQLState();
+        int code = cause == null ? 0 : cause.getErrorCode();
+        String message = refusal.getMessage();
+        return switch (refusal) {
+            case PoolException.Closed unused -> new SQLNonTransientConnectionException(message, "08003");
+            case PoolException.OpenFailed unused
+            when state.startsWith("28") ->
+                new SQLInvalidAuthorizationSpecException(message, state, code, refusal.getCause());
+            case PoolException.OpenFailed unused ->
+                new SQLNonTransientConnectionException(message, state, code, refusal.getCause());
+            default -> new SQLTransientConnectionException(message, state, code, refusal.getCause());
+        };
+    }
+
+    /** Keeps the interrupt flag, which the exception cleared. */
+    public static SQLException toSql(InterruptedException interrupt) {
+        Thread.currentThread().interrupt();
+        return new SQLException(interrupt.getMessage(), "HY008", interrupt);
+    }
+
+    public void close(Duration grace) {
+        pool.close(grace);
+        Wire.closeQuietly(anchor);
+    }
+
+    private Session open() throws Exception {
+        int demotionsBefore = demotions.count;
+        Sockets sockets = login.newSockets();
+        Connection raw = login.connect(sockets);
+        try {
+            if (!raw.getAutoCommit()) {
+                raw.setAutoCommit(true);
+            }
+            SessionState.configure(raw, options);
+            Dialect dialect = login.profile().meet(raw, this::fellBack);
+            var session = new Session(this, raw, sockets, dialect, demotionsBefore);
+            initial = session.initial();
+            defersState = dialect.defersState();
+            keepsReadOnly = dialect.keepsReadOnly();
+            afterOpen.run(session);
+            everOpened = true;
+            return session;
+        } catch (Exception | Error e) {
+            Wire.closeQuietly(raw);
+            sockets.close();
+            throw e;
+        }
+    }
+
+    /** Learns, from the first connection, what holds for all of them. */
+    SqlClassifier meet(Dialect dialect) throws SQLException {
+        SqlClassifier known = classifier;
+        if (known != null) {
+            return known;
+        }
+        try {
+            firstLogin.lockInterruptibly();
+        } catch (InterruptedException e) {
+            throw toSql(e);
+        }
+        try {
+            known = classifier;
+            if (known == null) {
+                known = new SqlClassifier(dialect.syntax(), dialect.harmlessFunctions());
+                connectionLimit = dialect.server().connectionLimit();
+                String url = dialect.embeddedUrl();
+                if (login.profile().isInMemory(url) && !login.profile().isPrivate(url)) {
+                    anchor = login.connect(login.newSockets());
+                }
+                classifier = known;
+                warnIfOverLimit();
+            }
+            return known;
+        } finally {
+            firstLogin.unlock();
+        }
+    }
+
+    private void fellBack(Throwable why) {
+        if (!warnedOfFallback.getAndSet(true)) {
+            LOG.log(
+                    Level.WARNING,
+                    "Pool " + options.poolName() + " uses plain JDBC, without what it knows of " + login.profile()
+                            + ": it replaces a changed session instead of resetting it, and batches no reads. Cause: "
+                            + why);
+        }
+    }
+
+    private void warnIfOverLimit() {
+        int maximum = pool.stats().maximumSize();
+        if (maximum > connectionLimit) {
+            LOG.log(
+                    Level.WARNING,
+                    "Pool " + options.poolName() + " may open " + maximum + " connections, but the server's"
+                            + " max_connections is " + connectionLimit + ". Lower maximumPoolSize.");
+        }
+    }
+
+    private boolean failsFast(Throwable failure) {
+        // A login that hung says nothing about the next, for which the caller still has time.
+        return login.isRejection(failure)
+                || (!(failure instanceof TimeoutException)
+                        && !everOpened
+                        && failsFastAtStart
+                        && System.nanoTime() - failFastAt >= 0);
+    }
+}

@@ -1,0 +1,404 @@
+package dev.millpond.jdbc.internal.session;
+
+import dev.millpond.jdbc.internal.driver.Dialect;
+import dev.millpond.jdbc.internal.driver.Failures;
+import dev.millpond.jdbc.internal.socket.Sockets;
+import dev.millpond.jdbc.internal.sql.SqlClassifier;
+import dev.millpond.jdbc.internal.sql.SqlTraits;
+import dev.millpond.pool.Action;
+import java.net.SocketTimeoutException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/** One physical connection, followed through its holder's calls and from one borrower to the next. */
+public final class Session {
+    private static final AtomicLong FIRST_STAMPS = new AtomicLong();
+
+    public final Connection raw;
+    public final Dialect dialect;
+    public final SqlClassifier classifier;
+    public final Cancellation cancellation;
+
+    /** Whose {@code LAST_INSERT_ID()} and kin the session holds: the stamp of the statement that claimed them, or 0. */
+    public long insertIdOwner;
+    /** Whether values of an earlier owner may lie beneath the present owner's. */
+    public boolean insertIdsMixed;
+
+    /** What a lane keeps with its session. */
+    public @Nullable Object attachment;
+
+    private final State baseline;
+    private final Demotions demotions;
+    private final int demotionsAtLogin;
+    private final Wire wire;
+    private final SessionState state;
+    private final TransactionWatch transaction;
+    private final Residue residue;
+    private final boolean defersState;
+    private final long firstStamp = FIRST_STAMPS.addAndGet(1L << 40);
+
+    private long stamp = firstStamp;
+    private long borrowers;
+    private @Nullable String lastSql;
+    private boolean lastSqlIsHolders;
+    private boolean busy;
+    /** A write was refused, and the server has yet to be asked why. */
+    private boolean writeRefused;
+
+    private volatile boolean queryAbandoned;
+
+    Session(Database database, Connection raw, Sockets sockets, Dialect dialect, int demotionsAtLogin)
+            throws SQLException {
+        Options options = database.options;
+        this.raw = raw;
+        this.dialect = dialect;
+        this.classifier = database.meet(dialect);
+        this.baseline = database.baseline;
+        this.demotions = database.demotions;
+        this.demotionsAtLogin = demotionsAtLogin;
+        this.wire = new Wire(raw, dialect, sockets, options);
+        this.cancellation =
+                new Cancellation(dialect, sockets, wire, database.cancelLogins, options.validationTimeout());
+        this.transaction = new TransactionWatch(dialect);
+        this.defersState = dialect.defersState();
+        this.residue = new Residue(
+                dialect, classifier, options, database.login.profile().isPrivate(dialect.embeddedUrl()));
+        if (!dialect.server().readOnly()) {
+            demotions.everWritable = true;
+        }
+        this.state = new SessionState(raw, dialect);
+        state.apply(baseline);
+        dialect.cleaner().takeChangeReport();
+        raw.clearWarnings();
+        sockets.onInterrupt(cancellation);
+    }
+
+    // Before a call.
+
+    /** Whether something can be sent, as far as that shows without sending it. */
+    public boolean seemsAlive(boolean mayPing) {
+        cancellation.awaitIdle();
+        try {
+            return switch (wire.sign()) {
+                case ALIVE -> true;
+                case UNCLEAR -> !mayPing || residue.unwrapped || ping();
+                case DEAD -> false;
+            };
+        } catch (SQLException e) {
+            return false;
+        }
+    }
+
+    /** Whether its server has turned read-only. */
+    public boolean isDemoted() {
+        return demotionsAtLogin != demotions.count;
+    }
+
+    public boolean has(State wanted) {
+        return state.actual == wanted;
+    }
+
+    /** Sends what differs. Call outside a transaction. */
+    public void apply(State wanted) throws SQLException {
+        cancellation.awaitIdle();
+        residue.noteReport(dialect.cleaner().takeChangeReport());
+        try {
+            state.apply(wanted);
+        } finally {
+            dialect.cleaner().takeChangeReport();
+        }
+    }
+
+    /** Whether the failure of {@link #apply} says only that this session cannot have that state. */
+    public static boolean isUnrestorable(SQLException failure) {
+        return failure instanceof SessionState.Unrestorable;
+    }
+
+    /** Records a setting that the holder has made on {@link #raw} itself. Returns whether a rollback may undo it. */
+    public boolean applied(State wanted, Setting<?> setting) {
+        state.actual = wanted;
+        dialect.cleaner().takeChangeReport();
+        boolean uncertain = Residue.isUndoable(setting) && inTransaction();
+        residue.settingsUncertain |= uncertain;
+        return uncertain;
+    }
+
+    State initial() {
+        return state.initial;
+    }
+
+    /** Makes a statement as it would have been made under an earlier state, where the driver's statements differ by it. */
+    public <R> R createUnder(State earlier, Sockets.DriverCall<R> create) throws SQLException {
+        Setting<String> place = dialect.statementsKeepCatalog()
+                ? Setting.CATALOG
+                : dialect.statementsKeepSchema() ? Setting.SCHEMA : null;
+        if (place == null) {
+            return create.call();
+        }
+        residue.noteReport(dialect.cleaner().takeChangeReport());
+        try {
+            return state.callWith(place, earlier, create);
+        } finally {
+            dialect.cleaner().takeChangeReport();
+        }
+    }
+
+    /** Counts the borrowers that have used the session, so that what one obtained can tell when it has gone. */
+    public long borrowers() {
+        return borrowers;
+    }
+
+    // Around a statement.
+
+    /** Returns the statement's stamp, which no other statement on any session has. */
+    @SuppressWarnings("ReferenceEquality") // Saves a store, and its barrier, when the same text runs again.
+    public long begin(Statement statement, String sql, SqlTraits traits, boolean interrupted) {
+        if (lastSql != sql) {
+            lastSql = sql;
+        }
+        lastSqlIsHolders = true;
+        cancellation.running = statement;
+        cancellation.patient = interrupted;
+        cancellation.requested = false;
+        busy = true;
+        note(traits);
+        transaction.sending(state.actual.autoCommit(), residue.dirty);
+        return ++stamp;
+    }
+
+    /** Notes what a statement may do, before it is sent: it may do so even if it fails. */
+    public void note(SqlTraits traits) {
+        transaction.note(!state.actual.autoCommit() || traits.controlsTransaction(), traits.changesSession());
+        residue.note(traits);
+    }
+
+    /** Only the last reply of a batch carries the server's report. */
+    public void noteBatch() {
+        residue.noteUnreported();
+    }
+
+    /** Returns whether the statement was cancelled, by an interrupt or by the pool's closing. */
+    public boolean end(boolean succeeded) {
+        busy = false;
+        transaction.answered(succeeded);
+        wire.heard();
+        // After a failure the report may be of a new session, if the driver has reconnected by itself.
+        if (succeeded) {
+            residue.noteStatementsReport(takeStatementsReport());
+        }
+        if (!succeeded || (residue.hasVariables() && dialect.cleaner().mayHideChangeReport(cancellation.running))) {
+            residue.noteUnreported();
+        }
+        return cancellation.requested;
+    }
+
+    private boolean takeStatementsReport() {
+        return dialect.cleaner().takeChangeReport() && !dialect.cleaner().causesChangeReport(cancellation.running);
+    }
+
+    public boolean isBusy() {
+        return busy;
+    }
+
+    public long lastStamp() {
+        return stamp == firstStamp ? 0 : stamp;
+    }
+
+    public long nextStamp() {
+        return stamp + 1;
+    }
+
+    // Transactions.
+
+    /** Notes a call, other than a statement, that joins the transaction when auto-commit is off. */
+    public void touch() {
+        if (!state.actual.autoCommit()) {
+            transaction.joined();
+        }
+    }
+
+    public boolean inTransaction() {
+        return transaction.isOpen(state.actual.autoCommit(), residue.dirty);
+    }
+
+    /** Commits or rolls back through JDBC, whatever the interrupt flag says: with it set, the reply could be lost. */
+    public void endTransaction(boolean commit) throws SQLException {
+        boolean interrupted = Thread.interrupted();
+        cancellation.awaitIdle();
+        try {
+            if (commit) {
+                raw.commit();
+            } else {
+                raw.rollback();
+            }
+            transaction.ended(state.actual.autoCommit());
+            explainRefusedWrite();
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    // What the holder has done to the session.
+
+    /** Whether it holds state that JDBC cannot restore, and that must not reach another borrower. */
+    public boolean isDirty() {
+        return residue.dirty;
+    }
+
+    /** The holder has the driver's own objects, and could do anything unseen. */
+    public void markUnwrapped() {
+        residue.noteUnwrapped();
+    }
+
+    /** The driver threw something unforeseen, and may be half-way through a reply. */
+    public void spoil() {
+        residue.spoiled = true;
+    }
+
+    /** Whether an error has cost the session. A write that a demoted primary refused is acted on here. */
+    public boolean isLostBy(SQLException failure, boolean readOnlyWanted) {
+        transaction.answered(false);
+        try {
+            if (wire.isLostBy(failure)) {
+                if (Failures.causes(failure).anyMatch(SocketTimeoutException.class::isInstance)) {
+                    abandonQuery();
+                }
+                return true;
+            }
+        } catch (SQLException e) {
+            spoil();
+        }
+        residue.noteReport(takeStatementsReport());
+        writeRefused |= !readOnlyWanted && demotions.everWritable && dialect.isRefusedWrite(failure);
+        explainRefusedWrite();
+        return false;
+    }
+
+    private void explainRefusedWrite() {
+        if (writeRefused && dialect.canAskIfReadOnly()) {
+            writeRefused = false;
+            try {
+                if (dialect.isServerReadOnly()) {
+                    demotions.confirmed(demotionsAtLogin);
+                }
+            } catch (SQLException e) {
+                spoil();
+            }
+        }
+    }
+
+    /** The holder has gone while the server may still be working for it. Closing will cancel that work. */
+    public void abandonQuery() {
+        queryAbandoned = true;
+    }
+
+    /** Breaks the connection under a call that will not return. Any thread may call it. */
+    public void cut() {
+        wire.cut();
+    }
+
+    // Between borrowers.
+
+    /** Whether {@link #tidy} would find nothing to do. If so, the session is ready for the next borrower. */
+    public boolean leaveIfTidy() {
+        if (!residue.isEmpty() || writeRefused || (!defersState && state.actual != baseline) || inTransaction()) {
+            return false;
+        }
+        try {
+            leave();
+            return true;
+        } catch (SQLException e) {
+            spoil();
+            return false;
+        }
+    }
+
+    /**
+     * Ends the holder's transaction, so that its locks are gone when {@code close()} returns. Returns the reset, if one
+     * is due, for the pool to run in the background.
+     *
+     * @throws SQLException if the session cannot serve another borrower
+     */
+    public @Nullable Action<Session> tidy() throws SQLException {
+        cancellation.awaitIdle();
+        boolean autoCommit = residue.dirty ? raw.getAutoCommit() : state.actual.autoCommit();
+        if (!autoCommit && (residue.dirty || inTransaction())) {
+            raw.rollback();
+        } else if (inTransaction()) {
+            dialect.rollbackSql();
+        }
+        explainRefusedWrite();
+        boolean reset = residue.needsReset();
+        state.actual = residue.keepWhatIsCertain(state.actual.with(Setting.AUTO_COMMIT, autoCommit));
+        leave();
+        if (reset) {
+            return Session::reset;
+        }
+        residue.dirty = false;
+        if (!defersState) {
+            apply(baseline);
+        }
+        return null;
+    }
+
+    private void leave() throws SQLException {
+        borrowers++;
+        transaction.forget();
+        lastSqlIsHolders = false;
+        cancellation.running = null;
+        raw.clearWarnings();
+    }
+
+    private void reset() throws SQLException {
+        // First through JDBC, so that the driver's own record of these settings stays true.
+        state.apply(State.PRISTINE);
+        if (residue.reset()) {
+            insertIdOwner = 0;
+            insertIdsMixed = false;
+        }
+        raw.clearWarnings();
+    }
+
+    // For the pool.
+
+    /** One round trip, which opens no transaction. */
+    public boolean ping() throws SQLException {
+        cancellation.awaitIdle();
+        return wire.ping(inTransaction(), state.actual.autoCommit());
+    }
+
+    String describe() {
+        String sql = lastSql;
+        return sql == null || !lastSqlIsHolders
+                ? "no SQL yet"
+                : (busy ? "running: " : "last SQL: ") + classifier.withoutValues(sql);
+    }
+
+    /** Closing a socket does not stop the server's work, so that is cancelled first. A fetch or a commit is work too. */
+    void abort() throws SQLException {
+        if (queryAbandoned || lastSqlIsHolders || residue.unwrapped) {
+            queryAbandoned = false;
+            cancellation.requested = true;
+            cancellation.now();
+        }
+        wire.abort();
+    }
+
+    void close() throws SQLException {
+        try {
+            if (queryAbandoned) {
+                abort();
+            } else if (transaction.mayHaveBegun() && !dialect.isRemote() && !raw.isClosed() && !raw.getAutoCommit()) {
+                // Some drivers commit when they close.
+                raw.rollback();
+            }
+        } finally {
+            wire.close();
+        }
+    }
+}

@@ -1,0 +1,135 @@
+package dev.millpond.jdbc.internal.session;
+
+import dev.millpond.jdbc.internal.driver.Dialect;
+import dev.millpond.jdbc.internal.socket.Sockets;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLFeatureNotSupportedException;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** The JDBC settings that one physical connection has, and the sending of only what differs from those wanted. */
+final class SessionState {
+    private final Connection raw;
+    private final Dialect dialect;
+    /** What the driver reported once the session was set up. A setting that it does not support is missing. */
+    final State initial;
+
+    private final @Nullable String initialSchema;
+    State actual = State.PRISTINE;
+
+    SessionState(Connection raw, Dialect dialect) throws SQLException {
+        this.raw = raw;
+        this.dialect = dialect;
+        State found = State.PRISTINE;
+        for (Setting<?> setting : Setting.ALL) {
+            found = setting == Setting.SCHEMA ? found : withReported(found, setting);
+        }
+        initial = found;
+        initialSchema = ifSupported(unused -> dialect.saveSchema());
+    }
+
+    /** Gives a new connection the pool's settings, which then count as how it began. */
+    static void configure(Connection raw, Options options) throws SQLException {
+        if (options.isolation() != null) {
+            raw.setTransactionIsolation(options.isolation());
+        }
+        if (options.catalog() != null) {
+            raw.setCatalog(options.catalog());
+        }
+        if (options.schema() != null) {
+            raw.setSchema(options.schema());
+        }
+    }
+
+    /** Call outside a transaction. */
+    void apply(State wanted) throws SQLException {
+        for (Setting<?> setting : Setting.ALL) {
+            apply(setting, wanted);
+        }
+        actual = wanted;
+    }
+
+    private <V> void apply(Setting<V> setting, State wanted) throws SQLException {
+        if (!actual.isUnknown(setting) && Objects.equals(resolve(setting, wanted), resolve(setting, actual))) {
+            return;
+        }
+        if (setting != Setting.AUTO_COMMIT && !actual.autoCommit() && dialect.settingsJoinTransaction()) {
+            raw.setAutoCommit(true);
+            actual = actual.with(Setting.AUTO_COMMIT, true);
+        }
+        V value = resolve(setting, wanted);
+        boolean wasUnknown = actual.isUnknown(setting);
+        actual = actual.unknown(setting);
+        if (value != null) {
+            try {
+                setting.writer.write(raw, value);
+            } catch (SQLFeatureNotSupportedException e) {
+                // What the driver cannot set, the last holder cannot have changed.
+                if (!wasUnknown || !value.equals(initial.get(setting))) {
+                    throw e;
+                }
+            }
+        } else if (setting == Setting.SCHEMA && initialSchema != null) {
+            dialect.restoreSchema(initialSchema);
+        } else if (reported(setting) != null) {
+            throw new Unrestorable();
+        }
+        actual = actual.with(setting, wanted.get(setting));
+    }
+
+    /** Runs a call with the catalog or schema of another state, then goes back. */
+    <R> R callWith(Setting<String> place, State other, Sockets.DriverCall<R> call) throws SQLException {
+        String there = other.get(place);
+        if (there == null) {
+            there = place == Setting.SCHEMA ? initialSchema : initial.get(place);
+        }
+        String here = place.reader.read(raw);
+        if (there == null || here == null || there.equals(here)) {
+            return call.call();
+        }
+        place.writer.write(raw, there);
+        try {
+            return call.call();
+        } finally {
+            place.writer.write(raw, here);
+        }
+    }
+
+    private <V> @Nullable V resolve(Setting<V> setting, State state) {
+        V value = state.get(setting);
+        return value == null ? initial.get(setting) : value;
+    }
+
+    private <V> State withReported(State state, Setting<V> setting) throws SQLException {
+        return state.with(setting, reported(setting));
+    }
+
+    private <V> @Nullable V reported(Setting<V> setting) throws SQLException {
+        V value = ifSupported(setting.reader);
+        // MySQL's driver reports "no database" as an empty name, which cannot be selected either.
+        return "".equals(value) ? null : value;
+    }
+
+    private <V> @Nullable V ifSupported(Setting.Reader<V> reader) throws SQLException {
+        try {
+            return reader.read(raw);
+        } catch (SQLException e) {
+            if (dialect.isFatal(e) || raw.isClosed()) {
+                throw e;
+            }
+            return null;
+        } catch (UnsupportedOperationException | AbstractMethodError e) {
+            return null;
+        }
+    }
+
+    /** A setting began with no value, and the server has no way back to that. Another session has to serve. */
+    static final class Unrestorable extends SQLException {
+        private static final long serialVersionUID = 1;
+
+        Unrestorable() {
+            super("The session cannot return to having no current database.");
+        }
+    }
+}

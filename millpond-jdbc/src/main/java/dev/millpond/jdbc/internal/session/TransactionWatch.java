@@ -1,0 +1,74 @@
+package dev.millpond.jdbc.internal.session;
+
+import dev.millpond.jdbc.internal.driver.Dialect;
+
+/**
+ * Knows, with no round trip, whether a session has a transaction open. Only PostgreSQL's driver always knows. For the
+ * others this combines their word with what has been sent, and errs towards "open".
+ */
+final class TransactionWatch {
+    private final Dialect dialect;
+
+    /** Something was done that can open a transaction, and nothing since is known to have ended it. */
+    private boolean mayHaveBegun;
+    /** Whether the statement about to be sent can open one. */
+    private boolean nextMayBegin;
+    /** Whether the last call can have left one open. After an error the drivers' word is worthless, so this counts. */
+    private boolean openIfFailed;
+
+    private boolean lastCallFailed;
+
+    TransactionWatch(Dialect dialect) {
+        this.dialect = dialect;
+    }
+
+    /** A {@code dirty} session has run SQL that may begin a transaction unseen, such as a procedure. */
+    boolean isOpen(boolean autoCommit, boolean dirty) {
+        return switch (dialect.transaction()) {
+            case OPEN -> true;
+            case NONE -> false;
+            case PROBABLY_OPEN -> lastCallFailed ? openIfFailed : mayHaveBegun || dirty;
+            case PROBABLY_NONE -> lastCallFailed ? openIfFailed : mayHaveBegun && !autoCommit;
+            case UNKNOWN -> mayHaveBegun;
+        };
+    }
+
+    boolean mayHaveBegun() {
+        return mayHaveBegun;
+    }
+
+    /** Notes a part of what is about to be sent, which {@code joins} or begins a transaction, or is {@code opaque}. */
+    void note(boolean joins, boolean opaque) {
+        mayHaveBegun |= joins;
+        nextMayBegin |= joins || opaque;
+    }
+
+    void sending(boolean autoCommit, boolean dirty) {
+        openIfFailed = nextMayBegin || ((mayHaveBegun || dirty) && isOpen(autoCommit, dirty));
+        nextMayBegin = false;
+    }
+
+    void answered(boolean succeeded) {
+        lastCallFailed = !succeeded;
+    }
+
+    /** Notes a call, other than a statement, that joins the transaction. */
+    void joined() {
+        mayHaveBegun = true;
+        openIfFailed = true;
+    }
+
+    /** JDBC's commit and rollback may do nothing under auto-commit. */
+    void ended(boolean autoCommit) {
+        mayHaveBegun &= autoCommit;
+        openIfFailed &= autoCommit;
+        lastCallFailed &= autoCommit && !openIfFailed;
+    }
+
+    void forget() {
+        mayHaveBegun = false;
+        nextMayBegin = false;
+        openIfFailed = false;
+        lastCallFailed = false;
+    }
+}

@@ -1,0 +1,2 @@
+/** Physical connections: how they are opened, kept in the state that a caller wants, cleaned and closed. */
+package dev.millpond.jdbc.internal.session;

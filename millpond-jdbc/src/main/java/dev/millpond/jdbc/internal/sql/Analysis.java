@@ -1,0 +1,393 @@
+package dev.millpond.jdbc.internal.sql;
+
+import static dev.millpond.jdbc.internal.sql.SqlTraits.ALONE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.LEAVES_ROW_COUNT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.PREPARES;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SETTING;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SEVERAL;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
+import static dev.millpond.jdbc.internal.sql.Syntax.MYSQL;
+import static dev.millpond.jdbc.internal.sql.Syntax.POSTGRESQL;
+import static dev.millpond.jdbc.internal.sql.Syntax.SQLITE;
+import static dev.millpond.jdbc.internal.sql.Syntax.UNKNOWN;
+
+import dev.millpond.jdbc.internal.sql.Lexer.Kind;
+import java.util.HashSet;
+import java.util.Set;
+
+/** One pass over the tokens of a text, judging each by the two before it and the two after it. */
+final class Analysis {
+    private final Syntax syntax;
+    private final Functions functions;
+    private final Lexer lexer;
+
+    private Token earlier = Token.BOUNDARY;
+    private Token previous = Token.BOUNDARY;
+    private Token token = Token.BOUNDARY;
+    private Token next = Token.BOUNDARY;
+    private Token afterNext = Token.BOUNDARY;
+
+    private int parameters;
+    private boolean idIsSet;
+    private boolean hasInserted;
+    private final Set<String> sequencesDrawn = new HashSet<>();
+
+    // The current statement.
+    private int traits;
+    private String verb = "";
+    private boolean inserts;
+    private boolean sawQuery;
+    private boolean sawUpdate;
+    private int depth;
+
+    /** The token before the current name and its qualifiers. */
+    private Token beforeName = Token.BOUNDARY;
+
+    // One bit for each depth of parentheses up to 63. Deeper than that, nothing gets the benefit of the doubt.
+    private long listsCommonTables;
+    private long expressionFollows;
+    private long insideSetConfig;
+
+    Analysis(Syntax syntax, Functions functions, Lexer lexer) {
+        this.syntax = syntax;
+        this.functions = functions;
+        this.lexer = lexer;
+    }
+
+    SqlTraits run() {
+        advance();
+        advance();
+        int all = 0;
+        int statements = 0;
+        int end = 0;
+        boolean sawVerb = false;
+        do {
+            statement();
+            // A statement that runs into an unclosed quote is a syntax error under this reading, and does nothing.
+            if (token.kind() != Kind.END || !lexer.unclosed) {
+                all |= traits | (sawVerb && !verb.isEmpty() ? SEVERAL : 0);
+            }
+            sawVerb |= !verb.isEmpty();
+            end = statements++ == 0 ? token.start() : end;
+        } while (next.kind() != Kind.END);
+        // To PostgreSQL's driver, even a comment after the semicolon is a second statement.
+        if (!lexer.isBlankFrom(end + 1) || lexer.confusesDrivers || lexer.unclosed) {
+            all |= ALONE;
+        }
+        return new SqlTraits(lexer.obscure ? all | OPAQUE | SEVERAL : all, parameters, end);
+    }
+
+    private void advance() {
+        earlier = previous;
+        previous = token;
+        token = next;
+        next = afterNext;
+        afterNext = Token.next(lexer);
+    }
+
+    private void statement() {
+        traits = 0;
+        verb = "";
+        inserts = sawQuery = sawUpdate = false;
+        depth = 0;
+        listsCommonTables = expressionFollows = insideSetConfig = 0;
+        for (advance(); !token.is(";"); advance()) {
+            if (verb.isEmpty() ? !token.is("(") : startsExplainedStatement()) {
+                verb();
+            }
+            if (token.isName()) {
+                name();
+            } else if (token.kind() == Kind.SYMBOL) {
+                symbol();
+            } else if (token.name().contains("pg_temp") && (verb.equals("set") || insideSetConfig != 0)) {
+                traits |= DIRTY; // With pg_temp first on the search path, a plain CREATE TABLE is temporary.
+            }
+        }
+        if (verb.isEmpty() || depth != 0) {
+            traits |= insideSetConfig != 0 ? DIRTY : ALONE;
+        }
+        hasInserted |= inserts;
+        idIsSet |= inserts;
+    }
+
+    private boolean startsExplainedStatement() {
+        return switch (verb) {
+            case "explain", "describe", "desc" -> Vocabulary.EXPLAINED.contains(token.key());
+            case "analyze" -> syntax == MYSQL && !token.is("table") && Vocabulary.EXPLAINED.contains(token.key());
+            case "set statement" -> depth == 0 && previous.is("for");
+            default -> false;
+        };
+    }
+
+    private void verb() {
+        if (syntax == MYSQL && token.is("set") && next.is("statement")) {
+            verb = "set statement"; // MariaDB's settings for the one statement after FOR.
+            traits |= ALONE;
+            return;
+        }
+        verb = token.kind() == Kind.WORD ? token.key() : "?";
+        int found = Verbs.traits(syntax, verb, next.key());
+        // SET LOCAL is for the transaction, but "local" may also begin the name of a setting: SET local.x = 1.
+        traits |= token.is("set") && afterNext.is(".") ? found | (syntax == POSTGRESQL ? SETTING : DIRTY) : found;
+        inserts |= found == (WRITES | SETS_ID);
+    }
+
+    private void symbol() {
+        switch (token.key()) {
+            case "(" -> {
+                if (previous.is("operator") || (previous.is("on") && earlier.is("distinct"))) {
+                    expressionFollows |= bit();
+                } else {
+                    expressionFollows &= ~bit();
+                }
+                depth++;
+                listsCommonTables &= ~bit();
+                if (verb.equals("pragma") && !Vocabulary.QUERY_PRAGMAS.contains(previous.name())) {
+                    traits |= DIRTY;
+                }
+            }
+            case ")" -> {
+                traits |= --depth < 0 ? ALONE : 0;
+                if ((insideSetConfig & bit()) != 0) {
+                    insideSetConfig &= ~bit();
+                    traits |= earlier.is(",") && previous.is("true") ? WRITES : DIRTY;
+                }
+            }
+            case "?" -> {
+                if (syntax == POSTGRESQL && next.is("?") && next.start() == token.start() + 1) {
+                    advance(); // The driver's spelling of the ? operator.
+                } else {
+                    parameters++;
+                }
+            }
+            case "=" -> traits |= verb.equals("pragma") ? DIRTY : 0;
+            case ":" -> traits |= next.is("=") && syntax != POSTGRESQL ? DIRTY : 0;
+            case "@" -> variable();
+            case "#" -> traits |= syntax == UNKNOWN && next.isName() ? DIRTY : 0; // SQL Server's temporary tables
+            case "{", "}" -> traits |= next.is("call") ? OPAQUE : ALONE;
+            default -> {}
+        }
+    }
+
+    private void variable() {
+        if (syntax == POSTGRESQL || syntax == SQLITE || previous.is("@") || next.is("@")) {
+            return;
+        }
+        boolean assigned = previous.is("into") || verb.equals("load") || (previous.is("(") && earlier.is("set"));
+        traits |= assigned ? DIRTY : ALONE;
+    }
+
+    private void name() {
+        boolean qualified = previous.is(".") && earlier.isName();
+        if (!qualified) {
+            beforeName = previous;
+        }
+        if (token.name().startsWith("pg_temp") || (syntax == SQLITE && isTemporarySchema())) {
+            traits |= DIRTY;
+        } else if (token.name().equals("pg_settings") && (sawUpdate || verb.equals("merge"))) {
+            traits |= DIRTY; // A rule turns an update of this view into SET.
+        } else if (token.name().equals("pg_stat_activity") || token.name().equals("processlist")) {
+            traits |= ALONE; // These show the text of the batch, and PostgreSQL freezes its view for all of it.
+        }
+        if (beforeName.is("@") || verb.equals("set")) {
+            systemVariable();
+        }
+        if (token.kind() == Kind.WORD && !qualified) {
+            keyword();
+        }
+        if (next.is("(")) {
+            call(qualified);
+        } else if (qualified && syntax != POSTGRESQL && (token.is("nextval") || token.is("currval"))) {
+            traits |= functions.effect(token.key()); // Oracle's spelling, which MariaDB and H2 have modes for.
+        }
+    }
+
+    private boolean isTemporarySchema() {
+        return token.name().equals("temp") && next.is(".") && verb.equals("create");
+    }
+
+    private void systemVariable() {
+        boolean assigned = verb.equals("set") && (next.is("=") || next.is(":"));
+        switch (token.name()) {
+            case "identity", "last_insert_id", "insert_id" -> traits |= assigned ? SETS_ID : idIsSet ? 0 : READS_ID;
+            case "warning_count", "error_count", "rowcount" -> traits |= READS_LAST_STATEMENT;
+            case "autocommit" -> traits |= verb.equals("set") ? CONTROLS_TRANSACTION : 0;
+            default -> {}
+        }
+    }
+
+    private void keyword() {
+        switch (token.key()) {
+            case "select", "values" -> {
+                sawQuery = true;
+                listsCommonTables &= ~bit();
+            }
+            case "with" -> {
+                if (previous.is("(") || !(sawQuery || sawUpdate || verb.equals("delete"))) {
+                    listsCommonTables |= bit();
+                }
+            }
+            case "insert", "replace", "merge", "update", "delete" -> dataChange();
+            case "into" -> traits |= WRITES;
+            case "share" -> traits |= previous.is("for") || previous.is("key") || previous.is("in") ? WRITES : 0;
+            case "temp", "temporary", "volatile" -> traits |= declaresTemporary() ? DIRTY : 0;
+            case "hold" -> traits |= previous.is("with") && verb.equals("declare") ? DIRTY : 0;
+            case "value" -> sequenceValue();
+            case "sql_calc_found_rows" -> traits |= LEAVES_ROW_COUNT;
+            case "warnings", "errors" -> traits |= verb.equals("show") ? READS_LAST_STATEMENT : 0;
+            case "role" -> traits |= syntax == MYSQL && verb.equals("set") && !previous.is("@") ? PERMANENT : 0;
+            case "release" -> traits |= disconnects() ? PERMANENT : 0;
+            case "prepare" -> traits |= previous.is("drop") ? DIRTY | PREPARES : 0;
+            case "uescape" -> traits |= OPAQUE;
+            // SQL Server needs no semicolon between statements.
+            case "set" -> traits |= syntax == UNKNOWN && !sawUpdate ? DIRTY : 0;
+            case "declare", "exec", "use" -> traits |= syntax == UNKNOWN ? OPAQUE : 0;
+            case "execute" -> traits |= syntax == UNKNOWN || previous.is("as") ? OPAQUE : 0;
+            default -> {}
+        }
+    }
+
+    /** A verb inside a statement: after WITH, in H2's FINAL TABLE (...), or in FOR UPDATE. */
+    private void dataChange() {
+        if (next.is("(") && (token.is("replace") || token.is("insert"))) {
+            return; // The string functions.
+        }
+        listsCommonTables &= token.is("insert") ? -1L : ~bit();
+        sawUpdate |= token.is("update");
+        boolean adds = !token.is("update") && !token.is("delete") && (previous.is("(") || previous.is(")"));
+        inserts |= adds;
+        traits |= adds ? WRITES | SETS_ID : verb.equals("show") ? 0 : WRITES;
+    }
+
+    private boolean declaresTemporary() {
+        boolean selectsInto =
+                (syntax == POSTGRESQL || syntax == UNKNOWN) && !earlier.is("insert") && !earlier.is("merge");
+        return Vocabulary.BEFORE_TEMPORARY.contains(previous.key()) && (selectsInto || !previous.is("into"));
+    }
+
+    private boolean disconnects() {
+        return syntax == MYSQL && (verb.equals("commit") || verb.equals("rollback")) && !previous.is("no");
+    }
+
+    private void sequenceValue() {
+        if (!next.is("for")) {
+            return;
+        }
+        if (previous.is("next")) {
+            draw(afterNext);
+        } else if (previous.is("previous") || previous.is("current")) {
+            readSequence(afterNext);
+        }
+    }
+
+    private void draw(Token sequence) {
+        traits |= WRITES | SETS_ID;
+        idIsSet = true;
+        if (sequence.isName() || sequence.kind() == Kind.STRING) {
+            sequencesDrawn.add(sequence.name());
+        }
+    }
+
+    private void readSequence(Token sequence) {
+        traits |= hasInserted || sequencesDrawn.contains(sequence.name()) ? 0 : READS_ID;
+    }
+
+    /** A name before a parenthesis: a function, or else a keyword, a type, a table or an alias. */
+    private void call(boolean qualified) {
+        if (namesTableOrType()) {
+            return;
+        }
+        int effect = functions.effect(token.name());
+        if (effect == 0) {
+            traits |= isCall(qualified) ? functions.other(token.name(), !qualified || isCatalog()) : 0;
+            return;
+        }
+        if (qualified && !isCatalog()) {
+            traits |= functions.other(token.name(), false);
+        }
+        boolean hasArgument = !afterNext.is(")");
+        if (token.name().equals("set_config") && bit() != 0) {
+            insideSetConfig |= bit();
+        } else if ((effect & SETS_ID) != 0 || (token.name().equals("last_insert_id") && hasArgument)) {
+            draw(afterNext);
+        } else if (effect != READS_ID) {
+            traits |= effect;
+        } else if (isDefinition()) {
+            return; // AS IDENTITY (START WITH 1)
+        } else if (hasArgument) {
+            readSequence(afterNext);
+        } else if (!idIsSet) {
+            traits |= READS_ID;
+        }
+    }
+
+    private boolean isCatalog() {
+        return syntax == POSTGRESQL && earlier.name().equals("pg_catalog");
+    }
+
+    private boolean namesTableOrType() {
+        return switch (beforeName.key()) {
+            case "into", "as", "insert", "ignore" -> true;
+            case ":" -> lexer.at(beforeName.start() - 1) == ':';
+            default -> false;
+        };
+    }
+
+    /** Outside its query, DDL only mentions functions, except for the default of a column that it adds. */
+    private boolean isDefinition() {
+        return switch (verb) {
+            case "create", "drop", "comment", "grant", "revoke", "load", "vacuum", "analyze", "analyse", "explain" ->
+                !sawQuery;
+            case "alter" -> !beforeName.is("default");
+            default -> false;
+        };
+    }
+
+    private boolean isCall(boolean qualified) {
+        if (isDefinition()) {
+            return false;
+        }
+        if (token.kind() == Kind.WORD && !qualified) {
+            if (Vocabulary.BEFORE_EXPRESSION.contains(token.key()) && !mayNameAFunction()) {
+                return false;
+            }
+            if (Vocabulary.BEFORE_PARENTHESIS.contains(token.key()) || token.is(verb)) {
+                return false;
+            }
+            if (previous.is("fn") && earlier.is("{") && Vocabulary.MYSQL_FUNCTIONS.contains(token.key())) {
+                return false;
+            }
+        }
+        if (!afterNext.isName() || bit() == 0) {
+            return true;
+        }
+        // The parentheses hold a name, so they may be the column list of an alias.
+        return switch (beforeName.kind()) {
+            case NAME -> false;
+            case WORD -> Vocabulary.BEFORE_EXPRESSION.contains(beforeName.key());
+            default ->
+                beforeName.is(")")
+                        ? (expressionFollows & bit()) != 0
+                        : !beforeName.is(",") || (listsCommonTables & bit()) == 0;
+        };
+    }
+
+    /** These are keywords in so few places that a user's function is the likelier meaning. */
+    private boolean mayNameAFunction() {
+        return switch (token.key()) {
+            case "content", "document", "fn", "oj", "ref", "transaction", "until" -> true;
+            default -> false;
+        };
+    }
+
+    private long bit() {
+        return depth >= 0 && depth < Long.SIZE ? 1L << depth : 0;
+    }
+}

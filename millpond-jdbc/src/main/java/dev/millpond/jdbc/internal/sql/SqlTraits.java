@@ -1,0 +1,162 @@
+package dev.millpond.jdbc.internal.sql;
+
+import java.util.Set;
+import java.util.StringJoiner;
+
+/** What a text of SQL may do. Each trait holds if it holds for any statement of the text. Immutable. */
+public final class SqlTraits {
+    static final int CHANGES_SESSION = 1;
+    static final int SURVIVES_RESET = 1 << 1;
+    static final int PREPARES = 1 << 2;
+    static final int CONTROLS_TRANSACTION = 1 << 3;
+    static final int WRITES = 1 << 4;
+    static final int SETS_ID = 1 << 5;
+    static final int READS_ID = 1 << 6;
+    static final int READS_LAST_STATEMENT = 1 << 7;
+    static final int LEAVES_ROW_COUNT = 1 << 8;
+
+    /** Harmless in itself, but not safe to join to other callers' statements. */
+    static final int ALONE = 1 << 9;
+
+    static final int SEVERAL = 1 << 10;
+
+    /** Changes more of the session than its ordinary settings. */
+    static final int BEYOND_SETTINGS = 1 << 11;
+
+    static final int SETTING = CHANGES_SESSION | WRITES;
+    static final int DIRTY = SETTING | BEYOND_SETTINGS;
+    static final int PERMANENT = DIRTY | SURVIVES_RESET;
+
+    /** Code that cannot be seen, or text that is not understood. */
+    static final int OPAQUE = DIRTY | PREPARES | SETS_ID;
+
+    private final int bits;
+    private final int parameters;
+    private final int end;
+
+    private final Set<String> variables;
+
+    SqlTraits(int bits, int parameters, int end) {
+        this(bits, parameters, end, Set.of());
+    }
+
+    private SqlTraits(int bits, int parameters, int end, Set<String> variables) {
+        this.variables = variables;
+        this.bits = bits;
+        this.parameters = parameters;
+        this.end = end;
+    }
+
+    /** Whether it leaves state beyond the transaction, or is not recognised. */
+    public boolean changesSession() {
+        return (bits & CHANGES_SESSION) != 0;
+    }
+
+    /** Whether all that it changes in the session is its {@link #variables}, or what PostgreSQL's RESET ALL undoes. */
+    public boolean changesOnlySettings() {
+        return (bits & BEYOND_SETTINGS) == 0;
+    }
+
+    /** The MySQL variables that it gives constants to, if it does nothing else. */
+    public Set<String> variables() {
+        return variables;
+    }
+
+    /** Whether it changes something that the server's own session reset does not undo. */
+    public boolean survivesReset() {
+        return (bits & SURVIVES_RESET) != 0;
+    }
+
+    /** Whether it may create or drop SQL-level prepared statements. */
+    public boolean preparesStatements() {
+        return (bits & PREPARES) != 0;
+    }
+
+    /** Whether it begins, ends or subdivides a transaction in so many words. A procedure may do so unseen. */
+    public boolean controlsTransaction() {
+        return (bits & CONTROLS_TRANSACTION) != 0;
+    }
+
+    /** Whether it is anything but a plain read. Taking a lock counts. */
+    public boolean writes() {
+        return (bits & WRITES) != 0;
+    }
+
+    /** Whether it may set what {@code LAST_INSERT_ID()}, {@code currval} and their kin report. */
+    public boolean setsInsertId() {
+        return (bits & SETS_ID) != 0;
+    }
+
+    /** Whether it reads {@code LAST_INSERT_ID()}, {@code currval} or their kin before it has set them itself. */
+    public boolean readsInsertId() {
+        return (bits & READS_ID) != 0;
+    }
+
+    /** Whether it asks for the row count or the warnings of the statement before it. */
+    public boolean readsLastStatement() {
+        return (bits & READS_LAST_STATEMENT) != 0;
+    }
+
+    /** Whether it counts rows for a later {@code FOUND_ROWS()}. */
+    public boolean leavesRowCount() {
+        return (bits & LEAVES_ROW_COUNT) != 0;
+    }
+
+    /** Whether the server may find more than one statement in it to run. */
+    public boolean hasSeveralStatements() {
+        return (bits & SEVERAL) != 0;
+    }
+
+    /**
+     * Whether it is one complete query with none of the other traits, which means the same between other statements
+     * as it does alone.
+     */
+    public boolean sharesBatch() {
+        return bits == 0;
+    }
+
+    /** The number of {@code ?} placeholders. Exact when {@link #sharesBatch()}. */
+    public int parameters() {
+        return parameters;
+    }
+
+    /** The length of the text without its final semicolon. Exact when {@link #sharesBatch()}. */
+    public int end() {
+        return end;
+    }
+
+    /** The traits of a text that the server may read in either of two ways. */
+    SqlTraits or(SqlTraits other) {
+        int disagreement = parameters == other.parameters && end == other.end ? 0 : ALONE;
+        return variables.equals(other.variables)
+                ? new SqlTraits(bits | other.bits | disagreement, parameters, end, variables)
+                : new SqlTraits(bits | other.bits | disagreement | BEYOND_SETTINGS, parameters, end);
+    }
+
+    /** The traits of a text that does no more than assign these, if there are any. */
+    SqlTraits onlyAssigning(Set<String> names) {
+        return names.isEmpty() ? this : new SqlTraits(bits & ~BEYOND_SETTINGS, parameters, end, names);
+    }
+
+    @Override
+    public String toString() {
+        String[] names = {
+            "changesSession",
+            "survivesReset",
+            "preparesStatements",
+            "controlsTransaction",
+            "writes",
+            "setsInsertId",
+            "readsInsertId",
+            "readsLastStatement",
+            "leavesRowCount"
+        };
+        var text = new StringJoiner(" ");
+        for (int i = 0; i < names.length; i++) {
+            if ((bits & (1 << i)) != 0) {
+                text.add(names[i]);
+            }
+        }
+        return text.toString();
+    }
+}

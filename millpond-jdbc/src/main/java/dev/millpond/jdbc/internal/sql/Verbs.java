@@ -1,0 +1,104 @@
+package dev.millpond.jdbc.internal.sql;
+
+import static dev.millpond.jdbc.internal.sql.SqlTraits.ALONE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.PREPARES;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SETTING;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
+
+import java.util.Set;
+
+/** What a statement does, judged by its first two tokens. */
+final class Verbs {
+    private static final int TRANSACTION = CONTROLS_TRANSACTION | WRITES;
+
+    private static final Set<String> AFTER_BEGIN =
+            Vocabulary.words("; work transaction tran isolation read deferrable deferred immediate exclusive");
+
+    private Verbs() {}
+
+    /** The traits of a statement. {@code second} is a word, a symbol, {@code ;} at the end, or else empty. */
+    static int traits(Syntax syntax, String verb, String second) {
+        return switch (verb) {
+            case "select", "with", "values", "table" -> 0;
+            case "show", "explain", "describe", "desc" -> ALONE;
+            case "insert", "replace", "merge", "upsert" -> WRITES | SETS_ID;
+            case "update", "delete", "truncate", "create", "drop", "comment", "grant", "revoke", "rename", "analyze" ->
+                WRITES;
+            case "alter" -> second.equals("session") ? OPAQUE : WRITES;
+            case "commit", "rollback", "savepoint", "release" -> TRANSACTION;
+            case "start" -> second.equals("transaction") ? TRANSACTION : OPAQUE;
+            // Anything else after BEGIN opens a block of procedural code.
+            case "begin" -> AFTER_BEGIN.contains(second) ? TRANSACTION : OPAQUE | CONTROLS_TRANSACTION;
+            case "prepare" -> second.equals("transaction") ? TRANSACTION | DIRTY | PREPARES : DIRTY | PREPARES;
+            case "deallocate", "discard" -> DIRTY | PREPARES;
+            default ->
+                switch (syntax) {
+                    case POSTGRESQL -> postgresql(verb, second);
+                    case MYSQL -> mysql(verb, second);
+                    case H2 -> h2(verb, second);
+                    case SQLITE -> sqlite(verb);
+                    case UNKNOWN -> OPAQUE;
+                };
+        };
+    }
+
+    private static int postgresql(String verb, String second) {
+        return switch (verb) {
+            case "end", "abort" -> TRANSACTION;
+            case "set" ->
+                switch (second) {
+                    case "local", "transaction", "constraints" -> WRITES;
+                    // These change the role, or may be another spelling of something that does.
+                    case "role", "session", "session_authorization", "u", "" -> DIRTY;
+                    default -> SETTING;
+                };
+            case "reset", "listen", "unlisten" -> DIRTY;
+            case "load" -> PERMANENT;
+            case "copy" -> WRITES | SETS_ID;
+            // Table locks and cursors end with the transaction.
+            case "lock", "declare", "fetch", "move", "close", "notify" -> WRITES;
+            case "vacuum", "analyse", "reindex", "cluster", "refresh", "checkpoint", "reassign" -> WRITES;
+            default -> OPAQUE;
+        };
+    }
+
+    private static int mysql(String verb, String second) {
+        return switch (verb) {
+            case "set" -> second.equals("resource") ? PERMANENT : DIRTY;
+            case "use", "unlock", "handler", "flush" -> DIRTY;
+            case "lock" -> second.equals("instance") ? PERMANENT : DIRTY;
+            case "backup" -> PERMANENT;
+            // ROLLBACK does not end an XA transaction.
+            case "xa" -> TRANSACTION | DIRTY;
+            case "get" -> DIRTY | READS_LAST_STATEMENT;
+            case "load" -> second.equals("data") || second.equals("xml") ? WRITES | SETS_ID : OPAQUE;
+            case "optimize", "repair", "check", "checksum" -> WRITES;
+            default -> OPAQUE;
+        };
+    }
+
+    private static int h2(String verb, String second) {
+        return switch (verb) {
+            // CALL NEXT VALUE FOR is how Hibernate has drawn ids.
+            case "call" -> second.equals("next") ? WRITES : OPAQUE;
+            case "set", "use" -> DIRTY;
+            case "checkpoint" -> WRITES;
+            default -> OPAQUE;
+        };
+    }
+
+    private static int sqlite(String verb) {
+        return switch (verb) {
+            case "end" -> TRANSACTION;
+            case "attach", "detach" -> DIRTY;
+            case "pragma", "vacuum", "reindex" -> WRITES;
+            default -> OPAQUE;
+        };
+    }
+}

@@ -1,2 +1,0 @@
-/** Socket factories that let the pool watch a driver's sockets. */
-package dev.millpond.jdbc.socket;

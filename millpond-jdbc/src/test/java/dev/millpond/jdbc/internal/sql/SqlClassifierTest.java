@@ -1,0 +1,367 @@
+package dev.millpond.jdbc.internal.sql;
+
+import static dev.millpond.jdbc.internal.sql.Syntax.H2;
+import static dev.millpond.jdbc.internal.sql.Syntax.MYSQL;
+import static dev.millpond.jdbc.internal.sql.Syntax.POSTGRESQL;
+import static dev.millpond.jdbc.internal.sql.Syntax.SQLITE;
+import static dev.millpond.jdbc.internal.sql.Syntax.UNKNOWN;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.ArrayList;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.junit.jupiter.api.Test;
+
+class SqlClassifierTest {
+    /** Each line is one text, with a pilcrow for a line break. Those that start with "no:" must lack the trait. */
+    private static void check(Syntax syntax, Predicate<SqlTraits> trait, String lines) {
+        var classifier = new SqlClassifier(syntax);
+        var wrong = new ArrayList<String>();
+        for (String line : lines.lines().toList()) {
+            boolean expected = !line.startsWith("no: ");
+            String sql = (expected ? line : line.substring(4)).replace('¶', '\n');
+            if (trait.test(classifier.classify(sql)) != expected) {
+                wrong.add(line + " -> " + classifier.classify(sql));
+            }
+        }
+        assertThat(wrong).isEmpty();
+    }
+
+    @Test
+    void postgresqlSessionStateIsSeenInEverySpelling() {
+        check(POSTGRESQL, SqlTraits::changesSession, """
+                sEt statement_timeout = 1
+                /* a /* nested */ comment */ SET ROLE admin
+                -- x¶SET search_path TO a
+                SET local.tenant = 1
+                SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY
+                SET LOCAL search_path = 'pg_temp'
+                RESET ALL
+                WITH a AS (SELECT 1) UPDATE pg_catalog.pg_settings SET setting = '1'
+                SELECT 1; SET a.b = 1
+                SELECT $x$ ' $x$; LISTEN a
+                SELECT E'\\''; LISTEN a
+                SELECT E'a'¶'\\''; LISTEN a; --'
+                SELECT '\\'; LISTEN a; --'
+                SELECT '\\''; LISTEN a; --'
+                SELECT a$b$; LISTEN a; SELECT c$b$
+                SELECT 1 # 2; LISTEN a
+                SELECT set_config('a.b', 'c', false)
+                SELECT set_config('a.b', 'c', ?)
+                SELECT set_config('a.b', 'c', not true)
+                SELECT set_config('a.b', set_config('c.d', 'e', false), true)
+                SELECT pg_catalog . "set_config" /**/ ('a.b', 'c', false)
+                SELECT U&"pg\\005Fadvisory_lock"(1)
+                SELECT pg_try_advisory_lock(id) FROM t
+                CREATE TEMP TABLE t (a int)
+                create or replace temporary view v as select 1
+                CREATE TABLE "pg_temp".t (a int)
+                SELECT 1 INTO TEMP t
+                SELECT 1into local temporary table t
+                EXPLAIN (ANALYZE) CREATE TEMP TABLE t AS SELECT 1
+                EXPLAIN ANALYZE SELECT mine(a) FROM t
+                PREPARE p AS SELECT 1
+                DECLARE c CURSOR WITH HOLD FOR SELECT 1
+                CALL p()
+                DO $$ BEGIN END $$
+                {call p(?)}
+                { ? = call f() }
+                SELECT mine()
+                SELECT mine(a) FROM t
+                SELECT a, mine(a) FROM t
+                SELECT app.lower(a) FROM t
+                SELECT "LOWER"(a) FROM t
+                SELECT * FROM a, mine(b) AS (c int)
+                SELECT DISTINCT ON (a) mine(a) FROM t
+                SELECT a AT TIME ZONE mine(b) FROM t
+                SELECT a::timestamp with time zone, mine(a) FROM t
+                SELECT x[1:mine(a)] FROM t
+                SELECT {fn mine(a)} FROM t
+                WITH a AS (SELECT 1) SELECT b, mine(b) FROM a
+                WITH a AS (SELECT 1) DELETE FROM t RETURNING b, mine(b)
+                INSERT INTO t (a) VALUES (mine(b))
+                CREATE TABLE t AS SELECT mine(a) FROM u
+                ALTER TABLE t ADD c int DEFAULT mine()
+                SELECT 'unclosed
+                SELECT 1 /* unclosed
+                FROBNICATE
+                """);
+    }
+
+    @Test
+    void ordinaryPostgresqlIsClean() {
+        check(POSTGRESQL, traits -> !traits.changesSession(), """
+                SELECT ? + ?
+                (SELECT 1) UNION (SELECT 2) EXCEPT ALL (SELECT 3);
+                select u1_0.id,count(*) from users u1_0 where u1_0.name like ? escape '\\' and u1_0.id in (?,?)
+                select a from t order by (a) offset (?) rows fetch first (?) rows only for no key update
+                insert into "public"."book" ("id", "title") values (?, cast(? as varchar(20))) returning "id"
+                insert into temp (a) values (1) on conflict (a) do update set (a, b) = (1, 2)
+                merge into t using (values (1)) s(a) on (t.a = s.a) when not matched then insert (a) values (s.a)
+                with recursive a(n) as (select 1), "b"("m") as materialized (select 2) select * from a, b
+                insert into t with a(n) as (select 1), b(m) as (select 2) select * from a, b
+                select * from unnest(?) with ordinality u(a, n) join t x(b) using (a), lateral (select 1) as y(c)
+                select sum(a) filter (where b) over (partition by c), mode() within group (order by a) from t
+                select a::numeric(10,2), b::geometry(point), c::character varying(3), array(select 1) from t
+                select 'SET a; pg_advisory_lock(1)', "set", $$;LISTEN a$$, temp -- ;SET a = 1
+                select {fn ucase(a)}, {d '2020-01-01'}, pg_catalog.lower(a), j ?? 'k' from t
+                UPDATE t SET role = 1 WHERE a = ANY (?)
+                SET LOCAL statement_timeout = 1
+                SET LOCAL app.tenant = 1
+                SET TRANSACTION READ ONLY
+                SELECT set_config('a.b', concat(?, 'x'), TRUE)
+                SELECT pg_advisory_xact_lock(1), nextval('s')
+                BEGIN; LOCK TABLE t; SAVEPOINT a; ROLLBACK TO a; COMMIT
+                DECLARE c CURSOR WITHOUT HOLD FOR SELECT 1
+                CREATE TABLE IF NOT EXISTS t (a int REFERENCES u (id), temp int, CHECK (a > 0), PRIMARY KEY (a))
+                CREATE INDEX i ON t USING btree (a)
+                ALTER TABLE t ADD CONSTRAINT f FOREIGN KEY (a) REFERENCES u (b)
+                COPY t (a) FROM STDIN WITH (FORMAT csv)
+                EXPLAIN (ANALYZE, BUFFERS) SELECT 1
+                SHOW search_path
+                -- nothing
+                """);
+    }
+
+    @Test
+    void mysqlSessionStateIsSeenInEverySpelling() {
+        check(MYSQL, SqlTraits::changesSession, """
+                SET @a = 1
+                SET LOCAL sql_mode = ''
+                SET TRANSACTION READ ONLY
+                # x¶use other
+                /* not /* nested */ USE other
+                /*!40101 SET NAMES latin1 */
+                /*M!100100 SET @a = 1 */
+                /*!99999 SELECT */ SET @a = 1
+                /*!99999 SELECT */ /*!40101 SET @a = 1 */
+                SELECT 1 /*! , @a := 1 */
+                SELECT 1--1, @`a`:=2
+                SELECT 1 INTO @a
+                SELECT 1e1into@a
+                SELECT "\\""; USE a; -- "
+                SELECT '\\'', "\\"; USE a; -- "
+                SELECT '\\'; USE a; -- '
+                SELECT `GET_LOCK` ('a', 0)
+                DO GET_LOCK('a', 0)
+                SELECT SQL_NO_CACHE mine(a) FROM t
+                SELECT shop.concat(a) FROM t
+                LOCK TABLES t WRITE
+                FLUSH TABLES WITH READ LOCK
+                CREATE OR REPLACE TEMPORARY TABLE t (a int)
+                LOAD DATA INFILE 'f' INTO TABLE t (@a) SET b = @a
+                HANDLER t OPEN
+                XA START 'x'
+                BEGIN NOT ATOMIC SELECT 1; END
+                EXECUTE IMMEDIATE 'SET @a = 1'
+                SET STATEMENT max_statement_time = 1 FOR SET @a = 1
+                no: SET STATEMENT max_statement_time = 1 FOR SELECT 1
+                no: SELECT @a, @@version, 'it\\'s', "GET_LOCK(" # ;USE a
+                no: SELECT /*!40001 SQL_NO_CACHE */ a FROM t USE INDEX (i) WHERE MATCH (a) AGAINST (?)
+                no: insert into `shop`.`t` (`a`) values (?) as n(b) on duplicate key update a = values(a)
+                no: insert into 2fa () values ()
+                no: replace t (a) value (if(?, ifnull(?, 1), date_add(now(6), interval (1) day)))
+                no: select group_concat(distinct a order by a separator ','), cast(a as decimal(9,2)) from t
+                no: START TRANSACTION; CREATE TABLE t (a int(11), KEY k (a(3))); COMMIT
+                """);
+    }
+
+    @Test
+    void otherDatabasesHaveTheirOwnRules() {
+        check(H2, SqlTraits::changesSession, """
+                // x¶SET SCHEMA a
+                SELECT SET(@a, 1)
+                SELECT @a := 1
+                CREATE MEMORY LOCAL TEMPORARY TABLE t (a int)
+                SELECT [']; SET @a = 1; --']
+                CALL p()
+                no: call next value for s
+                no: SELECT anything(a), ARRAY[1], $$;SET @a = 1$$ FROM t
+                """);
+        check(SQLITE, SqlTraits::changesSession, """
+                PRAGMA foreign_keys = ON
+                PRAGMA main.cache_size(10)
+                ATTACH 'f' AS f
+                CREATE TABLE [temp].t (a)
+                SELECT load_extension('x')
+                no: PRAGMA foreign_keys
+                no: PRAGMA table_info(t)
+                no: BEGIN IMMEDIATE; INSERT OR REPLACE INTO [a;b] VALUES (@a); END
+                """);
+        check(UNKNOWN, SqlTraits::changesSession, """
+                SELECT a INTO #t FROM u
+                SELECT 1 SET NOCOUNT ON
+                ALTER SESSION SET a = 1
+                BEGIN p(); END;
+                SET LOCAL a = 1
+                no: UPDATE t SET a = anything(?)
+                """);
+    }
+
+    @Test
+    void trustedFunctionsAreCleanUnlessKnownToHaveAnEffect() {
+        var classifier = new SqlClassifier(POSTGRESQL, Set.of("mine", "pg_advisory_lock"));
+        assertThat(classifier.classify("SELECT MINE(1), app.mine(2)").sharesBatch())
+                .isTrue();
+        assertThat(classifier.classify("SELECT pg_advisory_lock(1)").changesSession())
+                .isTrue();
+    }
+
+    @Test
+    void someStateOutlivesAReset() {
+        check(POSTGRESQL, SqlTraits::survivesReset, """
+                LOAD 'auto_explain'
+                SELECT public.dblink_connect('a', 'b')
+                SELECT setseed(0.5)
+                no: SET ROLE admin
+                """);
+        check(MYSQL, SqlTraits::survivesReset, """
+                SET ROLE admin
+                SET @a = 1, ROLE admin
+                COMMIT RELEASE
+                no: SET @role = 1
+                no: USE other
+                no: CALL p()
+                """);
+    }
+
+    @Test
+    void preparedStatementsAndTransactionsAreNoticed() {
+        check(POSTGRESQL, SqlTraits::preparesStatements, """
+                PREPARE p AS SELECT 1
+                DEALLOCATE ALL
+                DISCARD ALL
+                DO $$ $$
+                CALL p()
+                no: SET a.b = 1
+                no: SELECT pg_advisory_lock(1)
+                """);
+        check(MYSQL, SqlTraits::controlsTransaction, """
+                begin
+                START TRANSACTION READ ONLY
+                SELECT 1; COMMIT
+                RELEASE SAVEPOINT a
+                XA START 'x'
+                SET @@session.autocommit = 0
+                no: SELECT 'commit', CASE WHEN 1 THEN 2 END
+                """);
+    }
+
+    @Test
+    void onlyPlainReadsDoNotWrite() {
+        check(POSTGRESQL, SqlTraits::writes, """
+                WITH d AS (DELETE FROM t RETURNING a) SELECT * FROM d
+                WITH a AS (SELECT 1) UPDATE t SET a = 1
+                SELECT a FROM t FOR UPDATE
+                SELECT a FROM t FOR KEY SHARE
+                SELECT a INTO u FROM t
+                SELECT nextval('s')
+                EXPLAIN ANALYZE DELETE FROM t
+                no: SELECT replace(a, 'b', 'c'), t.update, share FROM t
+                no: TABLE t
+                no: SHOW ALL
+                """);
+    }
+
+    @Test
+    void insertIdsAreFollowedThroughTheText() {
+        check(MYSQL, SqlTraits::setsInsertId, """
+                REPLACE INTO t VALUES (1)
+                LOAD DATA INFILE 'f' INTO TABLE t
+                UPDATE t SET a = LAST_INSERT_ID(a + 1)
+                SELECT NEXT VALUE FOR s
+                CALL p()
+                no: UPDATE t SET a = replace(a, 'b', 'c')
+                no: SELECT LAST_INSERT_ID()
+                """);
+        check(MYSQL, SqlTraits::readsInsertId, """
+                SELECT last_insert_id ( )
+                SELECT @@IDENTITY
+                SELECT @@session.last_insert_id
+                SELECT PREVIOUS VALUE FOR s
+                INSERT INTO child VALUES (LAST_INSERT_ID())
+                CALL p(); SELECT LAST_INSERT_ID()
+                no: INSERT INTO t VALUES (1); SELECT LAST_INSERT_ID()
+                no: SELECT identity FROM t
+                """);
+        check(POSTGRESQL, SqlTraits::readsInsertId, """
+                SELECT lastval()
+                SELECT nextval('a'), currval('b')
+                no: SELECT nextval('a'), currval('a'), lastval()
+                no: CREATE TABLE t (a int GENERATED ALWAYS AS IDENTITY (START WITH 5))
+                """);
+        check(SQLITE, SqlTraits::readsInsertId, "SELECT last_insert_rowid()");
+    }
+
+    @Test
+    void questionsAboutTheLastStatementAreNoticed() {
+        check(MYSQL, SqlTraits::readsLastStatement, """
+                SELECT FOUND_ROWS()
+                SELECT ROW_COUNT()
+                SHOW COUNT(*) WARNINGS
+                SELECT @@warning_count
+                GET DIAGNOSTICS @n = NUMBER
+                no: SELECT errors, row_count FROM t
+                """);
+        check(SQLITE, SqlTraits::readsLastStatement, "SELECT changes()");
+        check(MYSQL, SqlTraits::leavesRowCount, "SELECT SQL_CALC_FOUND_ROWS a FROM t\nno: SELECT a FROM t");
+    }
+
+    @Test
+    void onlyOneCompleteQuerySharesABatch() {
+        check(POSTGRESQL, SqlTraits::sharesBatch, """
+                SELECT ? + ?
+                /* traced */ SELECT ';' ;¶
+                no: SELECT 1; -- done
+                WITH a AS (SELECT 1) SELECT * FROM a -- done
+                no: SELECT 1; SELECT 2
+                no: ;SELECT 1
+                no: SELECT (1
+                no: SELECT 1) + (2
+                no: SELECT 'a
+                no: SELECT '\\'
+                no: SELECT $1
+                no: SELECT 1 /*
+                no: SELECT a FROM t FOR SHARE
+                no: SELECT set_config('a.b', 'c', true)
+                no: SELECT lastval()
+                no: -- nothing
+                """);
+        SqlTraits traits = new SqlClassifier(POSTGRESQL).classify("SELECT ?, '?', j ?? ? /* ? */; -- ?");
+        assertThat(traits.parameters()).isEqualTo(2);
+        assertThat(traits.end()).isEqualTo("SELECT ?, '?', j ?? ? /* ? */".length());
+    }
+
+    @Test
+    void messagesKeepTheShapeAndLoseTheValues() {
+        assertThat(new SqlClassifier(POSTGRESQL).withoutValues("SELECT \"a\",\n 1.5 /* x */ FROM t WHERE password='y'"))
+                .isEqualTo("SELECT \"a\", ? FROM t WHERE password=?");
+        assertThat(new SqlClassifier(MYSQL).withoutValues("SELECT " + "a, ".repeat(500)))
+                .hasSizeBetween(200, 210)
+                .endsWith("...");
+    }
+
+    @Test
+    void messagesNeverShowAPassword() {
+        String texts = """
+                ALTER USER a PASSWORD 'hunter2'
+                CREATE USER a IDENTIFIED BY hunter2
+                ALTER USER a PASSWORD "hunter2"
+                SELECT 1; ALTER USER a PASSWORD hunter2
+                UPDATE t SET a = 'hunter2
+                UPDATE t SET a = "hunter2
+                UPDATE t SET a = 'x, b = ' hunter2 '
+                UPDATE t SET a = 'x\\' hunter2 \\'x'
+                UPDATE t SET a = 'x\\', b = ' hunter2 \\'
+                UPDATE t SET a = 'x'hunter2'x'
+                SELECT 1 /* hunter2
+                SELECT 1 /*! hunter2 */
+                SELECT 1 -- hunter2
+                PRAGMA key = hunter2
+                """;
+        for (Syntax syntax : Syntax.values()) {
+            var classifier = new SqlClassifier(syntax);
+            assertThat(texts.lines().map(classifier::withoutValues)).noneMatch(text -> text.contains("hunter2"));
+        }
+    }
+}
