@@ -2,9 +2,12 @@ package dev.millpond.jdbc.internal.sql;
 
 import static dev.millpond.jdbc.internal.sql.SqlTraits.ALONE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LEAVES_ROW_COUNT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.OTHER_VERB;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PREPARES;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
@@ -12,6 +15,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETTING;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SEVERAL;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.TRANSACTION_TIME;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
 import static dev.millpond.jdbc.internal.sql.Syntax.MYSQL;
 import static dev.millpond.jdbc.internal.sql.Syntax.POSTGRESQL;
@@ -37,6 +41,9 @@ final class Analysis {
     private int parameters;
     private boolean idIsSet;
     private boolean hasInserted;
+    /** On an unknown server: the text has opened a block or declared variables, so assignments may be its own. */
+    private boolean inBlock;
+
     private final Set<String> sequencesDrawn = new HashSet<>();
 
     // The current statement.
@@ -81,6 +88,7 @@ final class Analysis {
         if (!lexer.isBlankFrom(end + 1) || lexer.confusesDrivers || lexer.unclosed) {
             all |= ALONE;
         }
+        all |= sawVerb ? 0 : OTHER_VERB;
         return new SqlTraits(lexer.obscure ? all | OPAQUE | SEVERAL : all, parameters, end);
     }
 
@@ -108,6 +116,8 @@ final class Analysis {
                 symbol();
             } else if (token.name().contains("pg_temp") && (verb.equals("set") || insideSetConfig != 0)) {
                 traits |= DIRTY; // With pg_temp first on the search path, a plain CREATE TABLE is temporary.
+            } else if (syntax == POSTGRESQL && Vocabulary.MOMENTS.contains(token.name())) {
+                traits |= TRANSACTION_TIME;
             }
         }
         if (verb.isEmpty() || depth != 0) {
@@ -129,13 +139,15 @@ final class Analysis {
     private void verb() {
         if (syntax == MYSQL && token.is("set") && next.is("statement")) {
             verb = "set statement"; // MariaDB's settings for the one statement after FOR.
-            traits |= ALONE;
+            traits |= ALONE | OTHER_VERB;
             return;
         }
         verb = token.kind() == Kind.WORD ? token.key() : "?";
+        traits |= Verbs.isData(verb) ? 0 : OTHER_VERB;
         int found = Verbs.traits(syntax, verb, next.key());
         // SET LOCAL is for the transaction, but "local" may also begin the name of a setting: SET local.x = 1.
         traits |= token.is("set") && afterNext.is(".") ? found | (syntax == POSTGRESQL ? SETTING : DIRTY) : found;
+        inBlock |= syntax == UNKNOWN && (token.is("declare") || (token.is("begin") && (found & SETS_ID) != 0));
         inserts |= found == (WRITES | SETS_ID);
     }
 
@@ -157,7 +169,7 @@ final class Analysis {
                 traits |= --depth < 0 ? ALONE : 0;
                 if ((insideSetConfig & bit()) != 0) {
                     insideSetConfig &= ~bit();
-                    traits |= earlier.is(",") && previous.is("true") ? WRITES : DIRTY;
+                    traits |= earlier.is(",") && previous.is("true") ? LOCAL : DIRTY;
                 }
             }
             case "?" -> {
@@ -168,20 +180,40 @@ final class Analysis {
                 }
             }
             case "=" -> traits |= verb.equals("pragma") ? DIRTY : 0;
-            case ":" -> traits |= next.is("=") && syntax != POSTGRESQL ? DIRTY : 0;
+            case ":" -> traits |= next.is("=") && syntax != POSTGRESQL ? assignment(earlier.is("@")) : 0;
             case "@" -> variable();
-            case "#" -> traits |= syntax == UNKNOWN && next.isName() ? DIRTY : 0; // SQL Server's temporary tables
+            case "#" ->
+                traits |= syntax == UNKNOWN && (previous.is("into") || previous.is("table"))
+                        ? DIRTY
+                        : 0; // SQL Server's temporary tables
             case "{", "}" -> traits |= next.is("call") ? OPAQUE : ALONE;
             default -> {}
         }
     }
 
     private void variable() {
-        if (syntax == POSTGRESQL || syntax == SQLITE || previous.is("@") || next.is("@")) {
+        if (syntax == POSTGRESQL || syntax == SQLITE) {
+            return;
+        }
+        if (previous.is("@") || next.is("@")) {
+            traits |= DEPENDS_ON_SESSION;
             return;
         }
         boolean assigned = previous.is("into") || verb.equals("load") || (previous.is("(") && earlier.is("set"));
-        traits |= assigned ? DIRTY : ALONE;
+        traits |= assigned ? assignment(true) : DEPENDS_ON_SESSION;
+    }
+
+    private int assignment(boolean toSessionVariable) {
+        return syntax == MYSQL || (toSessionVariable && !inBlock) ? DIRTY : OPAQUE;
+    }
+
+    /** SQL Server needs no semicolon between statements, so any SET that belongs to no other may be one. */
+    private int unknownSetting() {
+        if (next.is("transaction") && afterNext.is("isolation")) {
+            return DIRTY;
+        }
+        boolean local = inBlock && (next.is("@") || afterNext.is("="));
+        return local || verb.equals("create") || verb.equals("alter") ? OPAQUE : Verbs.setting(next.key());
     }
 
     private void name() {
@@ -193,9 +225,8 @@ final class Analysis {
             traits |= DIRTY;
         } else if (token.name().equals("pg_settings") && (sawUpdate || verb.equals("merge"))) {
             traits |= DIRTY; // A rule turns an update of this view into SET.
-        } else if (token.name().equals("pg_stat_activity") || token.name().equals("processlist")) {
-            traits |= ALONE; // These show the text of the batch, and PostgreSQL freezes its view for all of it.
         }
+        traits |= functions.mention(token);
         if (beforeName.is("@") || verb.equals("set")) {
             systemVariable();
         }
@@ -246,9 +277,9 @@ final class Analysis {
             case "release" -> traits |= disconnects() ? PERMANENT : 0;
             case "prepare" -> traits |= previous.is("drop") ? DIRTY | PREPARES : 0;
             case "uescape" -> traits |= OPAQUE;
-            // SQL Server needs no semicolon between statements.
-            case "set" -> traits |= syntax == UNKNOWN && !sawUpdate ? DIRTY : 0;
-            case "declare", "exec", "use" -> traits |= syntax == UNKNOWN ? OPAQUE : 0;
+            case "set" -> traits |= syntax == UNKNOWN && !sawUpdate ? unknownSetting() : 0;
+            case "declare", "exec" -> traits |= syntax == UNKNOWN ? OPAQUE : 0;
+            case "use" -> traits |= syntax == UNKNOWN && !Vocabulary.HINTS.contains(next.key()) ? OPAQUE : 0;
             case "execute" -> traits |= syntax == UNKNOWN || previous.is("as") ? OPAQUE : 0;
             default -> {}
         }
@@ -303,6 +334,14 @@ final class Analysis {
     private void call(boolean qualified) {
         if (namesTableOrType()) {
             return;
+        }
+        if (syntax == POSTGRESQL && token.name().equals("current_setting")) {
+            // The server's own settings differ between a lane and a session. An application's have a dot.
+            boolean applications =
+                    afterNext.kind() == Kind.STRING && afterNext.name().contains(".");
+            traits |= applications ? 0 : DEPENDS_ON_SESSION;
+        } else if (syntax == POSTGRESQL && token.is("age")) {
+            traits |= TRANSACTION_TIME;
         }
         int effect = functions.effect(token.name());
         if (effect == 0) {

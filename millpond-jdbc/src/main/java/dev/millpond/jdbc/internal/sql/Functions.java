@@ -1,12 +1,15 @@
 package dev.millpond.jdbc.internal.sql;
 
-import static dev.millpond.jdbc.internal.sql.SqlTraits.ALONE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SESSION_LOCK;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.TRANSACTION_TIME;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
 
 import java.util.Set;
@@ -27,15 +30,15 @@ record Functions(Syntax syntax, Set<String> trusted) {
                     "identity_val_local" -> READS_ID;
             case "found_rows", "row_count" -> READS_LAST_STATEMENT;
             case "changes", "total_changes" -> syntax == Syntax.SQLITE ? READS_LAST_STATEMENT : 0;
-            case "set_config",
-                    "pg_advisory_lock",
+            case "pg_advisory_lock",
                     "pg_advisory_lock_shared",
                     "pg_try_advisory_lock",
                     "pg_try_advisory_lock_shared",
+                    "get_lock" -> DIRTY | SESSION_LOCK;
+            case "set_config",
                     "pg_advisory_unlock",
                     "pg_advisory_unlock_shared",
                     "pg_advisory_unlock_all",
-                    "get_lock",
                     "release_lock",
                     "release_all_locks",
                     "link_schema" -> DIRTY;
@@ -51,10 +54,9 @@ record Functions(Syntax syntax, Set<String> trusted) {
             case "pg_advisory_xact_lock",
                     "pg_advisory_xact_lock_shared",
                     "pg_try_advisory_xact_lock",
-                    "pg_try_advisory_xact_lock_shared",
-                    "pg_notify",
-                    "txid_current",
-                    "pg_current_xact_id",
+                    "pg_try_advisory_xact_lock_shared" -> LOCAL;
+            case "txid_current", "pg_current_xact_id" -> WRITES | DEPENDS_ON_SESSION;
+            case "pg_notify",
                     "pg_cancel_backend",
                     "pg_terminate_backend",
                     "lo_create",
@@ -62,9 +64,69 @@ record Functions(Syntax syntax, Set<String> trusted) {
                     "lo_from_bytea",
                     "lo_put",
                     "lo_unlink" -> WRITES;
-            // In a batch these would show other callers' text.
-            case "current_query", "pg_stat_get_activity" -> ALONE;
+            default -> syntax == Syntax.POSTGRESQL ? postgresql(name) : syntax == Syntax.MYSQL ? mysql(name) : 0;
+        };
+    }
+
+    private static int postgresql(String name) {
+        return switch (name) {
+            case "now", "transaction_timestamp" -> TRANSACTION_TIME;
+            case "pg_export_snapshot" -> LOCAL | DEPENDS_ON_SESSION;
+            case "pg_backend_pid",
+                    "current_query",
+                    "inet_client_port",
+                    "mxid_age",
+                    "pg_current_snapshot",
+                    "pg_current_xact_id_if_assigned",
+                    "pg_xact_status",
+                    "pg_lock_status",
+                    "pg_show_all_settings",
+                    "pg_listening_channels",
+                    "pg_my_temp_schema" -> DEPENDS_ON_SESSION;
+            default ->
+                name.startsWith("txid_") || name.startsWith("pg_snapshot_")
+                        ? DEPENDS_ON_SESSION
+                        : !name.startsWith("pg_stat_")
+                                ? 0
+                                : name.contains("reset") ? WRITES | DEPENDS_ON_SESSION : DEPENDS_ON_SESSION;
+        };
+    }
+
+    private static int mysql(String name) {
+        return switch (name) {
+            case "connection_id", "ps_current_thread_id" -> DEPENDS_ON_SESSION;
+            // A time limit on the server ends these early, with a result and no error.
+            case "sleep",
+                    "benchmark",
+                    "master_pos_wait",
+                    "master_gtid_wait",
+                    "source_pos_wait",
+                    "wait_for_executed_gtid_set" -> DEPENDS_ON_SESSION;
             default -> 0;
+        };
+    }
+
+    /** The traits of a name that needs no parentheses: a system view, or a keyword that stands for a value. */
+    int mention(Token name) {
+        return switch (name.name()) {
+            case "current_timestamp", "current_date", "current_time", "localtimestamp", "localtime" ->
+                syntax == Syntax.POSTGRESQL && name.kind() == Lexer.Kind.WORD ? TRANSACTION_TIME : 0;
+            case "pg_locks",
+                    "pg_settings",
+                    "pg_cursors",
+                    "pg_prepared_statements",
+                    "pg_backend_memory_contexts",
+                    "processlist",
+                    "performance_schema",
+                    "session_status",
+                    "session_variables",
+                    "user_variables",
+                    "innodb_trx" -> DEPENDS_ON_SESSION;
+            // On SQL Server and Oracle, these are how a session is changed.
+            case "sp_set_session_context", "sp_setapprole", "sp_getapplock", "dbms_session" ->
+                syntax == Syntax.UNKNOWN ? DIRTY : 0;
+            default ->
+                name.name().startsWith("pg_stat_") || name.name().startsWith("pg_statio_") ? DEPENDS_ON_SESSION : 0;
         };
     }
 

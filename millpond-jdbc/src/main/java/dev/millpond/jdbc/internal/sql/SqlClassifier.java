@@ -59,7 +59,7 @@ public final class SqlClassifier {
             anyComplete |= !lexer.unclosed;
         }
         if (traits == null || !anyComplete) {
-            var unrecognised = new SqlTraits(SqlTraits.OPAQUE, 0, 0);
+            var unrecognised = new SqlTraits(SqlTraits.OPAQUE | SqlTraits.OTHER_VERB, 0, 0);
             traits = traits == null ? unrecognised : traits.or(unrecognised);
         }
         cache.put(sql, traits);

@@ -23,12 +23,23 @@ public final class SqlTraits {
     /** Changes more of the session than its ordinary settings. */
     static final int BEYOND_SETTINGS = 1 << 11;
 
-    static final int SETTING = CHANGES_SESSION | WRITES;
+    /** The change to the session is there to be read, and not only suspected. */
+    static final int PLAIN = 1 << 12;
+
+    static final int LOCAL_STATE = 1 << 13;
+    static final int SESSION_LOCK = 1 << 14;
+    static final int DEPENDS_ON_SESSION = 1 << 15;
+    static final int TRANSACTION_TIME = 1 << 16;
+    static final int CHANGES_DEFINITIONS = 1 << 17;
+    static final int OTHER_VERB = 1 << 18;
+
+    static final int LOCAL = LOCAL_STATE | WRITES;
+    static final int SETTING = CHANGES_SESSION | PLAIN | WRITES;
     static final int DIRTY = SETTING | BEYOND_SETTINGS;
     static final int PERMANENT = DIRTY | SURVIVES_RESET;
 
     /** Code that cannot be seen, or text that is not understood. */
-    static final int OPAQUE = DIRTY | PREPARES | SETS_ID;
+    static final int OPAQUE = CHANGES_SESSION | BEYOND_SETTINGS | WRITES | PREPARES | SETS_ID;
 
     private final int bits;
     private final int parameters;
@@ -50,6 +61,41 @@ public final class SqlTraits {
     /** Whether it leaves state beyond the transaction, or is not recognised. */
     public boolean changesSession() {
         return (bits & CHANGES_SESSION) != 0;
+    }
+
+    /** Whether a change to the session is only suspected, because of a verb or a routine that cannot be seen into. */
+    public boolean isOpaque() {
+        return (bits & (CHANGES_SESSION | PLAIN)) == CHANGES_SESSION;
+    }
+
+    /** Whether it sets something, or takes a lock by name, that lasts until the transaction ends. */
+    public boolean setsLocalState() {
+        return (bits & LOCAL_STATE) != 0;
+    }
+
+    /** Whether it takes a lock that outlasts the transaction. */
+    public boolean takesSessionLock() {
+        return (bits & SESSION_LOCK) != 0;
+    }
+
+    /** Whether its answer depends on which transaction or backend runs it, other than through the time. */
+    public boolean dependsOnSession() {
+        return (bits & DEPENDS_ON_SESSION) != 0;
+    }
+
+    /** Whether it asks when its transaction began, as PostgreSQL's {@code now()} does. */
+    public boolean usesTransactionTime() {
+        return (bits & TRANSACTION_TIME) != 0;
+    }
+
+    /** Whether it creates, alters, renames or drops something. */
+    public boolean changesDefinitions() {
+        return (bits & CHANGES_DEFINITIONS) != 0;
+    }
+
+    /** Whether every statement of it is a query, or inserts, updates, deletes, replaces or merges rows. */
+    public boolean isDataStatement() {
+        return (bits & OTHER_VERB) == 0;
     }
 
     /** Whether all that it changes in the session is its {@link #variables}, or what PostgreSQL's RESET ALL undoes. */
@@ -109,10 +155,10 @@ public final class SqlTraits {
 
     /**
      * Whether it is one complete query with none of the other traits, which means the same between other statements
-     * as it does alone.
+     * as it does alone. It may still {@linkplain #usesTransactionTime use the transaction's time}.
      */
     public boolean sharesBatch() {
-        return bits == 0;
+        return (bits & ~TRANSACTION_TIME) == 0;
     }
 
     /** The number of {@code ?} placeholders. Exact when {@link #sharesBatch()}. */

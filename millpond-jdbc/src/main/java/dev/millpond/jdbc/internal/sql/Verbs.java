@@ -1,12 +1,16 @@
 package dev.millpond.jdbc.internal.sql;
 
 import static dev.millpond.jdbc.internal.sql.SqlTraits.ALONE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.CHANGES_DEFINITIONS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PREPARES;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SESSION_LOCK;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETTING;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
@@ -20,17 +24,36 @@ final class Verbs {
     private static final Set<String> AFTER_BEGIN =
             Vocabulary.words("; work transaction tran isolation read deferrable deferred immediate exclusive");
 
+    private static final Set<String> DATA =
+            Vocabulary.words("select with values table insert replace upsert update delete merge");
+
+    /** After SET on other servers, these last for a transaction, belong to the database, or begin every script. */
+    private static final Set<String> INCIDENTAL_SETTINGS = Vocabulary.words("""
+            ansi_nulls ansi_padding ansi_warnings arithabort concat_null_yields_null constraint constraints database
+            files local nocount quoted_identifier statistics table transaction xact_abort
+            """);
+
     private Verbs() {}
+
+    static boolean isData(String verb) {
+        return DATA.contains(verb);
+    }
+
+    /** What a SET does on a server whose settings are not known one by one. */
+    static int setting(String name) {
+        return INCIDENTAL_SETTINGS.contains(name) ? OPAQUE : DIRTY;
+    }
 
     /** The traits of a statement. {@code second} is a word, a symbol, {@code ;} at the end, or else empty. */
     static int traits(Syntax syntax, String verb, String second) {
         return switch (verb) {
             case "select", "with", "values", "table" -> 0;
-            case "show", "explain", "describe", "desc" -> ALONE;
+            case "show" -> DEPENDS_ON_SESSION;
+            case "explain", "describe", "desc" -> ALONE;
             case "insert", "replace", "merge", "upsert" -> WRITES | SETS_ID;
-            case "update", "delete", "truncate", "create", "drop", "comment", "grant", "revoke", "rename", "analyze" ->
-                WRITES;
-            case "alter" -> second.equals("session") ? OPAQUE : WRITES;
+            case "update", "delete", "truncate", "comment", "grant", "revoke", "analyze" -> WRITES;
+            case "create", "drop", "rename" -> WRITES | CHANGES_DEFINITIONS;
+            case "alter" -> second.equals("session") ? DIRTY : WRITES | CHANGES_DEFINITIONS;
             case "commit", "rollback", "savepoint", "release" -> TRANSACTION;
             case "start" -> second.equals("transaction") ? TRANSACTION : OPAQUE;
             // Anything else after BEGIN opens a block of procedural code.
@@ -43,7 +66,7 @@ final class Verbs {
                     case MYSQL -> mysql(verb, second);
                     case H2 -> h2(verb, second);
                     case SQLITE -> sqlite(verb);
-                    case UNKNOWN -> OPAQUE;
+                    case UNKNOWN -> unknown(verb, second);
                 };
         };
     }
@@ -53,7 +76,7 @@ final class Verbs {
             case "end", "abort" -> TRANSACTION;
             case "set" ->
                 switch (second) {
-                    case "local", "transaction", "constraints" -> WRITES;
+                    case "local", "transaction", "constraints" -> LOCAL;
                     // These change the role, or may be another spelling of something that does.
                     case "role", "session", "session_authorization", "u", "" -> DIRTY;
                     default -> SETTING;
@@ -62,7 +85,8 @@ final class Verbs {
             case "load" -> PERMANENT;
             case "copy" -> WRITES | SETS_ID;
             // Table locks and cursors end with the transaction.
-            case "lock", "declare", "fetch", "move", "close", "notify" -> WRITES;
+            case "lock", "declare" -> LOCAL;
+            case "fetch", "move", "close", "notify" -> WRITES;
             case "vacuum", "analyse", "reindex", "cluster", "refresh", "checkpoint", "reassign" -> WRITES;
             default -> OPAQUE;
         };
@@ -72,7 +96,7 @@ final class Verbs {
         return switch (verb) {
             case "set" -> second.equals("resource") ? PERMANENT : DIRTY;
             case "use", "unlock", "handler", "flush" -> DIRTY;
-            case "lock" -> second.equals("instance") ? PERMANENT : DIRTY;
+            case "lock" -> SESSION_LOCK | (second.equals("instance") ? PERMANENT : DIRTY);
             case "backup" -> PERMANENT;
             // ROLLBACK does not end an XA transaction.
             case "xa" -> TRANSACTION | DIRTY;
@@ -87,8 +111,17 @@ final class Verbs {
         return switch (verb) {
             // CALL NEXT VALUE FOR is how Hibernate has drawn ids.
             case "call" -> second.equals("next") ? WRITES : OPAQUE;
-            case "set", "use" -> DIRTY;
+            case "set" -> setting(second);
+            case "use" -> DIRTY;
             case "checkpoint" -> WRITES;
+            default -> OPAQUE;
+        };
+    }
+
+    private static int unknown(String verb, String second) {
+        return switch (verb) {
+            case "use", "setuser", "reset", "listen", "attach", "database" -> OPAQUE | DIRTY;
+            case "exec", "execute" -> second.equals("as") ? OPAQUE | DIRTY : OPAQUE;
             default -> OPAQUE;
         };
     }

@@ -107,6 +107,12 @@ final class Vocabulary {
     /** Words between {@code CREATE} or {@code INTO} and {@code TEMPORARY}. */
     static final Set<String> BEFORE_TEMPORARY = words("cached create drop global into local memory private replace");
 
+    /** Strings that PostgreSQL reads as the time of the transaction. */
+    static final Set<String> MOMENTS = words("'now' 'today' 'tomorrow' 'yesterday' 'NOW' 'TODAY'");
+
+    /** What follows USE inside a query. */
+    static final Set<String> HINTS = words("hint index key plan");
+
     private Vocabulary() {}
 
     static Set<String> words(String list) {

@@ -199,6 +199,83 @@ class SqlClassifierTest {
     }
 
     @Test
+    void onOtherServersOnlyPlainChangesAreCertain() {
+        String suspected = """
+                no: {call p()}
+                no: BEGIN p(); x := 1; END;
+                no: EXEC p 1
+                no: SET NOCOUNT ON
+                no: LOCK TABLE t IN EXCLUSIVE MODE
+                no: SELECT a FROM t OPTION (USE HINT('x'))
+                no: SELECT sid, serial# FROM v$session
+                ALTER SESSION SET a = 1
+                CREATE LOCAL TEMPORARY TABLE t (a int)
+                """;
+        Predicate<SqlTraits> plain = traits -> traits.changesSession() && !traits.isOpaque();
+        check(H2, plain, suspected + "SET SCHEMA a");
+        check(SQLITE, plain, suspected);
+        check(UNKNOWN, plain, suspected + """
+                SET SCHEMA a
+                SET ROLE a
+                SET NOCOUNT ON SET LANGUAGE German
+                SET TRANSACTION ISOLATION LEVEL SNAPSHOT
+                USE other
+                SELECT a INTO #t FROM u
+                EXEC sp_set_session_context 'tenant', 1
+                no: DECLARE @a int; SET @a = 1; SELECT @a
+                no: ALTER TABLE t ALTER COLUMN a SET DEFAULT 1
+                """);
+    }
+
+    @Test
+    void whatBelongsToATransactionOrABackendIsToldApart() {
+        check(POSTGRESQL, SqlTraits::setsLocalState, """
+                SET LOCAL ROLE a
+                SELECT set_config('a.b', 'c', true)
+                SELECT pg_advisory_xact_lock(1)
+                no: SELECT pg_advisory_lock(1)
+                """);
+        check(
+                POSTGRESQL,
+                SqlTraits::takesSessionLock,
+                "SELECT pg_try_advisory_lock(1)\nno: SELECT pg_advisory_unlock(1)");
+        check(MYSQL, SqlTraits::takesSessionLock, "SELECT GET_LOCK('a', 0)\nLOCK TABLES t READ\nno: UNLOCK TABLES");
+        check(POSTGRESQL, SqlTraits::dependsOnSession, """
+                SELECT pg_backend_pid()
+                SELECT txid_current_snapshot()
+                SELECT * FROM pg_catalog.pg_locks
+                SELECT * FROM pg_stat_user_tables
+                SELECT current_setting('transaction_isolation')
+                SELECT current_setting(?)
+                no: SELECT current_setting('app.tenant', true), now()
+                """);
+        check(MYSQL, SqlTraits::dependsOnSession, """
+                SELECT CONNECTION_ID()
+                SELECT @@time_zone
+                SELECT SLEEP(1)
+                no: SELECT NOW()
+                """);
+        check(POSTGRESQL, traits -> traits.usesTransactionTime() && traits.sharesBatch(), """
+                SELECT now()
+                SELECT CURRENT_TIMESTAMP(3)
+                SELECT current_date
+                SELECT 'now'::timestamptz
+                no: SELECT clock_timestamp()
+                """);
+    }
+
+    @Test
+    void verbsTellDataFromDefinitions() {
+        check(POSTGRESQL, SqlTraits::isDataStatement, """
+                (SELECT 1); DELETE FROM t
+                no: SELECT 1; COMMIT
+                no: EXPLAIN SELECT 1
+                no: -- nothing
+                """);
+        check(MYSQL, SqlTraits::changesDefinitions, "RENAME TABLE a TO b\nDROP VIEW v\nno: SHOW CREATE TABLE t");
+    }
+
+    @Test
     void trustedFunctionsAreCleanUnlessKnownToHaveAnEffect() {
         var classifier = new SqlClassifier(POSTGRESQL, Set.of("mine", "pg_advisory_lock"));
         assertThat(classifier.classify("SELECT MINE(1), app.mine(2)").sharesBatch())
