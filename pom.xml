@@ -47,6 +47,7 @@
     <errorprone>-Xplugin:ErrorProne -Xep:BadInstanceof:OFF -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-(test-)?sources/.*</errorprone>
     <!-- A module adds its own test JVM flags here. -->
     <test.jvm.flags/>
+    <test.timeout>120s</test.timeout>
   </properties>
 
   <dependencyManagement>
@@ -233,7 +234,7 @@
             <useModulePath>false</useModulePath>
             <argLine>--enable-native-access=ALL-UNNAMED ${test.jvm.flags}</argLine>
             <systemPropertyVariables>
-              <junit.jupiter.execution.timeout.default>120s</junit.jupiter.execution.timeout.default>
+              <junit.jupiter.execution.timeout.default>${test.timeout}</junit.jupiter.execution.timeout.default>
             </systemPropertyVariables>
           </configuration>
         </plugin>

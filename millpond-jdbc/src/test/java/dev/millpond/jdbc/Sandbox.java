@@ -52,7 +52,8 @@ final class Sandbox implements AutoCloseable {
         } else {
             admin(
                     "CREATE DATABASE $box",
-                    "GRANT ALL ON `$box\\_%`.* TO $box IDENTIFIED BY '" + password + "'",
+                    "CREATE USER $box IDENTIFIED BY '" + password + "'",
+                    "GRANT ALL ON `$box\\_%`.* TO $box",
                     "GRANT ALL ON $box.* TO $box",
                     "CREATE TABLE $box.item (id int AUTO_INCREMENT PRIMARY KEY, n int)");
         }

@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.time.Duration;
@@ -48,7 +47,8 @@ public final class FaultRelay implements AutoCloseable {
 
     private FaultRelay(int targetPort) {
         this.targetPort = targetPort;
-        this.listener = Unchecked.call(() -> new ServerSocket(0, 4096, InetAddress.getByName(Host.LOOPBACK)));
+        this.listener =
+                Unchecked.call(() -> new ServerSocket(0, 4096, Host.address(0).getAddress()));
         this.acceptor = THREADS.newThread(this::accept);
     }
 
@@ -143,7 +143,10 @@ public final class FaultRelay implements AutoCloseable {
         return (int) flows.stream().filter(Flow::isClientConnected).count();
     }
 
-    /** How often, over all flows, a server has started to reply to something new from its client. */
+    /**
+     * How often, over all flows, a client has started to get a reply to something new. With a {@link #delay}, requests
+     * that were sent one behind the other count once.
+     */
     public long roundTrips() {
         return roundTrips.get();
     }

@@ -95,9 +95,6 @@ final class Flow {
         var outlet = new Outlet(client);
         byte[] buffer = new byte[CHUNK];
         for (int length; (length = read(server, buffer)) >= 0 && !cutAtReply; ) {
-            if (requestUnanswered.getAndSet(false)) {
-                relay.roundTrips.incrementAndGet();
-            }
             outlet.send(Arrays.copyOf(buffer, length), relay.replyDelay);
         }
         outlet.finish();
@@ -133,7 +130,12 @@ final class Flow {
         }
 
         void send(byte[] bytes, Duration delay) {
-            inOrder(delay, () -> socket.getOutputStream().write(bytes));
+            inOrder(delay, () -> {
+                if (socket.equals(client) && requestUnanswered.getAndSet(false)) {
+                    relay.roundTrips.incrementAndGet();
+                }
+                socket.getOutputStream().write(bytes);
+            });
         }
 
         void finish() {

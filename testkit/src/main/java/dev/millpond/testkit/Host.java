@@ -13,6 +13,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadLocalRandom;
@@ -22,17 +23,21 @@ import java.util.stream.Stream;
 final class Host {
     static final String LOOPBACK = "127.0.0.1";
 
+    /** A directory of servers to use in place of the machine's, as {@code ./dev matrix} makes them. */
+    static final Optional<Path> OTHER_SERVERS =
+            Optional.ofNullable(System.getenv("MILLPOND_SERVERS")).map(Path::of);
+
     private static final boolean ROOT = new UnixSystem().getUid() == 0;
     private static final int NOBODY = 65_534;
     private static final Set<Integer> portsGivenOut = ConcurrentHashMap.newKeySet();
 
     private Host() {}
 
-    /** Finds a program in the given directories, on the path or in /usr/sbin. */
+    /** Finds a program among the other servers, in the given directories, on the path or in /usr/sbin. */
     static String program(String name, String debianPackage, Path... directories) {
         String path = System.getenv().getOrDefault("PATH", "") + File.pathSeparator + "/usr/sbin";
         return Stream.concat(
-                        Stream.of(directories),
+                        Stream.concat(OTHER_SERVERS.stream(), Stream.of(directories)),
                         Stream.of(path.split(File.pathSeparator)).map(Path::of))
                 .map(directory -> directory.resolve(name))
                 .filter(Files::isExecutable)
@@ -43,7 +48,7 @@ final class Host {
     }
 
     static InetSocketAddress address(int port) {
-        return new InetSocketAddress(LOOPBACK, port);
+        return new InetSocketAddress(Unchecked.call(() -> InetAddress.getAllByName(LOOPBACK)[0]), port);
     }
 
     /** Picks below the ephemeral range, so that no outgoing connection takes the port while its server restarts. */
@@ -58,7 +63,7 @@ final class Host {
 
     private static boolean canBind(int port) throws IOException {
         try {
-            new ServerSocket(port, 1, InetAddress.getByName(LOOPBACK)).close();
+            new ServerSocket(port, 1, address(port).getAddress()).close();
             return true;
         } catch (BindException taken) {
             return false;

@@ -10,7 +10,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A throwaway MariaDB, with URLs for MariaDB's driver and for MySQL's. It never syncs to disk, yet commits survive
- * {@link #kill}. The unprivileged user may also create databases whose names start with {@code millpond}.
+ * {@link #kill}. The unprivileged user may also create databases whose names start with {@code millpond}. Where
+ * {@code MILLPOND_SERVERS} holds a {@code mysqld}, a real MySQL {@linkplain #isMySql takes its place}.
  *
  * {@snippet :
  * try (var server = MariaDbServer.start("max_connections=20")) {
@@ -20,13 +21,19 @@ import org.jspecify.annotations.Nullable;
  */
 public final class MariaDbServer extends SqlServer {
     private static final int NO_SUCH_THREAD = 1094;
+    private static final MySqlFlavor FLAVOR = MySqlFlavor.installed();
     private static @Nullable MariaDbServer shared;
 
     private final List<String> settings;
 
     private MariaDbServer(List<String> settings) {
-        super("mariadb");
+        super(isMySql() ? "mysql" : "mariadb");
         this.settings = settings;
+    }
+
+    /** Whether the servers of this JVM are really MySQL. */
+    public static boolean isMySql() {
+        return FLAVOR == MySqlFlavor.MYSQL;
     }
 
     /** The JVM's common server, started on first use. Do not stop, close or reconfigure it. */
@@ -44,9 +51,39 @@ public final class MariaDbServer extends SqlServer {
         return server;
     }
 
+    /** As {@link #start}, with a binary log and transaction ids, so that it can have replicas. */
+    public static MariaDbServer startPrimary(String... settings) {
+        return start(Stream.concat(FLAVOR.replicationSettings().stream(), Stream.of(settings))
+                .toArray(String[]::new));
+    }
+
+    /** Starts a read-only server that follows this {@linkplain #startPrimary primary} from its first transaction. */
+    public MariaDbServer startReplica() {
+        MariaDbServer replica =
+                start(Stream.concat(settings.stream(), Stream.of("read_only")).toArray(String[]::new));
+        replica.execute(FLAVOR.follow(this), "START REPLICA");
+        return replica;
+    }
+
+    /** Waits until this replica has applied all that the primary has committed so far. */
+    public void catchUpWith(MariaDbServer primary) {
+        String wait = FLAVOR.awaitPosition().formatted(primary.queryText(FLAVOR.positionQuery()));
+        Unchecked.await("the replica to catch up", () -> queryLong(wait) == 0);
+    }
+
+    /** Makes this replica go on receiving what the primary commits, but apply none of it, or apply it again. */
+    public void setReplayPaused(boolean paused) {
+        execute((paused ? "STOP" : "START") + " REPLICA SQL_THREAD");
+    }
+
+    /** Makes this replica a primary that takes writes. */
+    public void promote() {
+        execute("STOP REPLICA", "RESET REPLICA ALL", "SET GLOBAL read_only = OFF");
+    }
+
     @Override
     public String url(int port) {
-        return base("mariadb", port) + "?sslMode=disable";
+        return base("mariadb", port) + "?sslMode=disable" + FLAVOR.plainLoginOptions();
     }
 
     @Override
@@ -64,7 +101,7 @@ public final class MariaDbServer extends SqlServer {
 
     /** As {@link #url(int)}, for MySQL's driver. */
     public String mysqlUrl(int port) {
-        return base("mysql", port) + "?sslMode=DISABLED";
+        return base("mysql", port) + "?sslMode=DISABLED" + FLAVOR.plainLoginOptions();
     }
 
     public String mysqlTlsUrl() {
@@ -89,37 +126,21 @@ public final class MariaDbServer extends SqlServer {
 
     private void initialise() {
         installCertificates();
-        Path accounts =
-                write("accounts.sql", """
-                FLUSH PRIVILEGES;
+        FLAVOR.initialise(this, """
                 CREATE DATABASE %1$s CHARACTER SET utf8mb4;
-                GRANT ALL ON *.* TO %2$s IDENTIFIED BY '%3$s' WITH GRANT OPTION;
-                GRANT ALL ON `%1$s%%`.* TO %4$s IDENTIFIED BY '%5$s';
+                CREATE USER %2$s IDENTIFIED BY '%3$s', %4$s IDENTIFIED BY '%5$s';
+                GRANT ALL ON *.* TO %2$s WITH GRANT OPTION;
+                GRANT ALL ON `%1$s%%`.* TO %4$s;
                 """.formatted(DATABASE, adminUser(), adminPassword(), user(), password()));
-        var line = new ArrayList<>(storageOptions("mariadb-install-db"));
-        line.addAll(List.of("--skip-test-db", "--skip-name-resolve", "--extra-file=" + accounts));
-        runTool(line);
-    }
-
-    private List<String> storageOptions(String program) {
-        return List.of(
-                Host.program(program, "mariadb-server"),
-                "--no-defaults",
-                "--datadir=" + file("data"),
-                "--tmpdir=" + directory(),
-                "--debug-no-sync",
-                "--innodb-flush-method=nosync",
-                "--innodb-flush-log-at-trx-commit=2",
-                "--innodb-doublewrite=0",
-                "--innodb-log-file-size=16M");
     }
 
     @Override
     List<String> command() {
-        var line = new ArrayList<>(storageOptions("mariadbd"));
+        var line = new ArrayList<>(FLAVOR.server(this));
         Stream<String> defaults = Stream.of(
                 "bind_address=" + host(),
                 "port=" + port(),
+                "server_id=" + port(),
                 "socket=" + unixSocket(),
                 "skip_name_resolve",
                 "max_connections=600",

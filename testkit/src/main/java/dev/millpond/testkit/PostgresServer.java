@@ -2,6 +2,7 @@ package dev.millpond.testkit;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
@@ -57,13 +58,22 @@ public final class PostgresServer extends SqlServer {
         var standby = new PostgresServer(settings);
         standby.launch(() -> {
             standby.installCertificates();
-            standby.runTool(List.of(
-                    program("pg_basebackup"),
-                    "--dbname=" + adminLogin(DATABASE),
-                    "--pgdata=data",
-                    "--write-recovery-conf",
-                    "--checkpoint=fast",
-                    "--no-sync"));
+            // By hand, since a build of the server may come without pg_basebackup.
+            Path data = standby.directory().resolve("data");
+            psql(
+                    DATABASE,
+                    "SELECT pg_backup_start('standby', true)",
+                    "\\! cp -a data '" + data + "'",
+                    "\\pset format unaligned",
+                    "\\pset tuples_only",
+                    "\\out '" + data.resolve("backup_label") + "'",
+                    "SELECT labelfile FROM pg_backup_stop(false)");
+            Files.delete(data.resolve("postmaster.pid"));
+            standby.write("data/standby.signal", "");
+            Files.writeString(
+                    data.resolve("postgresql.auto.conf"),
+                    "primary_conninfo = '" + adminLogin(DATABASE) + "'\n",
+                    StandardOpenOption.APPEND);
         });
         return standby;
     }
@@ -73,6 +83,13 @@ public final class PostgresServer extends SqlServer {
         long written = primary.queryLong("SELECT pg_current_wal_flush_lsn() - '0/0'");
         Unchecked.await(
                 "the standby to catch up", () -> queryLong("SELECT pg_last_wal_replay_lsn() - '0/0'") >= written);
+    }
+
+    /** Makes this standby go on receiving what the primary writes, but replay none of it, or replay it again. */
+    public void setReplayPaused(boolean paused) {
+        execute("SELECT pg_wal_replay_" + (paused ? "pause()" : "resume()"));
+        String state = "SELECT (pg_get_wal_replay_pause_state() = 'paused')::int";
+        Unchecked.await("replay to pause or resume", () -> queryLong(state) == (paused ? 1 : 0));
     }
 
     /** Makes this standby a primary, and waits until it takes writes. */

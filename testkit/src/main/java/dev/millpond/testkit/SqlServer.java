@@ -91,6 +91,16 @@ public abstract class SqlServer extends ServerProcess {
         return asAdmin(admin -> numbers(admin, sql).getFirst());
     }
 
+    /** As {@link #queryLong}, for text. */
+    public final String queryText(String sql) {
+        return asAdmin(admin -> {
+            try (ResultSet rows = admin.executeQuery(sql)) {
+                rows.next();
+                return rows.getString(1);
+            }
+        });
+    }
+
     /** The server's id for the session behind a connection. This runs a query on it. */
     public final long sessionId(Connection connection) throws SQLException {
         try (Statement statement = connection.createStatement()) {

@@ -5,7 +5,8 @@ import java.util.concurrent.Callable;
 
 /** Runs and awaits steps with no checked exceptions, since a test can do nothing about them but fail. */
 final class Unchecked {
-    private static final Duration PATIENCE = Duration.ofSeconds(60);
+    /** Other servers may be running under emulation. */
+    private static final Duration PATIENCE = Duration.ofMinutes(Host.OTHER_SERVERS.isPresent() ? 10 : 1);
 
     interface Action {
         void run() throws Exception;

@@ -29,7 +29,10 @@ class ServersTest {
                 }
             }
             try (var standby = primary.startStandby()) {
+                standby.setReplayPaused(true);
                 primary.execute("UPDATE kept SET n = 8");
+                assertThat(standby.queryLong("SELECT n FROM kept")).isEqualTo(7);
+                standby.setReplayPaused(false);
                 standby.catchUpWith(primary);
                 assertThatThrownBy(() -> standby.execute("DELETE FROM kept")).hasMessageContaining("read-only");
                 primary.stop();
@@ -41,15 +44,28 @@ class ServersTest {
     }
 
     @Test
-    void mariaDbWorksThroughBothDrivers() throws Exception {
-        try (var server = MariaDbServer.start()) {
+    void mariaDbWorksThroughBothDriversAndAPromotion() throws Exception {
+        try (var server = MariaDbServer.startPrimary()) {
             keepsItsPromises(server);
-            String ssl = "SELECT variable_value FROM information_schema.session_status"
-                    + " WHERE variable_name = 'SSL_VERSION'";
+            String ssl = "SELECT variable_value FROM " + (MariaDbServer.isMySql() ? "performance" : "information")
+                    + "_schema.session_status WHERE variable_name = 'SSL_VERSION'";
             assertThat(query(server, server.url(), ssl)).isEmpty();
             assertThat(query(server, server.mysqlUrl(), ssl)).isEmpty();
             assertThat(query(server, server.tlsUrl(), ssl)).startsWith("TLS");
             assertThat(query(server, server.mysqlTlsUrl(), ssl)).startsWith("TLS");
+            assertThat(server.queryText("SELECT VERSION()").contains("MariaDB")).isNotEqualTo(MariaDbServer.isMySql());
+            try (var replica = server.startReplica()) {
+                replica.catchUpWith(server);
+                replica.setReplayPaused(true);
+                server.execute("UPDATE kept SET n = 8");
+                assertThat(replica.queryLong("SELECT n FROM kept")).isEqualTo(7);
+                replica.setReplayPaused(false);
+                replica.catchUpWith(server);
+                String locking = "SELECT n FROM kept WHERE NOT @@read_only FOR UPDATE";
+                assertThat(replica.queryLong("SELECT @@read_only")).isOne();
+                replica.promote();
+                assertThat(query(replica, replica.url(), locking)).isEqualTo("8");
+            }
         }
     }
 
