@@ -110,6 +110,7 @@ class LoginAndWaitingTest {
                 return pool.stats().openFailures() >= 100;
             });
             broken.set(false);
+            pool.evictAll();
             eventually(() -> pool.stats().idle() == 10 && db.openConnections() == 10);
         }
     }

@@ -16,6 +16,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Savepoint;
 import java.sql.Statement;
+import java.time.Duration;
 import java.util.List;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 
@@ -28,7 +29,7 @@ class ReconnectTest {
             for (int i = 1; i <= 2; i++) {
                 pool.fill();
                 Sandbox.execute(pool, "SELECT 1");
-                box.killSessions();
+                killNoticeably(box, route);
                 Sandbox.execute(pool, insert(i));
                 eventually(() -> box.sessions().size() == 2);
             }
@@ -65,7 +66,7 @@ class ReconnectTest {
             select.executeQuery().close();
             held.commit();
 
-            box.killSessions();
+            killNoticeably(box, route);
 
             assertThat(batch.executeBatch()).hasSize(2);
             assertThat(batch.getGeneratedKeys().next()).isTrue();
@@ -346,7 +347,7 @@ class ReconnectTest {
             if (db != Db.POSTGRESQL) {
                 assertThat(query(held, "SELECT ROW_COUNT()")).isEqualTo("2");
             }
-            box.killSessions();
+            killNoticeably(box, route);
             query(held, "SELECT 1");
             int count;
             try {
@@ -384,5 +385,14 @@ class ReconnectTest {
 
     private static void assertUnknown(ThrowingCallable call) {
         assertThatThrownBy(call).isInstanceOf(OutcomeUnknownException.class).hasMessageContaining("Outcome unknown");
+    }
+
+    /** MariaDB hangs up without a word, which on a socket of the user's shows only to the ping after half a second. */
+    private static void killNoticeably(Sandbox box, Route route) throws SQLException {
+        long killed = System.nanoTime();
+        box.killSessions();
+        if (!route.isWatched() && box.db != Db.POSTGRESQL) {
+            eventually(() -> System.nanoTime() - killed > Duration.ofMillis(500).toNanos());
+        }
     }
 }

@@ -1,8 +1,11 @@
 package dev.millpond.jdbc.internal.driver;
 
 import dev.millpond.jdbc.internal.sql.Syntax;
+import java.io.IOException;
+import java.net.Socket;
 import java.sql.Connection;
 import java.sql.ResultSet;
+import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
@@ -45,14 +48,18 @@ public class Dialect {
         this.syntax = syntax;
     }
 
-    /** Asks the pool's own questions. Called once, before the init SQL. */
-    final void survey() throws SQLException {
+    final void findServer() throws SQLException {
         server = askAboutServer();
+    }
+
+    /** Notes how the session stands. Called once, after the pool's settings and before the init SQL. */
+    final void survey() throws SQLException {
         cleaner = newCleaner();
         cleaner.noteLoginState();
         // A driver that lacks these fails now, and not under a borrower.
         cleaner.takeChangeReport();
         transaction();
+        isMidCall();
     }
 
     Server askAboutServer() throws SQLException {
@@ -187,7 +194,50 @@ public class Dialect {
         return Lobs.ATTACHED;
     }
 
+    /**
+     * A description of a result that asks the server, if it has to, only through {@code lender}.
+     *
+     * @param held whether this connection is the caller's to use now
+     */
+    public ResultSetMetaData confine(ResultSetMetaData columns, boolean held, Lender lender) throws SQLException {
+        return columns;
+    }
+
+    /** Whether a description of a statement's columns or parameters outlives that statement. */
+    public boolean detachesMetaData() {
+        return false;
+    }
+
+    /** Undoes what the holder's statements have set for the whole connection. */
+    public void forgetStatementOptions() throws SQLException {}
+
+    /** Has a value look up now what it would otherwise ask its connection for later. */
+    public void complete(Object value) throws SQLException {}
+
+    /** Whether a statement has keys to give though nobody asked for them. */
+    public boolean keepsKeys(boolean plainBatch) {
+        return true;
+    }
+
     // Failures.
+
+    /** Whether the driver is in the middle of an exchange that only the holder could have finished. */
+    public boolean isMidCall() {
+        return false;
+    }
+
+    /** Whether the server has spoken unasked, as far as that shows on a socket that is not the pool's own. */
+    public boolean hasUnaskedBytes() {
+        return false;
+    }
+
+    static boolean hasBytes(Socket socket) {
+        try {
+            return socket.getInputStream().available() > 0;
+        } catch (IOException e) {
+            return true;
+        }
+    }
 
     /** Whether the connection crosses a network and has a cheap ping. */
     public boolean isRemote() {
@@ -233,6 +283,11 @@ public class Dialect {
         if (running != null) {
             running.cancel();
         }
+    }
+
+    /** Whether the error is the server's answer to a cancel. */
+    public boolean isCancellation(SQLException failure) {
+        return "57014".equals(failure.getSQLState());
     }
 
     /** Whether {@link #cancel} logs in, and so takes one of the server's connections. */

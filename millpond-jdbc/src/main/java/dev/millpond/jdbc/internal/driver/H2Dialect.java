@@ -3,6 +3,7 @@ package dev.millpond.jdbc.internal.driver;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.Statement;
 import java.util.Set;
 
 /** H2, embedded or over TCP. */
@@ -11,6 +12,7 @@ final class H2Dialect extends Dialect {
     private static final Set<Integer> FATAL = Set.of(90067, 90098, 90121);
 
     private final boolean remote;
+    private int queryTimeout = -1;
 
     H2Dialect(Connection raw) throws SQLException {
         super(raw, Syntax.H2);
@@ -51,5 +53,22 @@ final class H2Dialect extends Dialect {
     @Override
     public boolean keepsReadOnly() {
         return false;
+    }
+
+    @Override
+    public boolean keepsKeys(boolean plainBatch) {
+        return false;
+    }
+
+    /** A statement's query timeout is the session's. The first call, at the end of the login, finds the one to keep. */
+    @Override
+    public void forgetStatementOptions() throws SQLException {
+        try (Statement statement = raw.createStatement()) {
+            if (queryTimeout < 0) {
+                queryTimeout = statement.getQueryTimeout();
+            } else if (statement.getQueryTimeout() != queryTimeout) {
+                statement.setQueryTimeout(queryTimeout);
+            }
+        }
     }
 }

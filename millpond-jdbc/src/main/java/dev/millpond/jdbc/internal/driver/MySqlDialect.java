@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
 /** MySQL and MariaDB servers. A subclass for each driver adds what JDBC has no call for. */
 abstract class MySqlDialect extends Dialect {
     private static final int IN_TRANSACTION = 1;
+    private static final int QUERY_INTERRUPTED = 1317;
 
     /** Killed, shutting down, offline, or timed out while idle. */
     private static final Set<Integer> FATAL = Set.of(1053, 1927, 3032, 3169, 4031);
@@ -63,6 +64,16 @@ abstract class MySqlDialect extends Dialect {
     }
 
     @Override
+    public boolean detachesMetaData() {
+        return true;
+    }
+
+    @Override
+    public boolean keepsKeys(boolean plainBatch) {
+        return plainBatch;
+    }
+
+    @Override
     public boolean isRemote() {
         return true;
     }
@@ -90,6 +101,11 @@ abstract class MySqlDialect extends Dialect {
     @Override
     public boolean isServerReadOnly() throws SQLException {
         return !"1".equals(query("SELECT " + WRITABLE));
+    }
+
+    @Override
+    public boolean isCancellation(SQLException failure) {
+        return failure.getErrorCode() == QUERY_INTERRUPTED;
     }
 
     @Override

@@ -4,6 +4,7 @@ import com.mysql.cj.NativeSession;
 import com.mysql.cj.conf.HostInfo;
 import com.mysql.cj.jdbc.ConnectionImpl;
 import com.mysql.cj.jdbc.JdbcConnection;
+import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -45,6 +46,16 @@ final class MySqlDriverDialect extends MySqlDialect {
     @Override
     public boolean statementsKeepCatalog() {
         return true;
+    }
+
+    @Override
+    public boolean hasUnaskedBytes() {
+        try {
+            return isPlainAndOpen()
+                    && hasBytes(session().getProtocol().getSocketConnection().getMysqlSocket());
+        } catch (IOException e) {
+            return true;
+        }
     }
 
     @Override

@@ -1,9 +1,12 @@
 package dev.millpond.jdbc.internal.driver;
 
 import dev.millpond.jdbc.internal.sql.Syntax;
+import java.sql.Array;
 import java.sql.Connection;
+import java.sql.ParameterMetaData;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
+import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.Arrays;
@@ -13,6 +16,8 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.TransactionState;
+import org.postgresql.jdbc.PgArray;
+import org.postgresql.jdbc.PgResultSetMetaData;
 import org.postgresql.util.PSQLException;
 
 /** PostgreSQL through pgjdbc. */
@@ -80,6 +85,55 @@ final class PostgresDialect extends Dialect {
     @Override
     public Lobs lobs() {
         return Lobs.IN_TRANSACTION;
+    }
+
+    @Override
+    public ResultSetMetaData confine(ResultSetMetaData columns, boolean held, Lender lender) throws SQLException {
+        var fields = PostgresInternals.columns(columns.unwrap(PgResultSetMetaData.class));
+        if (held && canAskIfReadOnly()) {
+            PostgresColumns.learnTypes(fields, driver);
+        }
+        return new PostgresColumns(driver, fields, lender);
+    }
+
+    /** The driver keeps the types that it has looked up, so each costs a connection one query. */
+    @Override
+    public void complete(Object value) throws SQLException {
+        if (!canAskIfReadOnly()) {
+            return;
+        }
+        if (value instanceof Array array) {
+            array.getBaseType();
+            if (array instanceof PgArray own) {
+                driver.getTypeInfo().getArrayDelimiter(PostgresInternals.typeOf(own));
+            }
+        } else if (value instanceof ParameterMetaData parameters) {
+            for (int i = 1; i <= parameters.getParameterCount(); i++) {
+                parameters.getParameterTypeName(i);
+                parameters.getParameterType(i);
+            }
+        }
+    }
+
+    @Override
+    public boolean detachesMetaData() {
+        return true;
+    }
+
+    @Override
+    public boolean keepsKeys(boolean plainBatch) {
+        return false;
+    }
+
+    @Override
+    public boolean isMidCall() {
+        return PostgresInternals.isCopying(driver.getQueryExecutor());
+    }
+
+    @Override
+    public boolean hasUnaskedBytes() {
+        return !isOutdated()
+                && hasBytes(PostgresInternals.stream(driver.getQueryExecutor()).getSocket());
     }
 
     @Override

@@ -93,24 +93,41 @@ public class Profile {
      * Asks the pool's questions of a new connection. If the driver is not as expected or the server refuses them, the
      * result is the plain dialect, and {@code fallback} is told why.
      *
-     * @throws SQLException if the connection was lost
+     * @param configure gives the connection the user's settings, whose failure is the login's
      */
-    public final Dialect meet(Connection raw, Consumer<Throwable> fallback) throws SQLException {
+    public final Dialect meet(Connection raw, Step configure, Consumer<Throwable> fallback) throws SQLException {
         var plain = new Dialect(raw, syntax);
-        Dialect dialect = plain;
+        Dialect dialect;
         try {
             dialect = dialect(raw);
-            dialect.survey();
-            return dialect;
+        } catch (SQLException | RuntimeException | LinkageError e) {
+            fallback.accept(e);
+            dialect = plain;
+        }
+        dialect = answers(dialect, Dialect::findServer, fallback) ? dialect : plain;
+        configure.run(dialect);
+        return answers(dialect, Dialect::survey, fallback) ? dialect : plain;
+    }
+
+    /** One step of a login. */
+    @FunctionalInterface
+    public interface Step {
+        void run(Dialect dialect) throws SQLException;
+    }
+
+    private static boolean answers(Dialect dialect, Step questions, Consumer<Throwable> fallback) throws SQLException {
+        try {
+            questions.run(dialect);
+            return true;
         } catch (SQLException e) {
-            if (dialect.isFatal(e) || raw.isClosed()) {
+            if (dialect.isFatal(e) || dialect.raw.isClosed()) {
                 throw e;
             }
             fallback.accept(e);
         } catch (RuntimeException | LinkageError e) {
             fallback.accept(e);
         }
-        return plain;
+        return false;
     }
 
     /** Drivers are optional. One that is {@code linked} against must be the copy that this class can see. */

@@ -8,6 +8,7 @@ import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
 import java.sql.Statement;
+import java.time.Duration;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
@@ -112,42 +113,65 @@ final class ConnectionHandle extends StatefulConnection {
 
     @Override
     public @Nullable SQLWarning getWarnings() throws SQLException {
-        checkOpen();
+        lock();
         try {
-            return session == null ? keptWarnings() : session.raw.getWarnings();
-        } catch (SQLException e) {
-            throw failed(e);
+            checkOpen();
+            try {
+                return session == null ? keptWarnings() : session.raw.getWarnings();
+            } catch (SQLException e) {
+                throw failed(e);
+            }
+        } finally {
+            unlock();
         }
     }
 
     @Override
     public void clearWarnings() throws SQLException {
-        checkOpen();
-        if (session != null) {
-            session.raw.clearWarnings();
-        }
-        if (keptWarnings() != null) {
-            history().warnings = null;
+        lock();
+        try {
+            checkOpen();
+            if (session != null) {
+                session.raw.clearWarnings();
+            }
+            if (keptWarnings() != null) {
+                history().warnings = null;
+            }
+        } finally {
+            unlock();
         }
     }
 
-    /** Really asks the server, and reconnects if that goes unnoticed. */
+    /** Really asks the server, and reconnects if that goes unnoticed and the time allows. */
     @Override
     public boolean isValid(int seconds) throws SQLException {
         if (seconds < 0) {
             throw new SQLException("The timeout is " + seconds + ", but must be zero or more.", "22023");
         }
+        Duration limit = seconds == 0 ? handles.database.options.validationTimeout() : Duration.ofSeconds(seconds);
+        // A tenth is kept for giving up.
+        long deadline = System.nanoTime() + limit.toNanos() / 10 * 9;
+        lock();
         try {
-            Session held = ready();
-            if (held.raw.isValid(seconds)) {
-                return true;
+            for (int attempt = 0; attempt < 2 && deadline - System.nanoTime() > 0; attempt++) {
+                checkOpen();
+                checkNothingLost();
+                if (!holds()) {
+                    // A connection that only has to wait for its turn is not broken.
+                    boolean unlimited = seconds == 0 && attempt == 0;
+                    attach(unlimited ? null : Duration.ofNanos(deadline - System.nanoTime()));
+                }
+                Session held = session();
+                if (held.seemsAlive(false) && held.raw.isValid(seconds)) {
+                    return true;
+                }
+                drop(held, null);
             }
-            drop(held, null);
             return false;
         } catch (SQLException e) {
             return false;
         } finally {
-            done();
+            unlock();
         }
     }
 
@@ -162,41 +186,56 @@ final class ConnectionHandle extends StatefulConnection {
             throw new SQLException("abort needs an executor.", "22023");
         }
         if (!closed) {
-            abandon(session);
+            abandon();
         }
     }
 
     @Override
     public <T> T unwrap(Class<T> type) throws SQLException {
         checkOpen();
-        if (type.isInterface() && type.isInstance(this)) {
+        if (isOwn(type, this)) {
             return type.cast(this);
         }
+        lock();
         try {
             Session held = ready();
             return unwrapped(held, held.raw, type);
         } finally {
-            done();
+            unlock();
         }
     }
 
     @Override
     public boolean isWrapperFor(Class<?> type) throws SQLException {
+        lock();
         try {
-            Connection raw = session().raw;
-            return type.isInstance(raw) || raw.isWrapperFor(type);
+            return wraps(session().raw, type);
         } finally {
-            done();
+            unlock();
         }
     }
 
-    // These would tell the driver that its session may be reset. The pool decides that.
+    @Override
+    public void beginRequest() throws SQLException {
+        request(true);
+    }
 
     @Override
-    public void beginRequest() {}
+    public void endRequest() throws SQLException {
+        request(false);
+    }
 
-    @Override
-    public void endRequest() {}
+    private void request(boolean begins) throws SQLException {
+        lock();
+        try {
+            ready().request(begins);
+            history().inRequest = begins;
+        } catch (SQLException e) {
+            throw failed(e);
+        } finally {
+            unlock();
+        }
+    }
 
     @Override
     public String toString() {

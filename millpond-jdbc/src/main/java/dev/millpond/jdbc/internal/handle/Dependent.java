@@ -16,36 +16,37 @@ abstract class Dependent<T extends Wrapper> extends Child implements Wrapper {
     /** The session that {@link #raw} is on. */
     abstract @Nullable Session session();
 
-    abstract void done();
+    abstract void lock();
+
+    abstract void unlock();
 
     final SQLException failed(SQLException failure) {
         return link.failed(session(), failure, Link.Sent.NOTHING_LASTING);
     }
 
-    <V> @Nullable V outgoing(@Nullable V value, Class<V> type) {
-        return Values.wrap(value, type, link, null);
+    <V> @Nullable V outgoing(@Nullable V value, Class<V> type) throws SQLException {
+        return Values.wrap(value, type, link, session(), null);
     }
 
     @Override
     public final <W> W unwrap(Class<W> type) throws SQLException {
+        link.lock();
         try {
             T raw = raw();
             Session from = session();
-            return from == null || (type.isInterface() && type.isInstance(this))
-                    ? type.cast(this)
-                    : link.unwrapped(from, raw, type);
+            return from == null || Link.isOwn(type, this) ? type.cast(this) : link.unwrapped(from, raw, type);
         } finally {
-            done();
+            link.unlock();
         }
     }
 
     @Override
     public final boolean isWrapperFor(Class<?> type) throws SQLException {
+        lock();
         try {
-            T raw = raw();
-            return type.isInstance(raw) || raw.isWrapperFor(type);
+            return Link.wraps(raw(), type);
         } finally {
-            done();
+            unlock();
         }
     }
 }

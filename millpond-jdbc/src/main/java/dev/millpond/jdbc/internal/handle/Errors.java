@@ -30,11 +30,20 @@ final class Errors {
     }
 
     static SQLException interruptedBeforeSending() {
-        return new SQLException("The thread is interrupted, so the statement was not sent.", "HY008");
+        return new SQLException(
+                "The thread is interrupted, so the statement was not sent.", "HY008", new InterruptedException());
     }
 
     static SQLException cancelled() {
-        return new SQLException("The query was cancelled, because the thread was interrupted.", "HY008");
+        return new SQLException(
+                "The query was cancelled, because the thread was interrupted.", "HY008", new InterruptedException());
+    }
+
+    /** The server's error for a statement that an interrupt has cancelled, with that interrupt among its causes. */
+    static SQLException cancelled(SQLException answer) {
+        var interrupt = new InterruptedException("The thread was interrupted, which cancelled the query.");
+        interrupt.initCause(answer);
+        return new SQLException(answer.getMessage(), answer.getSQLState(), answer.getErrorCode(), interrupt);
     }
 
     static SQLException outcomeUnknown(String what, SQLException cause) {

@@ -27,7 +27,7 @@ public final class Handles {
     public Connection open() throws SQLException {
         var handle = new ConnectionHandle(this);
         if (!sharing) {
-            handle.attach(null);
+            handle.attachFirst();
         } else if (database.pool.isClosed()) {
             throw Errors.poolClosed(database.pool.name());
         }

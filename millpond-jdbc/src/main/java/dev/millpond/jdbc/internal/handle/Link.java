@@ -2,10 +2,10 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.driver.Dialect;
+import dev.millpond.jdbc.internal.driver.Lender;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
-import dev.millpond.pool.Action;
 import dev.millpond.pool.PoolException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -28,17 +28,25 @@ import org.jspecify.annotations.Nullable;
  *   <li><b>Sharing.</b> A session that holds nothing for this caller goes back to the pool after each call.
  * </ul>
  *
+ * <p>Every call that may touch the session runs between {@link #lock} and {@link #unlock}, and looks at {@link #closed}
+ * first. A close that finds another thread in such a call does not return the session, but gives it up.
+ *
  * <p>A borrow that sends nothing touches no session, which keeps it at the cost of the pool's compare-and-set.
  */
-abstract class Link extends Parent implements Connection {
+abstract class Link extends Guarded implements Connection {
     /** A bound on swapping sessions within one call, so that a server that drops every login gives an error. */
     private static final int SPARE_SWAPS = 3;
 
     final Handles handles;
     State wanted;
-    boolean closed;
 
-    /** Whether the pool has lent a session that this handle has not given back. */
+    /** Written by any thread. Whoever takes the lock afterwards sees it. */
+    volatile boolean closed;
+
+    /**
+     * Whether the pool has lent a session that this handle has not given back. Once other threads can reach the handle,
+     * it changes under the monitor too, so that {@link #abandon} never meets a loan that is half replaced.
+     */
     private boolean attached;
     /** The attached session, once it has been used. */
     @Nullable
@@ -46,24 +54,6 @@ abstract class Link extends Parent implements Connection {
 
     /** The stamp of this handle's last statement, or 0. */
     long lastStamp;
-
-    private @Nullable History history;
-
-    /** What few handles need, kept out of the object that every borrow allocates. */
-    static final class History {
-        boolean transactionLost;
-        boolean stateLost;
-
-        @Nullable
-        SQLException cause;
-
-        boolean pinned;
-
-        @Nullable
-        SQLWarning warnings;
-
-        final InsertIds insertIds = new InsertIds();
-    }
 
     /** What was under way when a connection was lost. */
     enum Sent {
@@ -79,17 +69,8 @@ abstract class Link extends Parent implements Connection {
         this.wanted = handles.database.baseline;
     }
 
-    final History history() {
-        History known = history;
-        if (known == null) {
-            known = new History();
-            history = known;
-        }
-        return known;
-    }
-
     final boolean hasLostTransaction() {
-        return history != null && history.transactionLost;
+        return historyIfAny() instanceof History history && history.transactionLost;
     }
 
     final boolean isRevoked() {
@@ -107,8 +88,19 @@ abstract class Link extends Parent implements Connection {
 
     // Finding a session.
 
+    /** Borrows for a handle that no other thread knows of yet. */
+    final void attachFirst() throws SQLException {
+        borrowWithin(null);
+        attached = true;
+    }
+
     /** A null timeout is the pool's own. */
     final void attach(@Nullable Duration timeout) throws SQLException {
+        borrowWithin(timeout);
+        keepUnlessClosed();
+    }
+
+    private void borrowWithin(@Nullable Duration timeout) throws SQLException {
         try {
             if (timeout == null) {
                 borrow(handles.database.pool);
@@ -120,16 +112,23 @@ abstract class Link extends Parent implements Connection {
         } catch (InterruptedException e) {
             throw Database.toSql(e);
         }
-        keepUnlessClosed();
     }
 
     /** Another thread may have closed the connection while this one waited for a session. */
     private void keepUnlessClosed() throws SQLException {
-        if (closed) {
+        synchronized (this) {
+            attached = !closed;
+        }
+        if (!attached) {
             giveBack();
             throw Errors.closed("connection");
         }
-        attached = true;
+    }
+
+    /** Takes the loan out of reach of {@link #abandon}, before it changes. */
+    private synchronized void letGo() {
+        session = null;
+        attached = false;
     }
 
     /** The session, which may be dead and may lack the wanted state. */
@@ -148,6 +147,7 @@ abstract class Link extends Parent implements Connection {
     }
 
     final void checkNothingLost() throws SQLException {
+        History history = historyIfAny();
         if (history != null && history.transactionLost) {
             throw Errors.transactionLost(history.cause);
         }
@@ -215,8 +215,7 @@ abstract class Link extends Parent implements Connection {
         if (dead) {
             suspectSiblings();
         }
-        session = null;
-        attached = false;
+        letGo();
         try {
             replaceResource();
             keepUnlessClosed();
@@ -225,6 +224,7 @@ abstract class Link extends Parent implements Connection {
         } catch (InterruptedException e) {
             throw Database.toSql(e);
         } catch (IllegalStateException takenBack) {
+            checkOpen();
             closed = true;
             throw Errors.revoked(handles.database.pool.name());
         }
@@ -234,23 +234,26 @@ abstract class Link extends Parent implements Connection {
 
     /** The error to give the caller for one from the driver. */
     final SQLException failed(@Nullable Session on, SQLException failure, Sent sent) {
-        if (on == null || on != session || closed) {
-            return failure;
+        lock();
+        try {
+            if (on == null || on != session || closed) {
+                return failure;
+            }
+            return isRevoked() || on.isLostBy(failure, readOnlyWanted()) ? lose(on, failure, sent) : failure;
+        } finally {
+            release();
         }
-        boolean revoked = isRevoked();
-        if (!revoked && !on.isLostBy(failure, readOnlyWanted())) {
-            return failure;
-        }
-        return lose(on, failure, sent);
     }
 
     abstract boolean readOnlyWanted();
 
-    private SQLException lose(Session lost, SQLException cause, Sent sent) {
+    private SQLException lose(Session lost, SQLException failure, Sent sent) {
         boolean revoked = isRevoked();
         boolean inTransaction = lost.inTransaction() || (sent != Sent.NOTHING_LASTING && !wanted.autoCommit());
+        SQLException cause = failure;
         if (Thread.currentThread().isInterrupted()) {
             lost.abandonQuery();
+            cause = Errors.cancelled(failure);
         }
         drop(lost, cause);
         history().transactionLost |= inTransaction;
@@ -271,8 +274,8 @@ abstract class Link extends Parent implements Connection {
         record.cause = cause;
         if (holds()) {
             suspectSiblings();
+            letGo();
             discardResource();
-            attached = false;
         }
         session = null;
     }
@@ -298,19 +301,43 @@ abstract class Link extends Parent implements Connection {
         return failed(session, failure, Sent.NOTHING_LASTING);
     }
 
-    final <V> @Nullable V outgoing(@Nullable V value, Class<V> type) {
-        return Values.wrap(value, type, this, null);
+    final <V> @Nullable V outgoing(@Nullable V value, Class<V> type) throws SQLException {
+        return Values.wrap(value, type, this, session, null);
     }
 
     /** Ends a call. With sharing on, the session goes back unless something still needs it. */
-    final void done() {
-        if (handles.sharing && session instanceof Session held && !closed && holds()) {
-            if (held.isDirty()) {
-                pin(PinReason.SESSION_STATE);
+    final void unlock() {
+        try {
+            if (handles.sharing && session instanceof Session held && isOutermost()) {
+                shareIfFree(held);
             }
-            if ((history == null || !history.pinned) && holdingChildren == 0 && !held.inTransaction()) {
-                detach(held);
-            }
+        } finally {
+            release();
+        }
+    }
+
+    private void shareIfFree(Session held) {
+        if (closed || !holds()) {
+            return;
+        }
+        if (held.isDirty()) {
+            pin(PinReason.SESSION_STATE);
+        }
+        boolean kept = historyIfAny() instanceof History history && (history.pinned || history.inRequest);
+        if (!kept && holdingChildren == 0 && !held.inTransaction()) {
+            detach(held);
+        }
+    }
+
+    /** Lends the session for a question that a result has to ask, wherever that result came from. */
+    final void lend(Lender.Question question) throws SQLException {
+        lock();
+        try {
+            question.ask(raw());
+        } catch (SQLException e) {
+            throw failed(e);
+        } finally {
+            unlock();
         }
     }
 
@@ -330,10 +357,20 @@ abstract class Link extends Parent implements Connection {
 
     /** Gives the caller one of the driver's own objects. */
     final <T> T unwrapped(Session from, Wrapper raw, Class<T> type) throws SQLException {
-        T inner = type.isInstance(raw) ? type.cast(raw) : raw.unwrap(type);
+        T inner = type != null && type.isInstance(raw) ? type.cast(raw) : raw.unwrap(type);
         from.markUnwrapped();
         pin(PinReason.UNWRAPPED);
         return inner;
+    }
+
+    // A null type is left for the driver to answer.
+
+    static boolean isOwn(@Nullable Class<?> type, Object handle) {
+        return type != null && type.isInterface() && type.isInstance(handle);
+    }
+
+    static boolean wraps(Wrapper raw, @Nullable Class<?> type) throws SQLException {
+        return (type != null && type.isInstance(raw)) || raw.isWrapperFor(type);
     }
 
     private void detach(Session held) {
@@ -346,11 +383,12 @@ abstract class Link extends Parent implements Connection {
         } catch (SQLException | RuntimeException e) {
             held.spoil();
         }
+        letGo();
         giveBackSession(held);
     }
 
     final @Nullable SQLWarning keptWarnings() {
-        return history == null ? null : history.warnings;
+        return historyIfAny() instanceof History history ? history.warnings : null;
     }
 
     // Giving it back.
@@ -361,33 +399,43 @@ abstract class Link extends Parent implements Connection {
             return;
         }
         closed = true;
-        Session used = session;
-        if (used == null && anyChild() == null) {
+        // Either this sees another thread's call, or that call sees the line above.
+        if (isIdle() && session == null && anyChild() == null) {
             giveBack();
         } else {
-            closeUsed(used);
+            closeUnderLock();
         }
     }
 
-    private void closeUsed(@Nullable Session used) {
-        if (used != null && used.isBusy()) {
-            // Another thread is still in a statement.
-            abandon(used);
-        } else if (used != null && anyChild() == null) {
+    private void closeUnderLock() {
+        if (!tryLock()) {
+            abandon();
+            return;
+        }
+        try {
+            closeUsed();
+        } finally {
+            release();
+        }
+    }
+
+    private void closeUsed() {
+        Session used = session;
+        if (used != null && anyChild() == null) {
             giveBackSession(used);
-        } else {
-            boolean interrupted = Thread.interrupted();
-            try {
-                closeChildren();
-            } finally {
-                if (used == null) {
-                    giveBack();
-                } else {
-                    giveBackSession(used);
-                }
-                if (interrupted) {
-                    Thread.currentThread().interrupt();
-                }
+            return;
+        }
+        boolean interrupted = Thread.interrupted();
+        try {
+            closeChildren();
+        } finally {
+            if (used == null) {
+                giveBack();
+            } else {
+                giveBackSession(used);
+            }
+            if (interrupted) {
+                Thread.currentThread().interrupt();
             }
         }
     }
@@ -405,34 +453,23 @@ abstract class Link extends Parent implements Connection {
         }
     }
 
-    final void abandon(@Nullable Session used) {
+    /** Closes while another thread may be in a call, which must then reach no other borrower. */
+    final synchronized void abandon() {
         closed = true;
-        if (used != null && holds()) {
-            used.abandonQuery();
+        if (attached) {
+            if (session instanceof Session used && holds()) {
+                used.abandonQuery();
+            }
+            discardResource();
         }
-        discardResource();
     }
 
     private void giveBackSession(Session used) {
         session = null;
-        attached = false;
         if (holds() && used.leaveIfTidy()) {
             giveBack();
         } else {
-            giveBack(Link::tidy);
-        }
-    }
-
-    private static @Nullable Action<Session> tidy(Session used) {
-        boolean interrupted = Thread.interrupted();
-        try {
-            return used.tidy();
-        } catch (SQLException e) {
-            throw new IllegalStateException(e);
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
+            giveBack(Session::tidyOrThrow);
         }
     }
 

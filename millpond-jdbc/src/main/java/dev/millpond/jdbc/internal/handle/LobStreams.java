@@ -31,6 +31,34 @@ final class LobStreams {
             }
 
             @Override
+            public long skip(long count) throws IOException {
+                guard.check();
+                return in.skip(count);
+            }
+
+            @Override
+            public int available() throws IOException {
+                guard.check();
+                return in.available();
+            }
+
+            @Override
+            public void reset() throws IOException {
+                guard.check();
+                in.reset();
+            }
+
+            @Override
+            public boolean markSupported() {
+                return in.markSupported();
+            }
+
+            @Override
+            public void mark(int limit) {
+                in.mark(limit);
+            }
+
+            @Override
             public void close() throws IOException {
                 closeIfLive(in, guard);
             }
@@ -43,6 +71,34 @@ final class LobStreams {
             public int read(char[] chars, int offset, int length) throws IOException {
                 guard.check();
                 return in.read(chars, offset, length);
+            }
+
+            @Override
+            public long skip(long count) throws IOException {
+                guard.check();
+                return in.skip(count);
+            }
+
+            @Override
+            public boolean ready() throws IOException {
+                guard.check();
+                return in.ready();
+            }
+
+            @Override
+            public void reset() throws IOException {
+                guard.check();
+                in.reset();
+            }
+
+            @Override
+            public boolean markSupported() {
+                return in.markSupported();
+            }
+
+            @Override
+            public void mark(int limit) throws IOException {
+                in.mark(limit);
             }
 
             @Override

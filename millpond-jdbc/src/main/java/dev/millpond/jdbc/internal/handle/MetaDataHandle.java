@@ -25,12 +25,17 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
     }
 
     @Override
-    void done() {
-        link.done();
+    void lock() {
+        link.lock();
     }
 
     @Override
-    <V> @Nullable V outgoing(@Nullable V value, Class<V> type) {
+    void unlock() {
+        link.unlock();
+    }
+
+    @Override
+    <V> @Nullable V outgoing(@Nullable V value, Class<V> type) throws SQLException {
         if (value instanceof ResultSet && link.session != null) {
             link.session.touch();
         }
@@ -57,12 +62,13 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
     }
 
     private int unchecked(Query<DatabaseMetaData, Integer> query) {
+        lock();
         try {
             return query.run(raw());
         } catch (SQLException e) {
             throw new IllegalStateException(e.getMessage(), e);
         } finally {
-            done();
+            unlock();
         }
     }
 }

@@ -13,30 +13,50 @@ class PreparedHandle<S extends PreparedStatement> extends ForwardingPreparedStat
 
     @Override
     public final void addBatch() throws SQLException {
-        tell(PreparedStatement::addBatch, false);
-        replay().addRow();
+        lock();
+        try {
+            if (addToBatch(PreparedStatement::addBatch, 0)) {
+                replay().addRow();
+            }
+        } finally {
+            unlock();
+        }
     }
 
     // Drivers ask the server for these two.
 
     @Override
     public final ResultSetMetaData getMetaData() throws SQLException {
-        checkOpen();
-        link.ready();
-        return super.getMetaData();
+        lock();
+        try {
+            checkOpen();
+            described |= !link.ready().dialect.detachesMetaData();
+            return super.getMetaData();
+        } finally {
+            unlock();
+        }
     }
 
     @Override
     public final ParameterMetaData getParameterMetaData() throws SQLException {
-        checkOpen();
-        link.ready();
-        return super.getParameterMetaData();
+        lock();
+        try {
+            checkOpen();
+            described |= !link.ready().dialect.detachesMetaData();
+            return super.getParameterMetaData();
+        } finally {
+            unlock();
+        }
     }
 
     @Override
     public final void clearParameters() throws SQLException {
-        tell(PreparedStatement::clearParameters, false);
-        replay().clearParameters();
-        done();
+        lock();
+        try {
+            tell(PreparedStatement::clearParameters, false);
+            replay().clearParameters();
+        } finally {
+            unlock();
+        }
     }
 }

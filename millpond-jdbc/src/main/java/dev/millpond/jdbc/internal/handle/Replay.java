@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.internal.driver.Parameter;
 import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -15,19 +16,26 @@ final class Replay<S extends Statement> {
     /** More than any driver takes. It keeps a wild index from allocating a huge array. */
     private static final int MOST_PARAMETERS = 1 << 20;
 
+    private static final long LARGEST_BATCH = 16 << 20;
+
     /** Stands for a parameter that is bound to the physical statement, and cannot be bound to another. */
-    private static final Call<Statement> SPENT = new Marker();
+    private static final Parameter<Statement> SPENT = new Marker();
     /** Stands for such a parameter after its physical statement has gone. */
-    private static final Call<Statement> MISSING = new Marker();
+    private static final Parameter<Statement> MISSING = new Marker();
 
     private @Nullable Map<String, Call<S>> options;
-    private @Nullable Map<String, Call<S>> named;
-    private @Nullable Call<S>[] parameters = newArray(4);
+    private @Nullable Map<String, Parameter<S>> named;
+    private @Nullable Parameter<S>[] parameters = newArray(4);
     private @Nullable List<Call<S>> batch;
     private int spentParameters;
     private int missingParameters;
     private boolean batchSpent;
     private boolean batchMissing;
+
+    // Roughly, in bytes: what was bound since the last row, the largest value, and the whole batch.
+    private long rowSize;
+    private long largest;
+    private long batchSize;
 
     void option(String name, Call<S> call) {
         if (options == null) {
@@ -39,25 +47,27 @@ final class Replay<S extends Statement> {
     }
 
     /** A null call records that the parameter cannot be bound again. */
-    void parameter(int index, @Nullable Call<S> call) throws SQLException {
+    void parameter(int index, long size, @Nullable Parameter<S> call) throws SQLException {
         if (index < 1 || index > MOST_PARAMETERS) {
             throw new SQLException("The parameter index " + index + " is out of range.", "07009");
         }
         if (index > parameters.length) {
             parameters = Arrays.copyOf(parameters, Math.max(index, parameters.length * 2));
         }
-        count(call, parameters[index - 1]);
+        count(call, size, parameters[index - 1]);
         parameters[index - 1] = call == null ? marker(SPENT) : call;
     }
 
-    void parameter(String name, @Nullable Call<S> call) {
+    void parameter(String name, long size, @Nullable Parameter<S> call) {
         if (named == null) {
             named = new LinkedHashMap<>();
         }
-        count(call, named.put(name, call == null ? marker(SPENT) : call));
+        count(call, size, named.put(name, call == null ? marker(SPENT) : call));
     }
 
-    private void count(@Nullable Call<S> added, @Nullable Call<S> replaced) {
+    private void count(@Nullable Parameter<S> added, long size, @Nullable Parameter<S> replaced) {
+        rowSize += size;
+        largest = Math.max(largest, size);
         spentParameters += (added == null ? 1 : 0) - (replaced == SPENT ? 1 : 0);
         missingParameters -= replaced == MISSING ? 1 : 0;
     }
@@ -67,29 +77,56 @@ final class Replay<S extends Statement> {
         named = null;
         spentParameters = 0;
         missingParameters = 0;
+        largest = 0;
+    }
+
+    /** Whether the batch, with so many more bytes, is small enough to keep beside the driver's own copy. */
+    boolean affords(long more) {
+        return batchSize + rowSize + more <= LARGEST_BATCH;
+    }
+
+    /** Notes that only the physical statement has the batch, and lets go of the copy. */
+    void spendBatch() {
+        batch = null;
+        batchSpent = true;
+        batchMissing |= missingParameters > 0;
     }
 
     /** Adds the present parameters to the batch. */
     void addRow() {
-        @Nullable Call<S>[] row = parameters.clone();
-        List<Call<S>> byName = named == null ? List.of() : List.copyOf(named.values());
-        batchSpent |= spentParameters > 0;
         batchMissing |= missingParameters > 0;
-        addToBatch(statement -> {
+        if (batchSpent || spentParameters > 0) {
+            spendBatch();
+            return;
+        }
+        @Nullable Parameter<S>[] row = parameters.clone();
+        List<Parameter<S>> byName = named == null ? List.of() : List.copyOf(named.values());
+        addToBatch(rowSize + 32L * row.length, statement -> {
             bind(statement, row, byName);
             ((PreparedStatement) statement).addBatch();
         });
+        rowSize = 0;
     }
 
-    void addToBatch(Call<S> add) {
+    void addToBatch(long size, Call<S> add) {
+        if (batchSpent) {
+            return;
+        }
+        batchSize += size;
         if (batch == null) {
             batch = new ArrayList<>();
         }
         batch.add(add);
     }
 
+    boolean hasBatch() {
+        return batch != null || batchSpent;
+    }
+
     void clearBatch() {
         batch = null;
+        batchSize = 0;
+        rowSize = 0;
         batchSpent = false;
         batchMissing = false;
     }
@@ -130,19 +167,20 @@ final class Replay<S extends Statement> {
         bind(statement, parameters, named == null ? List.of() : named.values());
     }
 
-    private static <S> void bind(S statement, @Nullable Call<S>[] row, Iterable<Call<S>> byName) throws SQLException {
+    private static <S> void bind(S statement, @Nullable Parameter<S>[] row, Iterable<Parameter<S>> byName)
+            throws SQLException {
         for (int i = 0; i < row.length; i++) {
-            if (row[i] instanceof Call<S> call) {
+            if (row[i] instanceof Parameter<S> call) {
                 try {
-                    call.run(statement);
+                    call.bind(statement, i + 1);
                 } catch (SQLException e) {
                     row[i] = null;
                     throw e;
                 }
             }
         }
-        for (Call<S> call : byName) {
-            call.run(statement);
+        for (Parameter<S> call : byName) {
+            call.bind(statement, 0);
         }
     }
 
@@ -160,17 +198,17 @@ final class Replay<S extends Statement> {
     }
 
     @SuppressWarnings("unchecked")
-    private Call<S> marker(Call<Statement> marker) {
-        return (Call<S>) marker;
+    private Parameter<S> marker(Parameter<Statement> marker) {
+        return (Parameter<S>) marker;
     }
 
-    private static final class Marker implements Call<Statement> {
+    private static final class Marker implements Parameter<Statement> {
         @Override
-        public void run(Statement statement) {}
+        public void bind(Statement statement, int index) {}
     }
 
     @SuppressWarnings("unchecked")
-    private static <S> @Nullable Call<S>[] newArray(int length) {
-        return (Call<S>[]) new Call<?>[length];
+    private static <S> @Nullable Parameter<S>[] newArray(int length) {
+        return (Parameter<S>[]) new Parameter<?>[length];
     }
 }

@@ -47,12 +47,16 @@ final class ResultSetHandle extends ForwardingResultSet {
         return from;
     }
 
+    /** Its statement keeps the session, and the driver sees to the rest, so reading a row takes no lock. */
     @Override
-    void done() {}
+    void lock() {}
 
     @Override
-    <V> @Nullable V outgoing(@Nullable V value, Class<V> type) {
-        return Values.wrap(value, type, link, statement);
+    void unlock() {}
+
+    @Override
+    <V> @Nullable V outgoing(@Nullable V value, Class<V> type) throws SQLException {
+        return Values.wrap(value, type, link, from, statement);
     }
 
     @Override
@@ -77,15 +81,20 @@ final class ResultSetHandle extends ForwardingResultSet {
 
     /** These send a statement, which has to run with the state that the caller has set since the query. */
     private void write(Call<ResultSet> call) throws SQLException {
-        ResultSet rows = raw();
-        if (link.ready() != from) {
-            throw Errors.earlierValueGone("this result set's rows to change", false);
-        }
-        from.touch();
+        link.lock();
         try {
-            call.run(rows);
-        } catch (SQLException e) {
-            throw link.failed(from, e, Link.Sent.STATEMENT);
+            ResultSet rows = raw();
+            if (link.ready() != from) {
+                throw Errors.earlierValueGone("this result set's rows to change", false);
+            }
+            try {
+                from.touch();
+                call.run(rows);
+            } catch (SQLException e) {
+                throw link.failed(from, e, Link.Sent.STATEMENT);
+            }
+        } finally {
+            link.unlock();
         }
     }
 
@@ -102,20 +111,28 @@ final class ResultSetHandle extends ForwardingResultSet {
 
     @Override
     public void close() throws SQLException {
-        if (closed || link.closed) {
-            return;
+        link.lock();
+        try {
+            if (!closed && !link.closed) {
+                closeNow();
+            }
+        } finally {
+            link.unlock();
         }
+    }
+
+    private void closeNow() throws SQLException {
         try {
             closeWithConnection();
         } catch (SQLException e) {
             throw failed(e);
         } finally {
             if (statement != null) {
-                statement.callerClosed(this);
+                statement.resultClosed(this);
+                statement.settle();
             } else {
                 link.forget(this);
                 hold(false);
-                link.done();
             }
         }
     }

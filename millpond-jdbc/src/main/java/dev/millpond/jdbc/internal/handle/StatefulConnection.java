@@ -24,85 +24,119 @@ abstract class StatefulConnection extends ForwardingConnection {
 
     @Override
     public void commit() throws SQLException {
-        checkOpen();
-        if (hasLostTransaction()) {
-            checkNothingLost();
-        }
-        if (!hasWorkToEnd()) {
-            return;
-        }
-        Session held = wanted.autoCommit() ? ready() : session();
-        // Death found now means that nothing was committed; found a moment later, that nobody knows.
-        if (held.inTransaction() && !held.seemsAlive(false)) {
-            drop(held, null);
-            checkNothingLost();
-        }
+        lock();
         try {
-            held.endTransaction(true);
-        } catch (SQLException e) {
-            throw failed(held, e, Sent.COMMIT);
+            checkOpen();
+            if (hasLostTransaction()) {
+                checkNothingLost();
+            }
+            if (!hasWorkToEnd()) {
+                return;
+            }
+            Session held = toEnd();
+            // Death found now means that nothing was committed; found a moment later, that nobody knows.
+            if (held.inTransaction() && !held.seemsAlive(false)) {
+                drop(held, null);
+                checkNothingLost();
+            }
+            try {
+                held.endTransaction(true);
+            } catch (SQLException e) {
+                throw failed(held, e, Sent.COMMIT);
+            }
         } finally {
-            done();
+            unlock();
         }
     }
 
     @Override
     public void rollback() throws SQLException {
-        checkOpen();
-        if (!hasLostTransaction() && hasWorkToEnd()) {
-            Session held = wanted.autoCommit() ? ready() : session();
-            try {
-                held.endTransaction(false);
-            } catch (SQLException e) {
-                SQLException failure = failed(held, e, Sent.NOTHING_LASTING);
-                // A lost connection has rolled back, which is what the caller asked for.
-                if (session != null) {
-                    throw failure;
+        lock();
+        try {
+            checkOpen();
+            if (!hasLostTransaction() && hasWorkToEnd()) {
+                Session held = toEnd();
+                try {
+                    held.endTransaction(false);
+                } catch (SQLException e) {
+                    SQLException failure = failed(held, e, Sent.NOTHING_LASTING);
+                    // A lost connection has rolled back, which is what the caller asked for.
+                    if (session != null) {
+                        throw failure;
+                    }
                 }
-            } finally {
-                done();
             }
+            if (hasLostTransaction()) {
+                history().transactionLost = false;
+            }
+        } finally {
+            unlock();
         }
-        if (hasLostTransaction()) {
-            history().transactionLost = false;
-        }
+    }
+
+    /** Outside a transaction the session may still lack the auto-commit mode, by which drivers judge the call. */
+    private Session toEnd() throws SQLException {
+        return wanted.autoCommit() || !session().inTransaction() ? ready() : session();
     }
 
     /** Under auto-commit the driver is asked all the same: some refuse, and some do not. */
     private boolean hasWorkToEnd() {
-        return wanted.autoCommit() || (session != null && (session.inTransaction() || session.isDirty()));
+        return wanted.autoCommit()
+                || (session instanceof Session held
+                        && (held.inTransaction() || held.isDirty() || !held.knowsTransactions()));
     }
 
     @Override
     public Savepoint setSavepoint() throws SQLException {
-        ready().touch();
-        return super.setSavepoint();
+        return savepoint(Connection::setSavepoint);
     }
 
     @Override
     public Savepoint setSavepoint(String name) throws SQLException {
-        ready().touch();
-        return super.setSavepoint(name);
+        return savepoint(raw -> raw.setSavepoint(name));
+    }
+
+    private Savepoint savepoint(Query<Connection, Savepoint> set) throws SQLException {
+        lock();
+        try {
+            Session held = ready();
+            held.touch();
+            return set.run(held.raw);
+        } catch (SQLException e) {
+            throw failed(e);
+        } finally {
+            unlock();
+        }
     }
 
     // Settings.
 
     @Override
     public void setAutoCommit(boolean autoCommit) throws SQLException {
-        checkOpen();
-        if (autoCommit
-                && !wanted.autoCommit()
-                && (hasLostTransaction() || (session != null && session.inTransaction()))) {
-            commit();
-        }
-        if (autoCommit != wanted.autoCommit() || (session != null && session.isDirty())) {
-            set(Setting.AUTO_COMMIT, autoCommit, true, raw -> raw.setAutoCommit(autoCommit));
+        lock();
+        try {
+            checkOpen();
+            if (autoCommit
+                    && !wanted.autoCommit()
+                    && (hasLostTransaction() || (session != null && session.inTransaction()))) {
+                commit();
+            }
+            if (autoCommit != wanted.autoCommit() || (session != null && session.isDirty())) {
+                set(Setting.AUTO_COMMIT, autoCommit, true, raw -> raw.setAutoCommit(autoCommit));
+            }
+        } finally {
+            unlock();
         }
     }
 
     @Override
     public boolean getAutoCommit() throws SQLException {
-        return knowsState() ? wanted.autoCommit() : super.getAutoCommit();
+        lock();
+        try {
+            return knowsState() ? wanted.autoCommit() : super.getAutoCommit();
+        } finally {
+            unlock();
+        }
     }
 
     @Override
@@ -112,9 +146,14 @@ abstract class StatefulConnection extends ForwardingConnection {
 
     @Override
     public boolean isReadOnly() throws SQLException {
-        // H2 ignores the setting, and reports whether the database is read-only.
-        Boolean known = handles.database.keepsReadOnly() ? known(Setting.READ_ONLY) : null;
-        return known != null ? known : super.isReadOnly();
+        lock();
+        try {
+            // H2 ignores the setting, and reports whether the database is read-only.
+            Boolean known = handles.database.keepsReadOnly() ? known(Setting.READ_ONLY) : null;
+            return known != null ? known : super.isReadOnly();
+        } finally {
+            unlock();
+        }
     }
 
     @Override
@@ -133,8 +172,13 @@ abstract class StatefulConnection extends ForwardingConnection {
 
     @Override
     public int getTransactionIsolation() throws SQLException {
-        Integer known = known(Setting.ISOLATION);
-        return known != null ? known : super.getTransactionIsolation();
+        lock();
+        try {
+            Integer known = known(Setting.ISOLATION);
+            return known != null ? known : super.getTransactionIsolation();
+        } finally {
+            unlock();
+        }
     }
 
     @Override
@@ -185,23 +229,26 @@ abstract class StatefulConnection extends ForwardingConnection {
 
     /** Drivers differ in what they keep of it, so the driver is asked for the result. */
     private void changeClientInfo(Call<Connection> change) throws SQLClientInfoException {
+        lock();
         try {
-            Session held = ready();
             try {
-                change.run(held.raw);
-            } finally {
-                applied(
-                        held,
-                        wanted.with(Setting.CLIENT_INFO, Setting.copy(held.raw.getClientInfo())),
-                        Setting.CLIENT_INFO);
+                Session held = ready();
+                try {
+                    change.run(held.raw);
+                } finally {
+                    applied(
+                            held,
+                            wanted.with(Setting.CLIENT_INFO, Setting.copy(held.raw.getClientInfo())),
+                            Setting.CLIENT_INFO);
+                }
+            } catch (SQLException e) {
+                SQLException failure = failed(e);
+                throw failure instanceof SQLClientInfoException same
+                        ? same
+                        : new SQLClientInfoException(failure.getMessage(), failure.getSQLState(), Map.of(), failure);
             }
-        } catch (SQLException e) {
-            SQLException failure = failed(e);
-            throw failure instanceof SQLClientInfoException same
-                    ? same
-                    : new SQLClientInfoException(failure.getMessage(), failure.getSQLState(), Map.of(), failure);
         } finally {
-            done();
+            unlock();
         }
     }
 
@@ -211,32 +258,40 @@ abstract class StatefulConnection extends ForwardingConnection {
      */
     private <V> void set(Setting<V> setting, @Nullable V value, boolean deferrable, Call<Connection> direct)
             throws SQLException {
-        State next = wanted.with(setting, value);
-        if (deferrable
-                && knowsState()
-                && handles.database.defersState()
-                && !(session != null && session.inTransaction())) {
-            wanted = next;
-            return;
-        }
+        lock();
         try {
-            Session held = session();
+            State next = wanted.with(setting, value);
             if (deferrable
-                    || value == null
-                    || held.isDirty()
-                    || held.inTransaction()
-                    || (!wanted.autoCommit() && held.dialect.settingsJoinTransaction())) {
-                held = ready();
-                direct.run(held.raw);
-                applied(held, next, setting);
-            } else {
-                ready(next, true);
+                    && knowsState()
+                    && handles.database.defersState()
+                    && !(session != null && session.inTransaction())) {
+                wanted = next;
+                return;
             }
-            wanted = next;
-        } catch (SQLException e) {
-            throw failed(e);
+            try {
+                Session held = session();
+                if (deferrable
+                        && setting == Setting.ISOLATION
+                        && held.isolatesEachTransaction()
+                        && !held.inTransaction()) {
+                    ready(next, true);
+                } else if (deferrable
+                        || value == null
+                        || held.isDirty()
+                        || held.inTransaction()
+                        || (!wanted.autoCommit() && held.dialect.settingsJoinTransaction())) {
+                    held = ready();
+                    direct.run(held.raw);
+                    applied(held, next, setting);
+                } else {
+                    ready(next, true);
+                }
+                wanted = next;
+            } catch (SQLException e) {
+                throw failed(e);
+            }
         } finally {
-            done();
+            unlock();
         }
     }
 

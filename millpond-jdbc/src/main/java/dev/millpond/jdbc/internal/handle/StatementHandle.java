@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.internal.driver.Parameter;
 import dev.millpond.jdbc.internal.session.Session;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -11,7 +12,6 @@ import org.jspecify.annotations.Nullable;
 
 /** The {@code Statement} that a caller holds: JDBC's calls, in terms of {@link StatementLink}. */
 class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
-    private boolean closesOnCompletion;
 
     StatementHandle(Link link, @Nullable String preparedSql, Recipe<S> recipe) {
         super(link, preparedSql, recipe);
@@ -19,56 +19,85 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
 
     @Override
     public final void addBatch(String sql) throws SQLException {
-        Call<S> add = statement -> statement.addBatch(sql);
-        tell(add, false);
-        replay().addToBatch(add);
-        addBatchSql(sql);
+        lock();
+        try {
+            Call<S> add = statement -> statement.addBatch(sql);
+            long size = Parameter.sizeOf(sql);
+            if (addToBatch(add, size)) {
+                replay().addToBatch(size, add);
+            }
+            addBatchSql(sql);
+        } finally {
+            unlock();
+        }
     }
 
     @Override
     public final void clearBatch() throws SQLException {
-        tell(Statement::clearBatch, false);
-        replay().clearBatch();
-        batchSql = null;
-        done();
+        lock();
+        try {
+            tell(Statement::clearBatch, false);
+            replay().clearBatch();
+            batchSql = null;
+        } finally {
+            unlock();
+        }
     }
 
     // What the last execution left. With no physical statement, that is what was kept of it.
 
     @Override
     public final @Nullable ResultSet getResultSet() throws SQLException {
-        if (current() == null) {
-            return null;
-        }
+        lock();
         try {
-            ResultSet rows = outgoing(raw().getResultSet(), ResultSet.class);
-            unfetched &= rows == null || manyResults || returnsKeys;
-            return rows;
-        } catch (SQLException e) {
-            throw failed(e);
+            if (current() == null) {
+                return null;
+            }
+            try {
+                ResultSet rows = outgoing(raw().getResultSet(), ResultSet.class);
+                unfetched &= rows == null || manyResults || hadKeys;
+                return rows;
+            } catch (SQLException e) {
+                throw failed(e);
+            }
         } finally {
-            done();
+            unlock();
         }
     }
 
     @Override
     public final ResultSet getGeneratedKeys() throws SQLException {
-        if (!hasLiveOutcome()) {
-            throw Errors.earlierValueGone("this statement's generated keys", link.handles.sharing);
+        lock();
+        try {
+            if (hadKeys && !hasLiveOutcome()) {
+                throw Errors.earlierValueGone("this statement's generated keys", link.handles.sharing);
+            }
+            ResultSet keys = super.getGeneratedKeys();
+            unfetched &= manyResults;
+            return keys;
+        } finally {
+            unlock();
         }
-        ResultSet keys = super.getGeneratedKeys();
-        unfetched &= manyResults;
-        return keys;
     }
 
     @Override
     public final int getUpdateCount() throws SQLException {
-        return hasLiveOutcome() ? super.getUpdateCount() : (int) keptUpdateCount;
+        lock();
+        try {
+            return hasLiveOutcome() ? super.getUpdateCount() : (int) keptUpdateCount;
+        } finally {
+            unlock();
+        }
     }
 
     @Override
     public final long getLargeUpdateCount() throws SQLException {
-        return hasLiveOutcome() ? super.getLargeUpdateCount() : keptUpdateCount;
+        lock();
+        try {
+            return hasLiveOutcome() ? super.getLargeUpdateCount() : keptUpdateCount;
+        } finally {
+            unlock();
+        }
     }
 
     @Override
@@ -82,39 +111,52 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     }
 
     private boolean moveOn(Query<S, Boolean> move) throws SQLException {
-        if (!hasLiveOutcome()) {
-            keptUpdateCount = -1;
-            return false;
-        }
+        lock();
         try {
-            S statement = raw();
-            boolean hasRows = move.run(statement);
-            for (ResultSetHandle open = results; open != null; open = open.sibling) {
-                if (open.isClosed()) {
-                    open.closed = true;
-                    resultClosed(open);
+            if (!hasLiveOutcome()) {
+                keptUpdateCount = -1;
+                return false;
+            }
+            try {
+                S statement = raw();
+                boolean hasRows = move.run(statement);
+                for (ResultSetHandle open = results; open != null; open = open.sibling) {
+                    if (open.isClosed()) {
+                        open.closed = true;
+                        resultClosed(open);
+                    }
                 }
+                if (link.handles.sharing) {
+                    unfetched = hasRows || statement.getUpdateCount() != -1;
+                }
+                return hasRows;
+            } catch (SQLException e) {
+                throw failed(e);
             }
-            if (link.handles.sharing) {
-                unfetched = hasRows || statement.getUpdateCount() != -1;
-            }
-            return hasRows;
-        } catch (SQLException e) {
-            throw failed(e);
         } finally {
-            done();
+            unlock();
         }
     }
 
     @Override
     public final @Nullable SQLWarning getWarnings() throws SQLException {
-        return hasLiveOutcome() ? super.getWarnings() : keptWarnings;
+        lock();
+        try {
+            return hasLiveOutcome() ? super.getWarnings() : keptWarnings;
+        } finally {
+            unlock();
+        }
     }
 
     @Override
     public final void clearWarnings() throws SQLException {
-        keptWarnings = null;
-        tell(Statement::clearWarnings, false);
+        lock();
+        try {
+            keptWarnings = null;
+            tell(Statement::clearWarnings, false);
+        } finally {
+            unlock();
+        }
     }
 
     private boolean hasLiveOutcome() throws SQLException {
@@ -141,7 +183,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
 
     @Override
     public final void closeOnCompletion() throws SQLException {
-        checkOpen();
+        option("closeOnCompletion", Statement::closeOnCompletion);
         closesOnCompletion = true;
     }
 
@@ -152,34 +194,28 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     }
 
     @Override
-    final void callerClosed(ResultSetHandle result) throws SQLException {
-        resultClosed(result);
-        if (closesOnCompletion && results == null) {
-            close();
-        }
-        done();
-    }
-
-    @Override
     public final boolean isClosed() {
         return closed || link.closed || link.isRevoked();
     }
 
     @Override
     public final void close() throws SQLException {
-        if (closed || link.closed) {
-            return;
-        }
-        link.forget(this);
+        lock();
         try {
-            closeWithConnection();
-        } catch (SQLException e) {
-            SQLException failure = failed(e);
-            if (on == link.session) {
-                throw failure;
+            if (closed || link.closed) {
+                return;
+            }
+            link.forget(this);
+            try {
+                closeWithConnection();
+            } catch (SQLException e) {
+                SQLException failure = failed(e);
+                if (on == link.session) {
+                    throw failure;
+                }
             }
         } finally {
-            done();
+            unlock();
         }
     }
 
@@ -194,26 +230,27 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
 
     @Override
     public final <T> T unwrap(Class<T> type) throws SQLException {
-        checkOpen();
-        if (type.isInterface() && type.isInstance(this)) {
-            return type.cast(this);
-        }
+        lock();
         try {
+            checkOpen();
+            if (Link.isOwn(type, this)) {
+                return type.cast(this);
+            }
             link.ready();
             S statement = raw();
             return link.unwrapped(Objects.requireNonNull(on), statement, type);
         } finally {
-            done();
+            unlock();
         }
     }
 
     @Override
     public final boolean isWrapperFor(Class<?> type) throws SQLException {
+        lock();
         try {
-            S statement = raw();
-            return type.isInstance(statement) || statement.isWrapperFor(type);
+            return Link.wraps(raw(), type);
         } finally {
-            done();
+            unlock();
         }
     }
 }

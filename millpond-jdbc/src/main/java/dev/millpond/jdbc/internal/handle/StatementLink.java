@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.PinReason;
+import dev.millpond.jdbc.internal.driver.Parameter;
 import dev.millpond.jdbc.internal.handle.Link.Sent;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
@@ -21,6 +22,8 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     private static final Pattern ROLLBACK =
             Pattern.compile("\\s*(rollback|abort)(\\s+(work|transaction))?[\\s;]*", Pattern.CASE_INSENSITIVE);
 
+    private static final int SMALL_VALUE = 64 * 1024;
+
     /** Makes the physical statement. */
     @FunctionalInterface
     interface Recipe<S> {
@@ -32,7 +35,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     private final Recipe<S> recipe;
     /** Some drivers' statements stay with the catalog or schema that they were made in. */
-    private final State madeUnder;
+    private State madeUnder;
 
     @Nullable
     S physical;
@@ -48,7 +51,15 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     private boolean opened;
     boolean closed;
+    boolean closesOnCompletion;
+
+    /** Whether the caller has metadata that works only while the physical statement is open. */
+    boolean described;
+
     boolean returnsKeys;
+
+    /** Whether the last execution may have left generated keys. */
+    boolean hadKeys;
 
     /** Open result sets, as a linked list. */
     @Nullable
@@ -74,14 +85,19 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     /** With sharing on, a statement takes no session until it needs one. Nor can one that is to send a ROLLBACK. */
     final void open() throws SQLException {
-        if (link.session == null && (link.handles.sharing || link.hasLostTransaction())) {
-            link.checkOpen();
-        } else {
-            raw();
+        link.lock();
+        try {
+            madeUnder = link.wanted;
+            if (link.session == null && (link.handles.sharing || link.hasLostTransaction())) {
+                link.checkOpen();
+            } else {
+                raw();
+            }
+            opened = true;
+            link.adopt(this);
+        } finally {
+            link.unlock();
         }
-
-        opened = true;
-        link.adopt(this);
     }
 
     final void checkOpen() throws SQLException {
@@ -149,32 +165,94 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         return link.failed(on, failure, Sent.NOTHING_LASTING);
     }
 
-    final void done() {
-        hold(!closed && (results != null || unfetched || (replay != null && !replay.isComplete())));
-        link.done();
+    final void lock() {
+        link.lock();
     }
 
-    final <V> @Nullable V outgoing(@Nullable V value, Class<V> type) {
-        return Values.wrap(value, type, link, this);
-    }
-
-    final void option(String name, Call<S> call) throws SQLException {
-        tell(call, false);
-        replay().option(name, call);
-    }
-
-    final void parameter(int index, boolean repeatable, Call<S> call) throws SQLException {
-        tell(call, !repeatable);
-        replay().parameter(index, repeatable ? call : null);
-        if (!repeatable || link.handles.sharing) {
-            done();
+    final void unlock() {
+        try {
+            settle();
+        } finally {
+            link.unlock();
         }
     }
 
-    final void parameter(String name, boolean repeatable, Call<S> call) throws SQLException {
-        tell(call, !repeatable);
-        replay().parameter(name, repeatable ? call : null);
-        done();
+    /** Notes, after a call, whether the statement still needs the session. */
+    final void settle() {
+        if (closesOnCompletion && !closed && isClosedByDriver()) {
+            closed = true;
+            forgetResults();
+            link.forget(this);
+        }
+        hold(!closed && (results != null || unfetched || described || (replay != null && !replay.isComplete())));
+    }
+
+    private boolean isClosedByDriver() {
+        try {
+            return on == link.session && !link.closed && physical != null && physical.isClosed();
+        } catch (SQLException e) {
+            return false;
+        }
+    }
+
+    final <V> @Nullable V outgoing(@Nullable V value, Class<V> type) throws SQLException {
+        return Values.wrap(value, type, link, link.session, this);
+    }
+
+    final void option(String name, Call<S> call) throws SQLException {
+        lock();
+        try {
+            tell(call, false);
+            replay().option(name, call);
+        } finally {
+            unlock();
+        }
+    }
+
+    /** What the record of a parameter keeps: a copy, unless that is too large to be worth having. */
+    final <V extends @Nullable Object> V kept(V value) {
+        return isTooLarge(value) ? value : Values.copy(value);
+    }
+
+    final boolean isKept(@Nullable Object value) {
+        return !isTooLarge(value) && Values.isRepeatable(value);
+    }
+
+    /** Inside a transaction nothing is ever bound again, so only a copy that costs next to nothing is made. */
+    private boolean isTooLarge(@Nullable Object value) {
+        return value instanceof byte[] bytes
+                && bytes.length > SMALL_VALUE
+                && (!link.wanted.autoCommit() || !replay().affords(bytes.length));
+    }
+
+    final void parameter(int index, boolean repeatable, long size, Parameter<S> value) throws SQLException {
+        lock();
+        try {
+            tell(statement -> value.bind(statement, index), !repeatable);
+            replay().parameter(index, size, repeatable ? value : null);
+        } finally {
+            unlock();
+        }
+    }
+
+    final void parameter(String name, boolean repeatable, long size, Parameter<S> value) throws SQLException {
+        lock();
+        try {
+            tell(statement -> value.bind(statement, 0), !repeatable);
+            replay().parameter(name, size, repeatable ? value : null);
+        } finally {
+            unlock();
+        }
+    }
+
+    /** Adds to the driver's batch, and returns whether the record is to have a copy. */
+    final boolean addToBatch(Call<S> add, long size) throws SQLException {
+        boolean copied = replay().affords(size) && !(link.session != null && link.session.inTransaction());
+        tell(add, !copied && current() == null);
+        if (!copied) {
+            replay().spendBatch();
+        }
+        return copied;
     }
 
     /** Makes the call now if there is a physical statement. If there is none, only a call that {@code must} be. */
@@ -196,43 +274,46 @@ abstract class StatementLink<S extends Statement> extends Child implements State
                 }
             }
         } catch (SQLException e) {
-            SQLException failure = failed(e);
-            done();
-            throw failure;
+            throw failed(e);
         }
     }
 
     final @Nullable ResultSet runQuery(@Nullable String sql, Query<S, ResultSet> call) throws SQLException {
+        lock();
         try {
             return outgoing(run(sql, false, call), ResultSet.class);
         } finally {
-            done();
+            unlock();
         }
     }
 
     final <R> R runUpdate(@Nullable String sql, boolean keys, R zero, Query<S, R> call) throws SQLException {
+        lock();
         try {
             if (endsLostTransaction(sql)) {
                 return zero;
             }
             R count = run(sql, false, call);
-            unfetched = keys || returnsKeys || manyResults;
+            hadKeys |= keys;
+            unfetched = hadKeys || manyResults;
             return count;
         } finally {
-            done();
+            unlock();
         }
     }
 
     final boolean runAny(@Nullable String sql, boolean keys, Query<S, Boolean> call) throws SQLException {
+        lock();
         try {
             if (endsLostTransaction(sql)) {
                 return false;
             }
             boolean hasRows = run(sql, false, call);
-            unfetched = hasRows || keys || returnsKeys || manyResults;
+            hadKeys |= keys;
+            unfetched = hasRows || hadKeys || manyResults;
             return hasRows;
         } finally {
-            done();
+            unlock();
         }
     }
 
@@ -247,16 +328,17 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     }
 
     final <R> R runBatch(Query<S, R> call) throws SQLException {
+        lock();
         try {
-            R counts = run(null, true, call);
-            unfetched = returnsKeys;
-            return counts;
+            return run(null, true, call);
         } finally {
+            // Also after a failure, for the rows before it.
+            unfetched = hadKeys;
             batchSql = null;
             if (replay != null) {
                 replay.clearBatch();
             }
-            done();
+            unlock();
         }
     }
 
@@ -277,8 +359,10 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         forgetResults();
         executed = true;
         manyResults = link.handles.sharing && (traits.changesSession() || sql.indexOf(';') >= 0);
+        boolean plainBatch = batch && preparedSql == null;
+        hadKeys = returnsKeys || ((plainBatch || traits.setsInsertId()) && held.dialect.keepsKeys(plainBatch));
         link.lastStamp = held.begin(statement, sql, traits, interrupted);
-        R result = send(call, statement, held, sent);
+        R result = send(call, statement, sql, traits, held, sent);
         // MySQL lets a cancelled SLEEP or GET_LOCK end early with a result that means nothing.
         if (held.end(true) && !traits.writes()) {
             throw Errors.cancelled();
@@ -306,15 +390,19 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         }
     }
 
-    private <R> R send(Query<S, R> call, S statement, Session held, Sent sent) throws SQLException {
+    private <R> R send(Query<S, R> call, S statement, String sql, SqlTraits traits, Session held, Sent sent)
+            throws SQLException {
         try {
-            return call.run(statement);
+            return held.isolatesEachTransaction()
+                    ? held.runIsolated(statement, sql, traits, () -> call.run(statement))
+                    : call.run(statement);
         } catch (SQLException e) {
-            held.end(false);
-            throw link.failed(held, e, sent);
+            hadKeys &= replay != null && replay.hasBatch();
+            boolean cancelled = held.end(false) && held.dialect.isCancellation(e);
+            throw link.failed(held, cancelled ? Errors.cancelled(e) : e, sent);
         } catch (RuntimeException | Error e) {
-            held.end(false);
             held.spoil();
+            held.end(false);
             throw e;
         }
     }
@@ -374,8 +462,6 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         return made;
     }
 
-    abstract void callerClosed(ResultSetHandle result) throws SQLException;
-
     final void resultClosed(ResultSetHandle result) {
         if (results == result) {
             results = result.sibling;
@@ -420,5 +506,13 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             }
         }
         executed = false;
+    }
+
+    /** The SQL of a prepared statement, without the values that it or its parameters hold. */
+    @Override
+    public final String toString() {
+        return preparedSql == null
+                ? "Statement of pool " + link.handles.database.pool.name()
+                : link.handles.database.withoutValues(preparedSql);
     }
 }

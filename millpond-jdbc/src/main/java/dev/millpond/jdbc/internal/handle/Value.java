@@ -42,7 +42,14 @@ abstract class Value<T> {
         return isLive() ? link.failed(from, failure, Link.Sent.NOTHING_LASTING) : failure;
     }
 
-    final void done() {}
+    /** Its calls go to the server, so they take turns with the connection's. */
+    final void lock() {
+        link.lock();
+    }
+
+    final void unlock() {
+        link.release();
+    }
 
     final <V> @Nullable V outgoing(@Nullable V result, Class<V> type) throws SQLException {
         return type.cast(

@@ -9,6 +9,9 @@ import java.sql.Array;
 import java.sql.Blob;
 import java.sql.Clob;
 import java.sql.ResultSet;
+import java.sql.ResultSetMetaData;
+import java.sql.SQLException;
+import java.sql.Wrapper;
 import java.util.Calendar;
 import java.util.Date;
 import java.util.Set;
@@ -35,25 +38,48 @@ final class Values {
     private Values() {}
 
     /** Wraps a result that could lead back to the physical connection, unless the caller asked for the driver's type. */
-    static <V> @Nullable V wrap(@Nullable V value, Class<V> type, Link link, @Nullable StatementLink<?> statement) {
-        Session from = link.session;
-        if (value == null || value instanceof String || value instanceof Number || from == null) {
+    static <V> @Nullable V wrap(
+            @Nullable V value, Class<V> type, Link link, @Nullable Session from, @Nullable StatementLink<?> statement)
+            throws SQLException {
+        if (value == null || value instanceof String || value instanceof Number || from == null || !leadsBack(value)) {
             return value;
         }
-        Object wrapped = value;
-        if (value instanceof ResultSet rows) {
-            wrapped = statement == null ? new ResultSetHandle(link, from, rows, null) : statement.resultOf(rows, from);
-        } else if (value instanceof Array array) {
-            wrapped = from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION ? new Value.OfArray(array, link, from) : value;
-        } else if (value instanceof Blob || value instanceof Clob) {
-            link.lobLent(from);
-            if (from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION) {
-                wrapped = value instanceof Blob blob
-                        ? new Value.OfBlob(blob, link, from)
-                        : new Value.OfClob((Clob) value, link, from);
-            }
+        link.lock();
+        try {
+            Object wrapped = wrap(value, link, from, statement);
+            return type.isInstance(wrapped) ? type.cast(wrapped) : value;
+        } finally {
+            link.release();
         }
-        return type.isInstance(wrapped) ? type.cast(wrapped) : value;
+    }
+
+    private static boolean leadsBack(Object value) {
+        return value instanceof Wrapper || value instanceof Array || value instanceof Blob || value instanceof Clob;
+    }
+
+    private static Object wrap(Object value, Link link, Session from, @Nullable StatementLink<?> statement)
+            throws SQLException {
+        boolean held = link.stillHolds(from);
+        if (value instanceof ResultSet rows) {
+            return statement == null ? new ResultSetHandle(link, from, rows, null) : statement.resultOf(rows, from);
+        }
+        if (value instanceof ResultSetMetaData columns) {
+            return from.dialect.confine(columns, held, link::lend);
+        }
+        boolean guarded = from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION;
+        if (value instanceof Blob || value instanceof Clob) {
+            link.lobLent(from);
+            if (!guarded) {
+                return value;
+            }
+            return value instanceof Blob blob
+                    ? new Value.OfBlob(blob, link, from)
+                    : new Value.OfClob((Clob) value, link, from);
+        }
+        if (held) {
+            from.dialect.complete(value);
+        }
+        return guarded && value instanceof Array array ? new Value.OfArray(array, link, from) : value;
     }
 
     /** The driver's own object, for handing back to the driver. */

@@ -122,7 +122,7 @@ final class Flight {
             return;
         }
         lastCancel = now;
-        canceller = Thread.ofVirtual().name("millpond-read-cancel").start(session.cancellation::now);
+        canceller = Thread.ofVirtual().name("millpond-read-cancel").start(() -> session.cancellation.cancel(1));
     }
 
     /** Keeps cancelling, and cuts the connection if that has no effect. */

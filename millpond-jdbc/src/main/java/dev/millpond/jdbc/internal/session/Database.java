@@ -3,11 +3,13 @@ package dev.millpond.jdbc.internal.session;
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Login;
 import dev.millpond.jdbc.internal.socket.Sockets;
+import dev.millpond.jdbc.internal.sql.Redactor;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.pool.Action;
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolBuilder;
 import dev.millpond.pool.PoolException;
+import dev.millpond.pool.internal.Background;
 import java.lang.System.Logger.Level;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -37,6 +39,7 @@ public final class Database {
     final Semaphore cancelLogins = new Semaphore(1, true);
 
     final Demotions demotions;
+    public final Background background;
 
     private final Action<Session> afterOpen;
     private final long failFastAt;
@@ -66,6 +69,7 @@ public final class Database {
             UnaryOperator<PoolBuilder<Session>> sizing,
             Action<Session> afterOpen) {
         this.afterOpen = afterOpen;
+        this.background = new Background(options.poolName());
         this.login = login;
         this.options = options;
         this.baseline = State.PRISTINE
@@ -88,6 +92,11 @@ public final class Database {
     /** Null until the first login has succeeded. */
     public @Nullable SqlClassifier classifier() {
         return classifier;
+    }
+
+    /** The start of a text without its literals and comments, for messages. */
+    public String withoutValues(String sql) {
+        return Redactor.withoutValues(login.profile().syntax(), sql);
     }
 
     /** A number that changes whenever a primary is found to have turned read-only. */
@@ -141,6 +150,7 @@ public final class Database {
     public void close(Duration grace) {
         pool.close(grace);
         Wire.closeQuietly(anchor);
+        background.close();
     }
 
     private Session open() throws Exception {
@@ -151,8 +161,8 @@ public final class Database {
             if (!raw.getAutoCommit()) {
                 raw.setAutoCommit(true);
             }
-            SessionState.configure(raw, options);
-            Dialect dialect = login.profile().meet(raw, this::fellBack);
+            Dialect dialect =
+                    login.profile().meet(raw, found -> SessionState.configure(raw, found, options), this::fellBack);
             var session = new Session(this, raw, sockets, dialect, demotionsBefore);
             initial = session.initial();
             defersState = dialect.defersState();

@@ -45,6 +45,7 @@ public final class Session {
     private @Nullable String lastSql;
     private boolean lastSqlIsHolders;
     private boolean busy;
+    private boolean inRequest;
     /** A write was refused, and the server has yet to be asked why. */
     private boolean writeRefused;
 
@@ -59,9 +60,8 @@ public final class Session {
         this.baseline = database.baseline;
         this.demotions = database.demotions;
         this.demotionsAtLogin = demotionsAtLogin;
-        this.wire = new Wire(raw, dialect, sockets, options);
-        this.cancellation =
-                new Cancellation(dialect, sockets, wire, database.cancelLogins, options.validationTimeout());
+        this.wire = new Wire(raw, dialect, sockets, options, database.background);
+        this.cancellation = new Cancellation(database, dialect, sockets, wire);
         this.transaction = new TransactionWatch(dialect);
         this.defersState = dialect.defersState();
         this.residue = new Residue(
@@ -69,8 +69,9 @@ public final class Session {
         if (!dialect.server().readOnly()) {
             demotions.everWritable = true;
         }
-        this.state = new SessionState(raw, dialect);
+        this.state = new SessionState(raw, dialect, options);
         state.apply(baseline);
+        dialect.forgetStatementOptions();
         dialect.cleaner().takeChangeReport();
         raw.clearWarnings();
         sockets.onInterrupt(cancellation);
@@ -199,10 +200,6 @@ public final class Session {
         return dialect.cleaner().takeChangeReport() && !dialect.cleaner().causesChangeReport(cancellation.running);
     }
 
-    public boolean isBusy() {
-        return busy;
-    }
-
     public long lastStamp() {
         return stamp == firstStamp ? 0 : stamp;
     }
@@ -214,9 +211,40 @@ public final class Session {
     // Transactions.
 
     /** Notes a call, other than a statement, that joins the transaction when auto-commit is off. */
-    public void touch() {
+    public void touch() throws SQLException {
         if (!state.actual.autoCommit()) {
+            if (state.isolation != null && !inTransaction()) {
+                state.isolation.begin(state.actual);
+            }
             transaction.joined();
+        }
+    }
+
+    /** Whether a commit or rollback may be left out when no transaction is known to be open. */
+    public boolean knowsTransactions() {
+        return dialect.transaction() != Dialect.Transaction.UNKNOWN;
+    }
+
+    /** Whether the isolation level is named in each transaction, and never set for the session. */
+    public boolean isolatesEachTransaction() {
+        return state.isolation != null;
+    }
+
+    /** Runs a statement of such a session. */
+    public <R> R runIsolated(Statement statement, String sql, SqlTraits traits, Sockets.DriverCall<R> call)
+            throws SQLException {
+        return state.isolation == null || dialect.transaction() == Dialect.Transaction.OPEN
+                ? call.call()
+                : state.isolation.run(state.actual, statement, sql, traits, call);
+    }
+
+    /** Passes on the holder's {@code beginRequest} or {@code endRequest}. One left open is ended on the return. */
+    public void request(boolean begins) throws SQLException {
+        inRequest = begins;
+        if (begins) {
+            raw.beginRequest();
+        } else {
+            raw.endRequest();
         }
     }
 
@@ -326,6 +354,9 @@ public final class Session {
      */
     public @Nullable Action<Session> tidy() throws SQLException {
         cancellation.awaitIdle();
+        if (dialect.isMidCall()) {
+            throw new SQLException("The holder left an exchange with the server unfinished.");
+        }
         boolean autoCommit = residue.dirty ? raw.getAutoCommit() : state.actual.autoCommit();
         if (!autoCommit && (residue.dirty || inTransaction())) {
             raw.rollback();
@@ -347,6 +378,10 @@ public final class Session {
     }
 
     private void leave() throws SQLException {
+        if (inRequest) {
+            request(false);
+        }
+        dialect.forgetStatementOptions();
         borrowers++;
         transaction.forget();
         lastSqlIsHolders = false;
@@ -362,6 +397,20 @@ public final class Session {
             insertIdsMixed = false;
         }
         raw.clearWarnings();
+    }
+
+    /** {@link #tidy} for a pool, whatever the interrupt flag says. */
+    public @Nullable Action<Session> tidyOrThrow() {
+        boolean interrupted = Thread.interrupted();
+        try {
+            return tidy();
+        } catch (SQLException e) {
+            throw new IllegalStateException(e);
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
     }
 
     // For the pool.

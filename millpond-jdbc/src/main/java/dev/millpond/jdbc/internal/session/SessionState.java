@@ -16,22 +16,27 @@ final class SessionState {
     final State initial;
 
     private final @Nullable String initialSchema;
+    /** Null unless the isolation level has to be named in each transaction. */
+    final @Nullable ProxiedIsolation isolation;
+
     State actual = State.PRISTINE;
 
-    SessionState(Connection raw, Dialect dialect) throws SQLException {
+    SessionState(Connection raw, Dialect dialect, Options options) throws SQLException {
         this.raw = raw;
         this.dialect = dialect;
         State found = State.PRISTINE;
         for (Setting<?> setting : Setting.ALL) {
             found = setting == Setting.SCHEMA ? found : withReported(found, setting);
         }
-        initial = found;
+        boolean proxied = dialect.server().proxied();
+        isolation = proxied ? new ProxiedIsolation(dialect, options.isolation(), found.get(Setting.ISOLATION)) : null;
+        initial = proxied && options.isolation() != null ? found.with(Setting.ISOLATION, options.isolation()) : found;
         initialSchema = ifSupported(unused -> dialect.saveSchema());
     }
 
     /** Gives a new connection the pool's settings, which then count as how it began. */
-    static void configure(Connection raw, Options options) throws SQLException {
-        if (options.isolation() != null) {
+    static void configure(Connection raw, Dialect dialect, Options options) throws SQLException {
+        if (options.isolation() != null && !dialect.server().proxied()) {
             raw.setTransactionIsolation(options.isolation());
         }
         if (options.catalog() != null) {
@@ -45,7 +50,9 @@ final class SessionState {
     /** Call outside a transaction. */
     void apply(State wanted) throws SQLException {
         for (Setting<?> setting : Setting.ALL) {
-            apply(setting, wanted);
+            if (setting != Setting.ISOLATION || isolation == null) {
+                apply(setting, wanted);
+            }
         }
         actual = wanted;
     }

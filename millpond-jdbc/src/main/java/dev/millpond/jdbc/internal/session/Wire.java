@@ -7,18 +7,20 @@ import java.lang.System.Logger.Level;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** A session's link to its server: whether that is alive, and the ways to end it. */
 final class Wire {
     /** With no socket to look at, a connection that has been silent for this long is pinged before it is used. */
-    private static final long UNWATCHED_TRUST = TimeUnit.MILLISECONDS.toNanos(1);
+    private static final long UNWATCHED_TRUST = TimeUnit.MILLISECONDS.toNanos(500);
 
     private final Connection raw;
     private final Dialect dialect;
     private final Sockets sockets;
     private final Options options;
+    private final Executor background;
     private final boolean pingsWhenSilent;
     private long lastHeard = System.nanoTime();
 
@@ -30,7 +32,8 @@ final class Wire {
         DEAD
     }
 
-    Wire(Connection raw, Dialect dialect, Sockets sockets, Options options) {
+    Wire(Connection raw, Dialect dialect, Sockets sockets, Options options, Executor background) {
+        this.background = background;
         this.raw = raw;
         this.dialect = dialect;
         this.sockets = sockets;
@@ -47,7 +50,9 @@ final class Wire {
         if (raw.isClosed()) {
             return Sign.DEAD;
         }
-        return pingsWhenSilent && System.nanoTime() - lastHeard > UNWATCHED_TRUST ? Sign.UNCLEAR : Sign.ALIVE;
+        boolean doubt =
+                pingsWhenSilent && (System.nanoTime() - lastHeard > UNWATCHED_TRUST || dialect.hasUnaskedBytes());
+        return doubt ? Sign.UNCLEAR : Sign.ALIVE;
     }
 
     void heard() {
@@ -69,6 +74,7 @@ final class Wire {
                 statement.setQueryTimeout(seconds);
                 statement.execute(options.testQuery());
             }
+            dialect.forgetStatementOptions();
             if (!autoCommit) {
                 raw.rollback();
             }
@@ -93,7 +99,7 @@ final class Wire {
     void cut() {
         sockets.close();
         try {
-            raw.abort(Thread::startVirtualThread);
+            raw.abort(background);
         } catch (SQLException | RuntimeException e) {
             Database.LOG.log(Level.DEBUG, "A connection could not be aborted.", e);
         }

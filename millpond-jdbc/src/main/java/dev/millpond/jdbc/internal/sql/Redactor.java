@@ -4,14 +4,14 @@ import dev.millpond.jdbc.internal.sql.Lexer.Kind;
 import java.util.Set;
 
 /** Makes SQL fit for a message: no values and no comments. Where it cannot be sure what is a value, it stops. */
-final class Redactor {
+public final class Redactor {
     private static final int LIMIT = 200;
     private static final String CUT = " ...";
     private static final Set<String> DATA_VERBS = Set.of("select", "insert", "update", "delete", "merge", "with");
 
     private Redactor() {}
 
-    static String withoutValues(Syntax syntax, String sql) {
+    public static String withoutValues(Syntax syntax, String sql) {
         Reading reading = Reading.of(syntax, sql).getFirst();
         // One stray quote turns every later value into words, and the stray one may be the first.
         boolean doubtful = syntax == Syntax.UNKNOWN || isUnclosed(sql, reading);

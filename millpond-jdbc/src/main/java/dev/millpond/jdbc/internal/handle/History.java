@@ -1,0 +1,33 @@
+package dev.millpond.jdbc.internal.handle;
+
+import java.sql.SQLException;
+import java.sql.SQLWarning;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+
+/** What few connections need, kept out of the object that every borrow allocates. Guarded by the connection's lock. */
+final class History {
+    boolean transactionLost;
+    boolean stateLost;
+
+    @Nullable
+    SQLException cause;
+
+    boolean pinned;
+
+    /** Between {@code beginRequest} and {@code endRequest}, which belong on one session. */
+    boolean inRequest;
+
+    @Nullable
+    SQLWarning warnings;
+
+    final InsertIds insertIds = new InsertIds();
+
+    /** The open statements and results beyond the first. */
+    @Nullable
+    Child children;
+
+    /** Once two threads have met on the connection. */
+    @Nullable
+    ReentrantLock lock;
+}
