@@ -17,7 +17,7 @@ import java.util.stream.IntStream;
 
 /** Finds the setter for a setting's name, and turns text into its argument. No error shows a password. */
 final class Binding {
-    private static final Pattern TIME = Pattern.compile("(-?\\d+)\\h*(ms|s|m|h|d|)");
+    private static final Pattern TIME = Pattern.compile("([-+]?\\d+)\\h*(ms|s|m|h|d|)");
     private static final Map<String, Method> SETTERS = new TreeMap<>();
 
     static {
@@ -61,21 +61,23 @@ final class Binding {
 
     /** Whether the name is a setting or looks like one, so that it is safe to show. */
     static boolean resemblesSetting(String name) {
-        String key = plain(name.split("\\.", 2)[0]);
-        return SETTERS.containsKey(key)
-                || insteadOf(key).isPresent()
-                || nearest(name).isPresent();
+        return knows(plain(name.split("\\.", 2)[0])) || nearest(name).isPresent();
+    }
+
+    /** Whether the {@linkplain #plain plain} name is a setting here or on HikariCP. */
+    static boolean knows(String key) {
+        return SETTERS.containsKey(key) || insteadOf(key).isPresent();
     }
 
     /** What to do in place of each HikariCP setting that has no setter here. */
-    private static Optional<String> insteadOf(String key) {
+    static Optional<String> insteadOf(String key) {
         return Optional.ofNullable(
                 switch (key) {
                     case "metricregistry", "metricstrackerfactory" ->
                         "Use PoolMetrics from millpond-micrometer, or add a PoolListener.";
                     case "healthcheckregistry", "healthcheckproperties" ->
                         "Have your health check call Connection.isValid.";
-                    case "threadfactory", "scheduledexecutor" -> "Remove it: the pool runs on virtual threads.";
+                    case "threadfactory", "scheduledexecutor" -> "Remove it: the pool has threads of its own.";
                     case "exceptionoverride", "exceptionoverrideclassname" ->
                         "Remove it: the pool itself finds out whether an error has ended the session.";
                     case "credentials" -> "Set username and password.";
@@ -114,7 +116,7 @@ final class Binding {
                 + (name.startsWith("dataSource") ? ", or use dataSourceClassName and dataSource.* keys." : "."));
     }
 
-    private static long millis(String name, String text) {
+    static long millis(String name, String text) {
         Matcher time = TIME.matcher(text.toLowerCase(Locale.ROOT));
         try {
             if (!time.matches()) {
@@ -149,7 +151,7 @@ final class Binding {
     }
 
     /** The closest name, if fewer than half of the letters differ. A prefix such as "hikari." is overlooked. */
-    private static Optional<String> nearest(String name) {
+    static Optional<String> nearest(String name) {
         String key = plain(name.substring(name.lastIndexOf('.') + 1));
         return SETTERS.entrySet().stream()
                 .filter(known -> 2 * distance(key, known.getKey())
@@ -172,7 +174,7 @@ final class Binding {
         return row[to.length()];
     }
 
-    private static String plain(String name) {
+    static String plain(String name) {
         return name.replace("-", "").replace("_", "").toLowerCase(Locale.ROOT);
     }
 

@@ -5,8 +5,6 @@ import java.io.InputStream;
 import java.io.StringReader;
 import java.io.UncheckedIOException;
 import java.lang.System.Logger.Level;
-import java.nio.ByteBuffer;
-import java.nio.charset.CharacterCodingException;
 import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -20,12 +18,14 @@ import java.util.TreeMap;
 
 /** Applies the entries of a properties file, and reports all of its faults at once, each with its line. */
 final class PropertiesFile {
-    private final MillpondConfig config;
+    private static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
+
+    private final HikariSettings settings;
     private final String source;
     private final List<String> faults = new ArrayList<>();
 
     PropertiesFile(MillpondConfig config, String source) {
-        this.config = config;
+        this.settings = new HikariSettings(config, warning -> LOG.log(Level.WARNING, warning));
         this.source = source;
     }
 
@@ -63,15 +63,7 @@ final class PropertiesFile {
     }
 
     private void load(byte[] bytes, Charset charset) throws IOException {
-        String text;
-        try {
-            text = charset.newDecoder().decode(ByteBuffer.wrap(bytes)).toString();
-        } catch (CharacterCodingException e) {
-            throw new IllegalArgumentException(
-                    source + " is not " + charset + " text. Save it so, or pass its charset to load"
-                            + " (HikariCP reads ISO-8859-1).",
-                    e);
-        }
+        String text = new String(bytes, charset);
         if (text.startsWith("\uFEFF") || text.contains("\0")) {
             throw new IllegalArgumentException(source + " starts with a byte-order mark or holds NUL characters."
                     + " Save it as UTF-8 without a byte-order mark.");
@@ -84,7 +76,15 @@ final class PropertiesFile {
                 while (next < lines.size() && endsInEscape(lines.get(next - 1))) {
                     next++;
                 }
-                entry("line " + (first + 1) + ": ", String.join("\n", lines.subList(first, next)));
+                String where = "line " + (first + 1) + ": ";
+                String line = String.join("\n", lines.subList(first, next));
+                // The decoder puts this character in place of bytes that it cannot read. In a comment that is harmless.
+                if (line.contains("\uFFFD")) {
+                    faults.add(where + "this is not " + charset + " text. Save the file so, or pass its charset to load"
+                            + " (HikariCP reads ISO-8859-1).");
+                } else {
+                    entry(where, line);
+                }
             }
         }
         finish();
@@ -109,11 +109,10 @@ final class PropertiesFile {
                 continue;
             }
             if (!stripped.equals(line) && name.toLowerCase(Locale.ROOT).endsWith("password")) {
-                System.getLogger("dev.millpond.jdbc")
-                        .log(
-                                Level.WARNING,
-                                source + ", " + where + "the spaces after " + name + " are left out."
-                                        + " If they are part of it, put a backslash before each.");
+                LOG.log(
+                        Level.WARNING,
+                        source + ", " + where + "the spaces after " + name + " are left out."
+                                + " If they are part of it, put a backslash before each.");
             }
             set(where, name, entry.getProperty(name));
         }
@@ -129,13 +128,14 @@ final class PropertiesFile {
 
     private void set(String where, String name, Object value) {
         try {
-            Binding.set(config, name, value);
+            settings.set(where.isEmpty() ? "" : source + ", " + where, name, value);
         } catch (IllegalArgumentException e) {
             faults.add(where + e.getMessage());
         }
     }
 
     private void finish() {
+        settings.finish();
         if (!faults.isEmpty()) {
             throw new IllegalArgumentException("Cannot load " + source + ":\n  " + String.join("\n  ", faults));
         }

@@ -8,16 +8,22 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.entry;
 
+import com.zaxxer.hikari.HikariConfig;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.time.Duration;
+import java.util.List;
 import java.util.Properties;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ThreadFactory;
+import java.util.logging.Logger;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -115,14 +121,14 @@ class ConfigurationFileTest {
             maxPoolSize=5                  | Did you mean maximumPoolSize?
             minIdle=5                      | Did you mean minimumIdle?
             user=shop                      | Did you mean username?
-            hikari.idleTimeout=5           | Did you mean idleTimeout?
+            pool.idleTimeout=5             | Did you mean idleTimeout?
+            hikari.idleTimeout=soon        | hikari.idleTimeout: idleTimeout is "soon"
             cachePrepStmts=true            | write dataSource.cachePrepStmts.
             dataSource.=1                  | lacks the name of a driver property
             dataSource=org.Some            | use dataSourceClassName
-            threadFactory=org.Some         | threadFactory is a HikariCP setting that Millpond cannot honour
+            metricRegistry=java:comp/m     | metricRegistry is a HikariCP setting that Millpond cannot honour
             exceptionOverrideClassName=a.B | exceptionOverrideClassName is a HikariCP setting
-            healthCheckProperties.a=1      | healthCheckProperties.a is a HikariCP setting
-            readOnly=yes                   | readOnly is "yes", but must be one of [true, false]
+            pipelining=yes                 | pipelining is "yes", but must be one of [true, false]
             connectionTimeout=1,000        | must be milliseconds
             connectionTimeout=999999999999d| must be milliseconds
             maximumPoolSize=5 # five       | must be a whole number
@@ -145,11 +151,81 @@ class ConfigurationFileTest {
                 .withMessageNotContaining("s3cret");
     }
 
+    @ParameterizedTest
+    @CsvSource({"GBK,连接池的設定\u4e57", "ISO-8859-1,Größe à", "Shift_JIS,設定表"})
+    void aCommentMayBeInAnyEncoding(String charset, String comment) throws IOException {
+        String text = "# " + comment + "\nmaximumPoolSize=3\n  ! " + comment + "\npoolName=shop";
+        db.load(Files.writeString(directory.resolve("local"), text, Charset.forName(charset)));
+
+        assertThat(db.getMaximumPoolSize()).isEqualTo(3);
+        assertThat(db.getPoolName()).isEqualTo("shop");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            minimumIdle=20                                   | 1
+            minimumIdle=20 maximumPoolSize=30                | 0
+            maxLifetime=-1                                   | 1
+            maxLifetime=60                                   | 1
+            maxLifetime=0 leakDetectionThreshold=1d          | 0
+            keepaliveTime=5s                                 | 1
+            leakDetectionThreshold=-1                        | 1
+            leakDetectionThreshold=61s maxLifetime=60s keepaliveTime=0 | 1
+            idleTimeout=600 minimumIdle=0                    | 1
+            idleTimeout=30m minimumIdle=0                    | 1
+            autoCommit=yes                                   | 1
+            threadFactory=dev.millpond.jdbc.ConfigurationFileTest$Threads | 1
+            """)
+    void aFileMeansWhatItMeansToHikariWithOneWarning(String lines, int expected) throws IOException {
+        Path file = file("# Ours\n" + lines.replace(' ', '\n') + "\njdbcUrl=jdbc:h2:mem:same");
+        var hikari = new HikariConfig(file.toString());
+        hikari.validate();
+        List<String> warnings = new CopyOnWriteArrayList<>();
+        Logger log = Logger.getLogger("dev.millpond.jdbc");
+        log.setFilter(
+                record -> !(record.getMessage().startsWith(file.toString()) && warnings.add(record.getMessage())));
+        try {
+            db.load(file);
+        } finally {
+            log.setFilter(null);
+        }
+
+        db.validate();
+        assertThat(db.getMaxLifetime()).isEqualTo(hikari.getMaxLifetime());
+        assertThat(db.getKeepaliveTime()).isEqualTo(hikari.getKeepaliveTime());
+        assertThat(db.getLeakDetectionThreshold()).isEqualTo(Math.max(0, hikari.getLeakDetectionThreshold()));
+        assertThat(db.getIdleTimeout()).isEqualTo(hikari.getIdleTimeout());
+        assertThat(db.getMinimumIdle()).isEqualTo(hikari.getMinimumIdle());
+        assertThat(db.isAutoCommit()).isEqualTo(hikari.isAutoCommit());
+        assertThat(warnings)
+                .hasSize(expected)
+                .allMatch(warning -> warning.contains("line 2: " + lines.split("=", 2)[0] + " "));
+    }
+
+    public static class Threads implements ThreadFactory {
+        @Override
+        public Thread newThread(Runnable task) {
+            return new Thread(task);
+        }
+    }
+
+    @Test
+    void settingOneValueStaysStrict() {
+        db.set("maxLifetime", "10s");
+        assertThat(db.getMaxLifetime()).isEqualTo(10_000);
+        for (String name : List.of("maxLifetime", "readOnly", "threadFactory")) {
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> db.set(name, "-1"))
+                    .withMessageContaining(name);
+        }
+    }
+
     @Test
     void namesAWrongEncodingAndTakesTheRightOne() throws IOException {
         Path latin = Files.writeString(directory.resolve("latin"), "password=ä", ISO_8859_1);
         Path wide = Files.writeString(directory.resolve("wide"), "password=a", UTF_16LE);
-        assertThatThrownBy(() -> db.load(latin)).hasMessageContaining("is not UTF-8");
+        assertThatThrownBy(() -> db.load(latin)).hasMessageContaining("line 1: this is not UTF-8");
+        assertThat(db.getPassword()).isNull();
         assertThatThrownBy(() -> db.load(wide)).hasMessageContaining("Save it as UTF-8");
         assertThatThrownBy(() -> db.load(file("\uFEFF" + FILE))).hasMessageContaining("byte-order mark");
         db.load(latin, ISO_8859_1);

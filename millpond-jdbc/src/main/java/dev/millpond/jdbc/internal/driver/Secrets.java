@@ -18,11 +18,14 @@ import org.jspecify.annotations.Nullable;
 public final class Secrets {
     private static final String KEY = "(?:pass|pwd|secret|token|credential)";
     private static final Pattern SECRET_KEY = Pattern.compile("(?i)" + KEY);
-    /** A parameter, {@code user:password@host}, and Oracle's {@code user/password@host}. */
+    /** A parameter, {@code user:password@host}, {@code user/password@host}, and Redis's {@code password@host}. */
     private static final List<Pattern> IN_URL = List.of(
             Pattern.compile("(?i)" + KEY + "\\w*\\s*=\\s*(\\{[^}]*}|[^&]+)"),
             Pattern.compile("(?i)" + KEY + "\\w*\\s*=\\s*([^&;,)]+)"),
             Pattern.compile("//[^/:@?]*:([^?]*)@"),
+            Pattern.compile("//[^/:@?]*:([^/=]*)@"),
+            Pattern.compile("^rediss?://([^:]*)@"),
+            Pattern.compile("^(?:\\w+:)*+/{0,2}[^/@:?;=]+/([^?;=]*)@"),
             Pattern.compile("^jdbc:oracle:\\w+:[^/@]*/(.*)@"));
 
     private final List<String> secrets = new ArrayList<>();
