@@ -12,6 +12,10 @@
   <name>Millpond Micrometer</name>
   <description>Micrometer meters for any Millpond pool, under its own names or HikariCP's.</description>
 
+  <properties>
+    <maven.compiler.release>21</maven.compiler.release>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.millpond</groupId>

@@ -13,6 +13,7 @@
   <description>Makes Millpond the DataSource and the Jedis connections of a Spring Boot application.</description>
 
   <properties>
+    <maven.compiler.release>21</maven.compiler.release>
     <test.jvm.flags>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</test.jvm.flags>
   </properties>
 
@@ -154,10 +155,33 @@
       <version>4.1.0</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-data-jpa-test</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-jooq-test</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-data-redis-test</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
     <plugins>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <configuration>
+          <testExcludes>
+            <testExclude>**/boot3/**</testExclude>
+          </testExcludes>
+        </configuration>
+      </plugin>
       <!-- No module-info: Spring's jars are automatic modules, and differ between its versions. -->
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>

@@ -13,6 +13,7 @@
   <description>Runs the starter's own tests against its jar on Spring Boot 3.</description>
 
   <properties>
+    <maven.compiler.release>21</maven.compiler.release>
     <maven.install.skip>true</maven.install.skip>
     <maven.deploy.skip>true</maven.deploy.skip>
     <starter.tests>${project.basedir}/../millpond-spring-boot-starter/src/test</starter.tests>
@@ -91,6 +92,11 @@
     <dependency>
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-starter-data-redis</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-test-autoconfigure</artifactId>
       <scope>test</scope>
     </dependency>
     <!-- The versions that this Boot names, in place of the parent's. -->

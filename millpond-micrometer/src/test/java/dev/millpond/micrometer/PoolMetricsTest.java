@@ -41,7 +41,7 @@ class PoolMetricsTest {
     void gaugesFollowThePool() throws Exception {
         PoolMetrics.in(registry).accept(pool);
         pool.fill();
-        try (var _ = pool.get()) {
+        try (var unused = pool.get()) {
             assertThat(List.of("size", "idle", "active", "pending", "max", "min"))
                     .map(name -> registry.get("millpond.pool." + name)
                             .tag("pool", "shop")
@@ -82,7 +82,7 @@ class PoolMetricsTest {
         pool.resize(1);
         PoolMetrics.in(registry).withLoanTimers().accept(pool);
         pool.get().close();
-        try (var _ = pool.get()) {
+        try (var unused = pool.get()) {
             assertThatThrownBy(() -> pool.get(Duration.ofMillis(20))).isInstanceOf(PoolException.Timeout.class);
         }
         assertThat(registry.get("millpond.pool.acquire").timer().count()).isEqualTo(3);

@@ -28,8 +28,12 @@ record BootJdbc(String prefix, @Nullable ClassLoader loader) {
         return prefix + "PropertiesJdbcConnectionDetails";
     }
 
+    Class<?> detailsType() {
+        return ClassUtils.resolveClassName(prefix + "JdbcConnectionDetails", loader);
+    }
+
     Details details(BeanFactory beans) {
-        Class<?> type = ClassUtils.resolveClassName(prefix + "JdbcConnectionDetails", loader);
+        Class<?> type = detailsType();
         Object bean = beans.getBean(type);
         return new Details(type, bean, bean.getClass().getName().equals(defaultDetails()));
     }

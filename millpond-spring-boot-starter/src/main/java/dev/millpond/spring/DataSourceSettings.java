@@ -1,105 +1,137 @@
 package dev.millpond.spring;
 
 import dev.millpond.jdbc.MillpondDataSource;
+import dev.millpond.spring.PropertyBlock.Entry;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Locale;
-import java.util.Map;
+import java.util.Properties;
 import java.util.Set;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
-import org.springframework.boot.context.properties.bind.Bindable;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.util.StringUtils;
 
 /**
- * Makes the data source from Boot's properties. Bean binding would skip a key that it does not know, so each key goes
- * through {@link MillpondDataSource#set}, which refuses it.
+ * Gives a pool its settings from Boot's properties. Millpond's own go through {@link MillpondDataSource#set}, which is
+ * strict. HikariCP's go through {@link MillpondDataSource#load(Properties)}, where they mean what they meant there.
  */
 final class DataSourceSettings {
     static final String OURS = "spring.datasource.millpond";
-    private static final String HIKARI = "spring.datasource.hikari";
-    private static final List<String> OTHER_POOLS =
+    static final String HIKARI = "spring.datasource.hikari";
+    static final List<String> OTHER_POOLS =
             List.of("spring.datasource.tomcat", "spring.datasource.dbcp2", "spring.datasource.oracleucp");
-    private static final Set<String> STARTER_KEYS = Set.of("enabled", "meternames");
-    private static final Pattern DRIVER_PROPERTY = Pattern.compile("(?i)data[-_.]?source[-_.]?properties\\.(.+)");
 
-    private final Binder binder;
-    private final MillpondDataSource pool = new MillpondDataSource();
+    private static final Set<String> STARTER_KEYS = Set.of("enabled", "meternames");
+
+    /** Boot's {@code DataSourceProperties} often share a prefix with the pool that is made from them. */
+    private static final Set<String> BOOTS_KEYS =
+            Set.of("type", "name", "generateuniquename", "jndiname", "embeddeddatabaseconnection", "connectionfetch");
+
+    private final MillpondDataSource pool;
     private final List<String> faults = new ArrayList<>();
 
-    DataSourceSettings(Binder binder) {
-        this.binder = binder;
+    private DataSourceSettings(MillpondDataSource pool) {
+        this.pool = pool;
     }
 
-    /** Later steps win. */
-    MillpondDataSource create(BootJdbc.Details details) {
-        pool.setPoolName(general("name"));
-        pool.setDriverClassName(general("driver-class-name"));
-        pool.setUsername(general("username"));
-        pool.setPassword(general("password"));
-        apply(HIKARI);
-        apply(OURS);
+    /** The pool that stands in for Boot's. */
+    static MillpondDataSource create(Binder binder, BootJdbc.Details details) {
+        var pool = new MillpondDataSource();
+        pool.setPoolName(general(binder, "name"));
+        pool.setDriverClassName(general(binder, "driver-class-name"));
+        pool.setUsername(general(binder, "username"));
+        pool.setPassword(general(binder, "password"));
+
+        var settings = new DataSourceSettings(pool);
+        var ours = new PropertyBlock(binder, OURS);
+        ours.others.removeIf(entry -> STARTER_KEYS.contains(PropertyBlock.plain(entry.key())));
+        settings.applyStrictly(ours);
+        // Ours go first, since HikariCP's limits depend on each other, and then displace their namesakes.
+        var hikari = new PropertyBlock(binder, HIKARI);
+        ours.settings.keySet().forEach(key -> hikari.settings.remove(key.equals("url") ? "jdbc-url" : key));
+        hikari.driverProperties.keySet().removeAll(ours.driverProperties.keySet());
+        settings.applyAsHikari(hikari);
         for (String prefix : OTHER_POOLS) {
-            under(prefix).keySet().forEach(key -> faults.add(prefix + "." + key + " is a setting of another pool."));
+            new PropertyBlock(binder, prefix)
+                    .entries()
+                    .forEach(entry -> Log.warn(entry.written() + " is ignored: it is a setting of another pool."));
         }
-        if (details.areFromProperties()) {
-            fillGapsFrom(details);
+        settings.connectWith(details);
+        settings.attempt("", pool::validate);
+        settings.finish();
+        return pool;
+    }
+
+    /** Binds a pool that the application declared with {@code @ConfigurationProperties}. */
+    static void bind(MillpondDataSource pool, PropertyBlock block, boolean writtenForHikari) {
+        var settings = new DataSourceSettings(pool);
+        if (writtenForHikari) {
+            settings.applyAsHikari(block);
         } else {
+            block.others.removeIf(DataSourceSettings::isAnotherBeans);
+            settings.applyStrictly(block);
+        }
+        settings.finish();
+    }
+
+    private static boolean isAnotherBeans(Entry entry) {
+        String key = PropertyBlock.plain(entry.key());
+        if (BOOTS_KEYS.contains(key) || STARTER_KEYS.contains(key)) {
+            return true;
+        }
+        boolean nested = entry.key().contains(".") && !entry.isVariable();
+        if (nested) {
+            Log.warn(entry.written() + " is ignored by the pool, which reads only the keys directly below its prefix.");
+        }
+        return nested;
+    }
+
+    private void applyStrictly(PropertyBlock block) {
+        pool.getDataSourceProperties().putAll(block.driverProperties);
+        for (Entry entry : block.entries()) {
+            String name = entry.isVariable() ? entry.key().replace('.', '-') : entry.key();
+            attempt(entry.written() + ": ", () -> pool.set(name, entry.value()));
+        }
+    }
+
+    private void applyAsHikari(PropertyBlock block) {
+        pool.getDataSourceProperties().putAll(block.driverProperties);
+        var properties = new Properties();
+        block.entries().forEach(entry -> properties.put(entry.written(), entry.value()));
+        try {
+            pool.load(properties);
+        } catch (IllegalArgumentException refusal) {
+            // A heading, and then a line for each fault.
+            String.valueOf(refusal.getMessage()).lines().skip(1).forEach(line -> faults.add(line.strip()));
+        }
+    }
+
+    private void connectWith(BootJdbc.Details details) {
+        if (!details.areFromProperties()) {
             // A service connection (Docker Compose, Testcontainers) outranks every property, as it does for HikariCP.
             pool.setJdbcUrl(details.get("JdbcUrl"));
             pool.setDriverClassName(details.get("DriverClassName"));
             pool.setUsername(details.get("Username"));
             pool.setPassword(details.get("Password"));
-        }
-        attempt("", pool::validate);
-        if (!faults.isEmpty()) {
-            throw new RefusedSettings(faults);
-        }
-        return pool;
-    }
-
-    /** Boot knows the embedded databases' URLs and logins, and explains a missing URL. */
-    private void fillGapsFrom(BootJdbc.Details details) {
-        if (StringUtils.hasText(pool.getJdbcUrl())
-                || StringUtils.hasText(pool.getDataSourceClassName())
-                || StringUtils.hasText(pool.getDataSourceJNDI())) {
-            return;
-        }
-        pool.setJdbcUrl(details.get("JdbcUrl"));
-        if (pool.getUsername() == null) {
-            pool.setUsername(details.get("Username"));
-        }
-        if (pool.getPassword() == null) {
-            pool.setPassword(details.get("Password"));
-        }
-        if (pool.getDriverClassName() == null) {
-            pool.setDriverClassName(details.get("DriverClassName"));
+        } else if (!StringUtils.hasText(pool.getJdbcUrl())
+                && !StringUtils.hasText(pool.getDataSourceClassName())
+                && !StringUtils.hasText(pool.getDataSourceJNDI())) {
+            // Boot knows the embedded databases' URLs and logins, and explains a missing URL.
+            pool.setJdbcUrl(details.get("JdbcUrl"));
+            if (pool.getUsername() == null) {
+                pool.setUsername(details.get("Username"));
+            }
+            if (pool.getPassword() == null) {
+                pool.setPassword(details.get("Password"));
+            }
+            if (pool.getDriverClassName() == null) {
+                pool.setDriverClassName(details.get("DriverClassName"));
+            }
         }
     }
 
-    private @Nullable String general(String key) {
+    static @Nullable String general(Binder binder, String key) {
         String value = binder.bind("spring.datasource." + key, String.class).orElse("");
         return StringUtils.hasText(value) ? value : null;
-    }
-
-    private void apply(String prefix) {
-        // One setting may be spelt several ways. The first spelling is from the source that ranks highest.
-        Set<String> seen = new HashSet<>(prefix.equals(OURS) ? STARTER_KEYS : Set.of());
-        under(prefix).forEach((key, value) -> {
-            Matcher driverProperty = DRIVER_PROPERTY.matcher(key);
-            if (driverProperty.matches()) {
-                if (seen.add("." + driverProperty.group(1))) {
-                    pool.addDataSourceProperty(driverProperty.group(1), value);
-                }
-            } else if (seen.add(key.replaceAll("[-_.]", "").toLowerCase(Locale.ROOT))) {
-                // The environment variable ..._MAXIMUM_POOL_SIZE arrives as maximum.pool.size.
-                String name = key.matches("[a-z0-9.]+") ? key.replace('.', '-') : key;
-                attempt(prefix + "." + key + ": ", () -> pool.set(name, value));
-            }
-        });
     }
 
     private void attempt(String label, Runnable step) {
@@ -110,8 +142,9 @@ final class DataSourceSettings {
         }
     }
 
-    /** Every property below the prefix, in the order of their sources. */
-    private Map<String, String> under(String prefix) {
-        return binder.bind(prefix, Bindable.mapOf(String.class, String.class)).orElseGet(Map::of);
+    private void finish() {
+        if (!faults.isEmpty()) {
+            throw new RefusedSettings(faults);
+        }
     }
 }

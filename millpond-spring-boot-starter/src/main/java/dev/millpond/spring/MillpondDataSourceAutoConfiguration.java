@@ -6,19 +6,25 @@ import static dev.millpond.spring.BootJdbc.V4;
 import dev.millpond.jdbc.MillpondDataSource;
 import javax.sql.DataSource;
 import javax.sql.XADataSource;
+import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
+import org.springframework.boot.context.properties.ConfigurationProperties;
+import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.jdbc.metadata.DataSourcePoolMetadataProvider;
 import org.springframework.context.ApplicationContext;
+import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.ImportSelector;
+import org.springframework.context.annotation.Role;
+import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotationMetadata;
 import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
 
@@ -29,6 +35,8 @@ import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
 @AutoConfiguration(
         beforeName = {V3 + "DataSourceAutoConfiguration", V4 + "DataSourceAutoConfiguration"},
         afterName = {
+            "org.springframework.boot.test.autoconfigure.jdbc.TestDatabaseAutoConfiguration",
+            "org.springframework.boot.jdbc.test.autoconfigure.TestDatabaseAutoConfiguration",
             V3 + "JndiDataSourceAutoConfiguration",
             V4 + "JndiDataSourceAutoConfiguration",
             V3 + "XADataSourceAutoConfiguration",
@@ -37,6 +45,7 @@ import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
             "org.springframework.boot.r2dbc.autoconfigure.R2dbcAutoConfiguration"
         })
 @ConditionalOnClass({LazyConnectionDataSourceProxy.class, DataSourcePoolMetadataProvider.class})
+@EnableConfigurationProperties
 public final class MillpondDataSourceAutoConfiguration {
     MillpondDataSourceAutoConfiguration() {}
 
@@ -46,10 +55,25 @@ public final class MillpondDataSourceAutoConfiguration {
         return PoolMetadata::of;
     }
 
+    @Bean
+    @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
+    static PoolBinding millpondPoolBinding() {
+        return new PoolBinding();
+    }
+
+    @Bean
+    static ExhaustionTranslation millpondExhaustionTranslation() {
+        return new ExhaustionTranslation();
+    }
+
+    @Bean
+    DataSourcesLeftAlone millpondDataSourcesLeftAlone(ConfigurableApplicationContext context) {
+        return new DataSourcesLeftAlone(context.getBeanFactory(), context.getEnvironment());
+    }
+
     /** Boot's own pooled configuration backs off as a whole, so this one supplies all that it would have. */
     @Configuration(proxyBeanMethods = false)
     @Conditional(OnBootsPoolCondition.class)
-    @ConditionalOnProperty(name = DataSourceSettings.OURS + ".enabled", matchIfMissing = true)
     @ConditionalOnMissingBean(
             value = {DataSource.class, XADataSource.class},
             type = "io.r2dbc.spi.ConnectionFactory")
@@ -57,12 +81,21 @@ public final class MillpondDataSourceAutoConfiguration {
         @Bean
         MillpondDataSource dataSource(ApplicationContext context) {
             var details = BootJdbc.find(context.getClassLoader()).orElseThrow().details(context);
-            var pool = new DataSourceSettings(Binder.get(context.getEnvironment())).create(details);
-            System.getLogger(Pooled.class.getPackageName())
-                    .log(
-                            System.Logger.Level.INFO,
-                            "Millpond is the DataSource, with up to " + pool.getMaximumPoolSize() + " connections.");
+            var pool = DataSourceSettings.create(Binder.get(context.getEnvironment()), details);
+            Log.info("Millpond is the DataSource, with up to " + pool.getMaximumPoolSize() + " connections.");
             return pool;
+        }
+
+        @Bean(autowireCandidate = false)
+        @ConfigurationProperties(DataSourceSettings.OURS)
+        SettingsInForce millpondSettings(ApplicationContext context) {
+            return new SettingsInForce(() -> PoolMetadata.poolBehind(context.getBean("dataSource", DataSource.class)));
+        }
+
+        @Bean
+        @ConditionalOnClass(name = "org.springframework.boot.test.autoconfigure.OverrideAutoConfiguration")
+        static TestDatabases millpondTestDatabases(Environment environment) {
+            return new TestDatabases(environment);
         }
 
         @Bean

@@ -13,6 +13,7 @@ import org.springframework.boot.jdbc.DataSourceUnwrapper;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.core.env.Environment;
+import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 
 /** Publishes the meters of every Millpond data source, under HikariCP's names by default, and of the Redis pools. */
 @AutoConfiguration(after = MillpondRedisAutoConfiguration.class)
@@ -32,7 +33,7 @@ public final class MillpondMetricsAutoConfiguration {
     }
 
     @Configuration(proxyBeanMethods = false)
-    @ConditionalOnClass(DataSourceUnwrapper.class)
+    @ConditionalOnClass({DataSourceUnwrapper.class, AbstractRoutingDataSource.class})
     static class Jdbc {
         @Bean
         MeterBinder millpondDataSourceMeters(ObjectProvider<DataSource> dataSources, Environment environment) {
@@ -42,6 +43,7 @@ public final class MillpondMetricsAutoConfiguration {
             return registry -> {
                 PoolMetrics metrics = PoolMetrics.in(registry);
                 dataSources.stream(ObjectProvider.UNFILTERED)
+                        .flatMap(PoolMetadata::targets)
                         .map(PoolMetadata::poolBehind)
                         .filter(Objects::nonNull)
                         .distinct()

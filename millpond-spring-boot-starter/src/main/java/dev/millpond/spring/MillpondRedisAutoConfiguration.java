@@ -1,16 +1,22 @@
 package dev.millpond.spring;
 
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionOutcome;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
-import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.boot.autoconfigure.condition.SpringBootCondition;
 import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.ConditionContext;
 import org.springframework.context.annotation.Conditional;
+import org.springframework.context.annotation.Configuration;
 import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotatedTypeMetadata;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.util.ClassUtils;
 
 /**
@@ -18,44 +24,76 @@ import org.springframework.util.ClassUtils;
  * spring.data.redis.millpond.enabled=false} switches back.
  */
 @AutoConfiguration
-@ConditionalOnClass(name = {MillpondRedisAutoConfiguration.JEDIS, "org.springframework.data.redis.core.RedisTemplate"})
-@ConditionalOnProperty(name = "spring.data.redis.millpond.enabled", matchIfMissing = true)
-@Conditional(MillpondRedisAutoConfiguration.OnRecentVersions.class)
+@ConditionalOnClass(RedisConnectionFactory.class)
 public final class MillpondRedisAutoConfiguration {
-    static final String JEDIS = "redis.clients.jedis.JedisClientConfig";
+    private static final String ENABLED = "spring.data.redis.millpond.enabled";
+    private static final String JEDIS = "redis.clients.jedis.JedisClientConfig";
 
     MillpondRedisAutoConfiguration() {}
 
+    /** Logs a line for each connection factory that the starter does not reach: why, and how to switch. */
     @Bean
-    RedisPools millpondRedisPools() {
-        return new RedisPools();
+    SmartInitializingSingleton millpondRedisLeftAlone(ConfigurableApplicationContext context) {
+        ConfigurableListableBeanFactory beans = context.getBeanFactory();
+        return () -> {
+            for (String name : beans.getBeanNamesForType(RedisConnectionFactory.class, false, false)) {
+                whyLeftAlone(beans, name, context.getEnvironment())
+                        .ifPresent(
+                                reason -> Log.info("Millpond leaves the Redis client '" + name + "' alone: " + reason));
+            }
+        };
     }
 
-    @Bean
-    JedisTakeover millpondJedisTakeover(Environment environment, RedisPools pools) {
-        return new JedisTakeover(Binder.get(environment), pools);
+    private static Optional<String> whyLeftAlone(
+            ConfigurableListableBeanFactory beans, String name, Environment environment) {
+        if (!Beans.isBoots(beans, name)) {
+            return Optional.of("the application declares it. To switch, make it a JedisConnectionFactory whose"
+                    + " JedisClientBuilderCustomizer calls MillpondRedis.attachTo.");
+        }
+        if (String.valueOf(beans.getType(name, false)).contains("Lettuce")) {
+            return Optional.of("it is Lettuce. To switch, add Jedis 8 and set spring.data.redis.client-type=jedis, on"
+                    + " Spring Boot 4.2 or later.");
+        }
+        return objection(beans.getBeanClassLoader(), environment);
     }
 
-    /** Older versions of Spring Data Redis open Jedis's connections themselves, with no way to supply others. */
-    static final class OnRecentVersions extends SpringBootCondition {
+    private static Optional<String> objection(@Nullable ClassLoader loader, Environment environment) {
+        if (!Binder.get(environment).bind(ENABLED, Boolean.class).orElseGet(() -> true)) {
+            return Optional.of(ENABLED + " is false. Remove that to switch.");
+        }
+        // Older versions of Spring Data Redis open Jedis's connections themselves, with no way to supply others.
+        boolean recent = ClassUtils.isPresent(JEDIS, loader)
+                && ClassUtils.isPresent(
+                        "org.springframework.data.redis.connection.jedis.JedisClientBuilderCustomizer", loader)
+                && ClassUtils.isPresent(
+                        "org.springframework.boot.data.redis.autoconfigure.JedisClientConfigurationBuilderCustomizer",
+                        loader)
+                && ClassUtils.hasMethod(ClassUtils.resolveClassName(JEDIS, loader), "isAutoNegotiateProtocol");
+        return recent
+                ? Optional.empty()
+                : Optional.of("it takes no connections but its own. Move to Spring Boot 4.2 and Jedis 8 to switch.");
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @Conditional(OnRecentJedis.class)
+    static class OnJedis {
+        @Bean
+        RedisPools millpondRedisPools() {
+            return new RedisPools();
+        }
+
+        @Bean
+        JedisTakeover millpondJedisTakeover(Environment environment, RedisPools pools) {
+            return new JedisTakeover(Binder.get(environment), pools);
+        }
+    }
+
+    static final class OnRecentJedis extends SpringBootCondition {
         @Override
         public ConditionOutcome getMatchOutcome(ConditionContext context, AnnotatedTypeMetadata metadata) {
-            ClassLoader loader = context.getClassLoader();
-            if (!ClassUtils.isPresent(JEDIS, loader)) {
-                return ConditionOutcome.noMatch("Jedis is not on the class path");
-            }
-            boolean recent = ClassUtils.isPresent(
-                            "org.springframework.data.redis.connection.jedis.JedisClientBuilderCustomizer", loader)
-                    && ClassUtils.isPresent(
-                            "org.springframework.boot.data.redis.autoconfigure.JedisClientConfigurationBuilderCustomizer",
-                            loader)
-                    && ClassUtils.hasMethod(ClassUtils.resolveClassName(JEDIS, loader), "isAutoNegotiateProtocol");
-            if (recent) {
-                return ConditionOutcome.match("Spring Data Redis and Jedis are recent enough");
-            }
-            String reason = "Millpond leaves Redis connections as they are: it needs Spring Boot 4.2 and Jedis 8.";
-            System.getLogger(getClass().getPackageName()).log(System.Logger.Level.INFO, reason);
-            return ConditionOutcome.noMatch(reason);
+            return objection(context.getClassLoader(), context.getEnvironment())
+                    .map(ConditionOutcome::noMatch)
+                    .orElseGet(() -> ConditionOutcome.match("Spring Data Redis and Jedis are recent enough"));
         }
     }
 }

@@ -1,35 +1,121 @@
 package dev.millpond.spring;
 
+import static dev.millpond.spring.DataSourceSettings.HIKARI;
+import static dev.millpond.spring.DataSourceSettings.OURS;
+
 import dev.millpond.jdbc.MillpondDataSource;
+import java.lang.reflect.Executable;
+import java.util.Arrays;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.autoconfigure.condition.ConditionEvaluationReport;
 import org.springframework.boot.autoconfigure.condition.ConditionOutcome;
 import org.springframework.boot.autoconfigure.condition.SpringBootCondition;
+import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.boot.jdbc.DataSourceBuilder;
+import org.springframework.boot.jdbc.EmbeddedDatabaseConnection;
 import org.springframework.context.annotation.ConditionContext;
+import org.springframework.context.annotation.ConfigurationCondition;
+import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotatedTypeMetadata;
+import org.springframework.util.ClassUtils;
 
-/** Matches when the application leaves the choice of a pool to Boot. */
-final class OnBootsPoolCondition extends SpringBootCondition {
+/** Matches when the application leaves the choice of a pool to Boot, and would still start with another. */
+final class OnBootsPoolCondition extends SpringBootCondition implements ConfigurationCondition {
+    private static final String HIKARI_POOL = "com.zaxxer.hikari.HikariDataSource";
+
+    @Override
+    public ConfigurationPhase getConfigurationPhase() {
+        return ConfigurationPhase.REGISTER_BEAN;
+    }
+
     @Override
     public ConditionOutcome getMatchOutcome(ConditionContext context, AnnotatedTypeMetadata metadata) {
-        BootJdbc boot = BootJdbc.find(context.getClassLoader()).orElse(null);
+        ClassLoader loader = context.getClassLoader();
+        BootJdbc boot = BootJdbc.find(loader).orElse(null);
         if (boot == null) {
             return ConditionOutcome.noMatch("Boot's JDBC support is not on the class path");
         }
-        var report = ConditionEvaluationReport.get(Objects.requireNonNull(context.getBeanFactory()));
-        if (report.getExclusions().contains(boot.autoConfiguration())) {
+        ConfigurableListableBeanFactory beans = Objects.requireNonNull(context.getBeanFactory());
+        if (ConditionEvaluationReport.get(beans).getExclusions().contains(boot.autoConfiguration())) {
             return ConditionOutcome.noMatch("DataSourceAutoConfiguration is excluded");
         }
-        String type = context.getEnvironment()
-                .getProperty("spring.datasource.type", "")
-                .strip();
-        if (!type.isEmpty() && !type.equals(MillpondDataSource.class.getName())) {
-            System.getLogger(getClass().getPackageName())
-                    .log(
-                            System.Logger.Level.INFO,
-                            "spring.datasource.type asks for " + type + ". Remove it to use Millpond.");
-            return ConditionOutcome.noMatch("spring.datasource.type is " + type);
+        Binder binder = Binder.get(context.getEnvironment());
+        if (DataSourceBuilder.findType(loader) == null
+                && EmbeddedDatabaseConnection.get(loader) == EmbeddedDatabaseConnection.NONE
+                && DataSourceSettings.general(binder, "url") == null
+                && new PropertyBlock(binder, OURS).settings.isEmpty()
+                && new PropertyBlock(binder, HIKARI).settings.isEmpty()
+                && beans.getBeanNamesForType(boot.detailsType(), true, false).length == 0) {
+            return ConditionOutcome.noMatch("there is no database to connect to, and Boot would make no pool");
         }
-        return ConditionOutcome.match("no other pool is asked for");
+        return objection(beans, context.getEnvironment())
+                .map(ConditionOutcome::noMatch)
+                .orElseGet(() -> ConditionOutcome.match("no other pool is asked for"));
+    }
+
+    /** Why Boot's own pool stays, and what to do about it. */
+    static Optional<String> objection(ConfigurableListableBeanFactory beans, Environment environment) {
+        Binder binder = Binder.get(environment);
+        if (!binder.bind(OURS + ".enabled", Boolean.class).orElseGet(() -> true)) {
+            return Optional.of(OURS + ".enabled is false. Remove that to switch.");
+        }
+        String type = environment.getProperty("spring.datasource.type", "").strip();
+        if (type.equals(MillpondDataSource.class.getName())) {
+            return Optional.empty();
+        }
+        if (!type.isEmpty()) {
+            return Optional.of("spring.datasource.type asks for " + type + ". Remove that to switch.");
+        }
+        Class<? extends DataSource> boots = DataSourceBuilder.findType(beans.getBeanClassLoader());
+        if (boots == null) {
+            return Optional.empty();
+        }
+        if (!boots.getName().equals(HIKARI_POOL)) {
+            for (String prefix : DataSourceSettings.OTHER_POOLS) {
+                if (!new PropertyBlock(binder, prefix).isEmpty()) {
+                    return Optional.of(prefix + ".* would lose its effect. Rewrite it under " + OURS + " to switch.");
+                }
+            }
+        }
+        return Arrays.stream(beans.getBeanDefinitionNames())
+                .filter(name ->
+                        injects(beans.getBeanDefinition(name).getBeanClassName(), boots, beans.getBeanClassLoader()))
+                .findFirst()
+                .map(name -> "the bean '" + name + "' asks for a " + boots.getSimpleName()
+                        + ". Have it ask for a DataSource to switch.");
+    }
+
+    /** Whether Spring would look for a bean of the pool's own class to make this one. */
+    private static boolean injects(@Nullable String className, Class<?> pool, @Nullable ClassLoader loader) {
+        if (className == null || className.startsWith("org.springframework.")) {
+            return false;
+        }
+        try {
+            Class<?> bean = ClassUtils.forName(className, loader);
+            Stream<Class<?>> members = Stream.<Class<?>>iterate(bean, Objects::nonNull, Class::getSuperclass)
+                    .flatMap(OnBootsPoolCondition::typesOfAnnotatedMembers);
+            return Stream.concat(parameterTypes(Arrays.stream(bean.getDeclaredConstructors())), members)
+                    .anyMatch(pool::equals);
+        } catch (ClassNotFoundException | LinkageError e) {
+            return false; // If the bean is ever made, Spring reports that.
+        }
+    }
+
+    private static Stream<Class<?>> typesOfAnnotatedMembers(Class<?> type) {
+        return Stream.concat(
+                Arrays.stream(type.getDeclaredFields())
+                        .filter(field -> field.getAnnotations().length > 0)
+                        .map(field -> field.getType()),
+                parameterTypes(
+                        Arrays.stream(type.getDeclaredMethods()).filter(method -> method.getAnnotations().length > 0)));
+    }
+
+    private static Stream<Class<?>> parameterTypes(Stream<? extends Executable> members) {
+        return members.flatMap(member -> Arrays.stream(member.getParameterTypes()));
     }
 }

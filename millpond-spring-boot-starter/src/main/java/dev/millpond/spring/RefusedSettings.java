@@ -3,6 +3,8 @@ package dev.millpond.spring;
 import java.util.List;
 import org.springframework.boot.diagnostics.AbstractFailureAnalyzer;
 import org.springframework.boot.diagnostics.FailureAnalysis;
+import org.springframework.core.Ordered;
+import org.springframework.core.annotation.Order;
 
 /** Stops the application from starting, and names every setting at fault. */
 final class RefusedSettings extends IllegalArgumentException {
@@ -12,7 +14,8 @@ final class RefusedSettings extends IllegalArgumentException {
         super("Millpond cannot honour these settings:\n    " + String.join("\n    ", faults));
     }
 
-    /** Has Boot print the list in place of a stack trace. */
+    /** Has Boot print the list in place of a stack trace, or of its own report on a failed binding. */
+    @Order(Ordered.HIGHEST_PRECEDENCE)
     static final class Analyzer extends AbstractFailureAnalyzer<RefusedSettings> {
         @Override
         protected FailureAnalysis analyze(Throwable failure, RefusedSettings cause) {

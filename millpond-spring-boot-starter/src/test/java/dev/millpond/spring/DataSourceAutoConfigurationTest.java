@@ -36,11 +36,15 @@ class DataSourceAutoConfigurationTest {
     private static final String HIKARI = "spring.datasource.hikari.";
     private static final String MILLPOND = "spring.datasource.millpond.";
 
-    private final ApplicationContextRunner runner = new ApplicationContextRunner()
-            .withConfiguration(AutoConfigurations.of(
-                    ClassUtils.resolveClassName(BOOT.autoConfiguration(), null),
-                    MillpondDataSourceAutoConfiguration.class,
-                    MillpondMetricsAutoConfiguration.class));
+    private final ApplicationContextRunner runner = application();
+
+    static ApplicationContextRunner application() {
+        return new ApplicationContextRunner()
+                .withConfiguration(AutoConfigurations.of(
+                        ClassUtils.resolveClassName(BOOT.autoConfiguration(), null),
+                        MillpondDataSourceAutoConfiguration.class,
+                        MillpondMetricsAutoConfiguration.class));
+    }
 
     @Test
     void runsAnEmbeddedDatabaseWithNoSettingsAndNoOtherPool() {
@@ -103,6 +107,17 @@ class DataSourceAutoConfigurationTest {
     }
 
     @Test
+    void aListIsWrittenWithCommasOrAsInYaml() {
+        String key = MILLPOND + "harmless-routines";
+        for (var list : List.of(new String[] {key + "=a, b"}, new String[] {key + "[0]=a", key + "[1]=b"})) {
+            withPool(runner.withPropertyValues(list).withPropertyValues(MILLPOND + "pipelining=on"), pool -> {
+                assertThat(pool.getHarmlessRoutines()).containsExactly("a", "b");
+                assertThat(pool.isPipelining()).isTrue();
+            });
+        }
+    }
+
+    @Test
     void aDataSourceClassNeedsNoUrl() {
         withPool(
                 runner.withPropertyValues(
@@ -129,19 +144,19 @@ class DataSourceAutoConfigurationTest {
     @Test
     void namesEverySettingThatItCannotHonourAtStartUp() {
         runner.withPropertyValues(
-                        HIKARI + "maximum-pool-sise=5",
+                        MILLPOND + "maximum-pool-sise=5",
                         HIKARI + "exception-override-class-name=com.example.Override",
-                        HIKARI + "pasword=hunter2",
-                        HIKARI + "minimum-idle=11",
+                        MILLPOND + "pasword=hunter2",
+                        MILLPOND + "minimum-idle=11",
                         MILLPOND + "connection-timeout=soon",
-                        "spring.datasource.tomcat.max-active=5")
+                        HIKARI + "read-only=perhaps")
                 .run(context -> {
                     FailureAnalysis analysis = new RefusedSettings.Analyzer().analyze(context.getStartupFailure());
                     assertThat(analysis.getDescription())
-                            .contains(HIKARI + "maximum-pool-sise", "Did you mean maximumPoolSize?")
-                            .contains(HIKARI + "exception-override-class-name", HIKARI + "pasword")
+                            .contains(MILLPOND + "maximum-pool-sise", "Did you mean maximumPoolSize?")
+                            .contains(HIKARI + "exception-override-class-name", MILLPOND + "pasword")
                             .contains(MILLPOND + "connection-timeout", "minimumIdle is 11")
-                            .contains("spring.datasource.tomcat.max-active")
+                            .contains(HIKARI + "read-only")
                             .doesNotContain("hunter2");
                     assertThat(analysis.getAction()).contains(MILLPOND + "enabled=false");
                 });
@@ -230,7 +245,7 @@ class DataSourceAutoConfigurationTest {
         Object details = Proxy.newProxyInstance(
                 type.getClassLoader(),
                 new Class<?>[] {type},
-                (_, method, arguments) -> method.getDeclaringClass() == Object.class
+                (proxy, method, arguments) -> method.getDeclaringClass() == Object.class
                         ? method.invoke(answers, arguments)
                         : answers.get(method.getName()));
         return runner.withBean(type, () -> type.cast(details));

@@ -1,8 +1,12 @@
 package dev.millpond.spring;
 
 import dev.millpond.testkit.RedisServer;
+import java.util.ArrayList;
+import java.util.List;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
+import org.springframework.context.ApplicationContext;
+import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.util.ClassUtils;
 
 /** Boot's Redis support, in either version. */
@@ -27,5 +31,15 @@ public final class TestRedis {
                         "spring.data.redis.timeout=30s",
                         "spring.data.redis.host=" + server.host(),
                         "spring.data.redis.port=" + server.port());
+    }
+
+    /** Runs a command, and says whose connection it took. */
+    public static boolean usesMillpond(ApplicationContext context) {
+        context.getBean(StringRedisTemplate.class).opsForValue().increment("visits");
+        List<Long> opened = new ArrayList<>();
+        context.getBeanProvider(RedisPools.class)
+                .ifAvailable(
+                        pools -> pools.forEach(pool -> opened.add(pool.stats().opened())));
+        return opened.stream().anyMatch(count -> count > 0);
     }
 }

@@ -199,14 +199,14 @@ class FrameworksTest {
         Map<String, Object> first = note("a");
         notes.add(first);
         assertThat(first.get("id")).hasToString("1");
-        transaction.executeWithoutResult(_ -> List.of("b", "c").forEach(body -> batched.add(note(body))));
-        transaction.executeWithoutResult(_ -> notes.stress(2));
+        transaction.executeWithoutResult(status -> List.of("b", "c").forEach(body -> batched.add(note(body))));
+        transaction.executeWithoutResult(status -> notes.stress(2));
         transaction.executeWithoutResult(status -> {
             notes.stress(3);
             status.setRollbackOnly();
         });
         List<String> bodies = new ArrayList<>();
-        transaction.executeWithoutResult(_ -> notes.all().forEach(bodies::add));
+        transaction.executeWithoutResult(status -> notes.all().forEach(bodies::add));
         assertThat(bodies).containsExactly("a", "b!", "c");
 
         assertThat(database.upkeep(pool)).isEqualTo(before);
@@ -217,7 +217,7 @@ class FrameworksTest {
         Notes notes = notes(ExecutorType.SIMPLE);
         // With sharing, the first such query teaches the pool to keep a session after an insert.
         new TransactionTemplate(new JdbcTransactionManager(pool))
-                .executeWithoutResult(_ -> notes.addThenAskForTheId(note("first")));
+                .executeWithoutResult(status -> notes.addThenAskForTheId(note("first")));
         List<Callable<Void>> callers = new ArrayList<>();
         for (int i = 0; i < 40; i++) {
             Map<String, Object> note = note("n" + i);
@@ -237,7 +237,7 @@ class FrameworksTest {
     private Notes notes(ExecutorType executor) throws Exception {
         var factory = new SqlSessionFactoryBean();
         factory.setDataSource(pool);
-        factory.setDatabaseIdProvider(_ -> database.name());
+        factory.setDatabaseIdProvider(source -> database.name());
         var sessions = new SqlSessionTemplate(factory.getObject(), executor);
         sessions.getConfiguration().addMapper(Notes.class);
         return sessions.getMapper(Notes.class);

@@ -3,6 +3,7 @@ package dev.millpond.spring.boot4;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import dev.millpond.spring.Logged;
 import dev.millpond.spring.TestRedis;
 import dev.millpond.testkit.RedisCluster;
 import dev.millpond.testkit.RedisSentinel;
@@ -11,19 +12,18 @@ import dev.millpond.testkit.Tls;
 import io.micrometer.core.instrument.binder.MeterBinder;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.logging.Level;
-import java.util.logging.Logger;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.autoconfigure.ssl.SslAutoConfiguration;
 import org.springframework.boot.data.redis.autoconfigure.JedisClientConfigurationBuilderCustomizer;
@@ -43,18 +43,8 @@ class SpringDataRedisTest {
     @AutoClose
     private final RedisServer server = RedisServer.start();
 
-    private final Logger log = Logger.getLogger("dev.millpond.spring");
-    private final List<String> warnings = new ArrayList<>();
-
-    @BeforeEach
-    void collectWarnings() {
-        log.setFilter(entry -> {
-            if (entry.getLevel().equals(Level.WARNING)) {
-                warnings.add(entry.getMessage());
-            }
-            return false;
-        });
-    }
+    @AutoClose
+    private final Logged logged = new Logged();
 
     @Test
     void aCrowdSharesAFewConnectionsWhichCloseWithTheApplication() {
@@ -107,7 +97,8 @@ class SpringDataRedisTest {
             var container = new RedisMessageListenerContainer();
             container.setConnectionFactory(context.getBean(JedisConnectionFactory.class));
             container.afterPropertiesSet();
-            container.addMessageListener((message, _) -> heard.complete(message.getBody()), ChannelTopic.of("news"));
+            container.addMessageListener(
+                    (message, pattern) -> heard.complete(message.getBody()), ChannelTopic.of("news"));
             container.start();
             await().until(() -> template(context).convertAndSend("news", "k") == 1);
             assertThat(heard.join()).isEqualTo(KEY);
@@ -123,7 +114,7 @@ class SpringDataRedisTest {
         TestRedis.application(server)
                 .withBean(
                         JedisClientConfigurationBuilderCustomizer.class,
-                        () -> builder -> builder.customizeClient(_ -> customized.set(true)))
+                        () -> builder -> builder.customizeClient(client -> customized.set(true)))
                 .withPropertyValues(
                         "spring.data.redis.username=shop",
                         "spring.data.redis.password=secret",
@@ -138,9 +129,35 @@ class SpringDataRedisTest {
                     assertThat(server.cli("CLIENT", "LIST")).containsPattern("name=till .* db=3 .* user=shop");
                     assertThat(gauge(context, "redis-exclusive", "max")).isEqualTo(5);
                     assertThat(customized).isTrue();
-                    assertThat(warnings)
+                    assertThat(logged.warnings())
                             .anyMatch(text -> text.startsWith("spring.data.redis.jedis.pool.max-idle has no effect"));
                 });
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            timeout=0                                     | timeout               | 64
+            connect-timeout=0                             |                       | 64
+            jedis.pool.minIdle=10 jedis.pool.max-active=8 | jedis.pool.minIdle    | 8
+            jedis.pool.min-idle=100                       | jedis.pool.min-idle   | 64
+            jedis.pool.min-idle=-1 jedis.pool.max-wait=-1 |                       | 64
+            jedis.pool.max-active=-1                      | jedis.pool.max-active | 10000
+            jedis.pool.max-wait=100d password=            |                       | 64
+            """)
+    void startsOnWhatJedisStartsOn(String block, String warnedOf, int limit) {
+        TestRedis.application(server)
+                .withPropertyValues(Stream.of(block.split(" "))
+                        .map(line -> "spring.data.redis." + line)
+                        .toArray(String[]::new))
+                .run(context -> {
+                    assertRunsOnMillpond(context);
+                    assertThat(incrementWatched(context, () -> server.cli("SET", "k", "1")))
+                            .isNullOrEmpty();
+                    assertThat(gauge(context, "redis-exclusive", "max")).isEqualTo(limit);
+                });
+        assertThat(logged.warnings())
+                .hasSize(warnedOf == null ? 0 : 1)
+                .allMatch(warning -> warning.startsWith("spring.data.redis." + warnedOf + " "));
     }
 
     @Test
@@ -178,7 +195,7 @@ class SpringDataRedisTest {
                     .withPropertyValues("spring.data.redis.cluster.nodes=" + node.host() + ":" + node.port())
                     .run(context -> assertThat(template(context).opsForValue().increment("k"))
                             .isEqualTo(1));
-            assertThat(warnings).anyMatch(text -> text.startsWith("Redis stays on Jedis's connections"));
+            assertThat(logged.warnings()).anyMatch(text -> text.startsWith("Redis stays on Jedis's connections"));
         }
     }
 

@@ -16,8 +16,10 @@ import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CyclicBarrier;
@@ -37,10 +39,14 @@ import org.springframework.boot.SpringApplication;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.core.SpringVersion;
 import org.springframework.dao.DataAccessException;
+import org.springframework.dao.DataAccessResourceFailureException;
 import org.springframework.dao.DataIntegrityViolationException;
+import org.springframework.dao.TransientDataAccessResourceException;
 import org.springframework.data.domain.PageRequest;
 import org.springframework.data.domain.Sort;
+import org.springframework.jdbc.CannotGetJdbcConnectionException;
 import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.transaction.CannotCreateTransactionException;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.TransactionDefinition;
 import org.springframework.transaction.support.AbstractPlatformTransactionManager;
@@ -157,7 +163,7 @@ class ShopTest {
                 customers.saveAll(IntStream.range(0, 60)
                         .mapToObj(i -> new Customer("c" + i, "tea"))
                         .toList());
-                inTransaction(_ -> {}, () -> customers.findLockedByName("c7").name = "Zoë's");
+                inTransaction(defaults -> {}, () -> customers.findLockedByName("c7").name = "Zoë's");
                 assertThat(customers.findByName("Zoë's").version).isEqualTo(1);
                 var page = customers.findByNameContainingIgnoreCase("C", PageRequest.of(1, 10, Sort.by("id")));
                 assertThat(page.getTotalElements()).isEqualTo(59);
@@ -184,7 +190,7 @@ class ShopTest {
 
         @Test
         void anInnerTransactionOfItsOwnOutlivesTheOuterRollback() throws Throwable {
-            withoutUpkeep(() -> assertThatThrownBy(() -> inTransaction(_ -> {}, () -> {
+            withoutUpkeep(() -> assertThatThrownBy(() -> inTransaction(defaults -> {}, () -> {
                         customers.saveAndFlush(new Customer("outer"));
                         inTransaction(
                                 inner -> inner.setPropagationBehavior(TransactionDefinition.PROPAGATION_REQUIRES_NEW),
@@ -203,14 +209,14 @@ class ShopTest {
         void aNestedTransactionRollsBackAlone() throws Throwable {
             var nested = new TransactionTemplate(managerWithSavepoints());
             nested.setPropagationBehavior(TransactionDefinition.PROPAGATION_NESTED);
-            withoutUpkeep(() -> nested.executeWithoutResult(_ -> {
+            withoutUpkeep(() -> nested.executeWithoutResult(outer -> {
                 customers.saveAndFlush(new Customer("before"));
-                assertThatThrownBy(() -> nested.executeWithoutResult(_ -> {
+                assertThatThrownBy(() -> nested.executeWithoutResult(status -> {
                             insert(-1, "undone");
                             insert(-2, "before");
                         }))
                         .isInstanceOf(DataIntegrityViolationException.class);
-                nested.executeWithoutResult(_ -> insert(-3, "kept"));
+                nested.executeWithoutResult(status -> insert(-3, "kept"));
                 customers.save(new Customer("after"));
             }));
             assertThat(names()).containsExactly("after", "before", "kept");
@@ -252,6 +258,38 @@ class ShopTest {
         }
 
         @Test
+        void anExhaustedPoolGivesTheExceptionsThatHandlersKnow() throws SQLException {
+            database.upkeep(pool);
+            List<Connection> holders = new ArrayList<>();
+            try {
+                for (int i = 0; i < POOL_SIZE; i++) {
+                    holders.add(pool.getConnection());
+                    holders.getLast().setAutoCommit(false);
+                    holders.getLast()
+                            .createStatement()
+                            .execute("INSERT INTO customer VALUES (-" + i + ", '" + i + "', 0)");
+                }
+                pool.setConnectionTimeout(100);
+                assertThatThrownBy(() -> insert(-99, "late")).isInstanceOf(CannotGetJdbcConnectionException.class);
+                assertThatThrownBy(() -> new JdbcTemplate(pool).update("DELETE FROM customer"))
+                        .isInstanceOf(
+                                sharing
+                                        ? TransientDataAccessResourceException.class
+                                        : CannotGetJdbcConnectionException.class);
+                assertThatThrownBy(() -> customers.save(new Customer("late")))
+                        .isInstanceOf(
+                                sharing
+                                        ? DataAccessResourceFailureException.class
+                                        : CannotCreateTransactionException.class);
+            } finally {
+                pool.setConnectionTimeout(30_000);
+                for (Connection holder : holders) {
+                    holder.close();
+                }
+            }
+        }
+
+        @Test
         void healthFollowsTheDatabase() throws SQLException {
             database.upkeep(pool);
             assertThat(get("/actuator/health").join()).contains("\"UP\"");
@@ -275,7 +313,7 @@ class ShopTest {
             var meters = app.getBean(MeterRegistry.class);
             var usage = meters.get("hikaricp.connections.usage").tag("pool", "shop");
             long loans = usage.timer().count();
-            inTransaction(_ -> {}, () -> {
+            inTransaction(defaults -> {}, () -> {
                 customers.count();
                 for (String family : List.of("jdbc.connections.", "hikaricp.connections.")) {
                     assertThat(List.of("active", "idle", "min", "max"))
@@ -308,7 +346,7 @@ class ShopTest {
         private void inTransaction(Consumer<TransactionTemplate> options, Runnable work) {
             var template = new TransactionTemplate(app.getBean(PlatformTransactionManager.class));
             options.accept(template);
-            template.executeWithoutResult(_ -> work.run());
+            template.executeWithoutResult(status -> work.run());
         }
 
         /** JPA's transaction manager has no savepoints. Hibernate's has, and Spring 7 moved it. */
