@@ -26,6 +26,16 @@ interface Backend extends AutoCloseable {
     /** The engine beneath the pool that {@link #borrow} lends from. */
     Pool<?> engine();
 
+    /** Sets the limit on the connections that {@link #borrow} lends. */
+    default void resize(int size) {
+        engine().resize(0, size);
+    }
+
+    /** How many connections it may open beyond the pool's size. Only pipelining opens any. */
+    default int pipelinedConnections() {
+        return 0;
+    }
+
     /** Waits for a connection. */
     Borrowed borrow() throws SQLException;
 

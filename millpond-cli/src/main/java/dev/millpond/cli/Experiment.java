@@ -11,6 +11,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
 import org.HdrHistogram.ConcurrentHistogram;
 import org.HdrHistogram.Histogram;
 
@@ -29,7 +30,7 @@ final class Experiment {
 
     /** The limit that a pool of this size would come too near, if there is one. */
     Optional<Capacity> obstacleTo(int newSize) throws SQLException {
-        return backend.capacity().filter(capacity -> capacity.room() < newSize - size);
+        return backend.capacity().filter(capacity -> capacity.room() < newSize + backend.pipelinedConnections() - size);
     }
 
     /** Fails unless the server has room for a pool of this size. */
@@ -40,7 +41,7 @@ final class Experiment {
                     .formatted(
                             newSize,
                             obstacle.get().describe(),
-                            size + obstacle.get().room()));
+                            Math.max(0, size + obstacle.get().room() - backend.pipelinedConnections())));
         }
     }
 
@@ -60,7 +61,7 @@ final class Experiment {
         try {
             return measure(pool, newSize);
         } catch (RuntimeException e) {
-            throw refusal.isDone() ? new Failure("Cannot connect", refusal.join()) : e;
+            throw refusal.isDone() ? Failure.cannotConnect(refusal.join()) : e;
         } finally {
             pool.removeListener(watch);
         }
@@ -68,12 +69,14 @@ final class Experiment {
 
     private Sample measure(Pool<?> pool, int newSize) throws InterruptedException {
         boolean first = size == 0;
-        pool.resize(0, newSize);
+        backend.resize(newSize);
         pool.fill();
         size = newSize;
 
         Set<Long> connections = ConcurrentHashMap.newKeySet();
-        new Round(connection -> connection.sessionId().ifPresent(connections::add)).run(duration.dividedBy(8));
+        if (!pipelining()) {
+            new Round(connection -> connection.sessionId().ifPresent(connections::add)).run(duration.dividedBy(8));
+        }
         // The first size also pays for compiling the driver, which would make every later one look better.
         new Round(_ -> {}).run(first ? duration : duration.dividedBy(8));
 
@@ -92,6 +95,10 @@ final class Experiment {
                 round.waits.getValueAtPercentile(99.9) / 1e6);
     }
 
+    private boolean pipelining() {
+        return backend.pipelinedConnections() > 0;
+    }
+
     private interface Extra {
         void on(Backend.Borrowed connection) throws SQLException;
     }
@@ -102,6 +109,9 @@ final class Experiment {
         private final Histogram queryTimes = new ConcurrentHistogram(2);
         private final Histogram latencies = new ConcurrentHistogram(2);
         private final CountDownLatch ready = new CountDownLatch(coroutines);
+        private final CountDownLatch finished = new CountDownLatch(coroutines);
+        private final Set<Thread> callers = ConcurrentHashMap.newKeySet();
+        private volatile boolean stopped;
         private final Extra extra;
         private final CompletableFuture<Long> start = new CompletableFuture<>();
 
@@ -117,17 +127,32 @@ final class Experiment {
                 }
                 ready.await();
                 start.complete(System.nanoTime()); // Wakes all at once, where a latch would wake one after another.
+                if (pipelining()) {
+                    stopStragglers(length.multipliedBy(2));
+                }
             });
             return Duration.ofNanos(System.nanoTime() - start.join());
+        }
+
+        /** With pipelining the queue is inside the statement, so only an interrupt gets a caller out of it. */
+        private void stopStragglers(Duration patience) throws InterruptedException {
+            while (!finished.await(patience.toNanos(), TimeUnit.NANOSECONDS) && latencies.getTotalCount() == 0) {}
+            stopped = true;
+            callers.forEach(Thread::interrupt);
         }
 
         private void loop(int number, long nanos) throws InterruptedException, ExecutionException {
             ready.countDown();
             long deadline = start.get() + nanos;
+            callers.add(Thread.currentThread());
             try {
-                while (takeTurn(number, deadline)) {}
+                while (!stopped && takeTurn(number, deadline)) {}
             } catch (SQLException | RuntimeException e) {
-                throw new Failure("The query failed", e);
+                if (!stopped) {
+                    throw new Failure("The query failed", e);
+                }
+            } finally {
+                finished.countDown();
             }
         }
 

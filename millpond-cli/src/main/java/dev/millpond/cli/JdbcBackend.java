@@ -33,7 +33,7 @@ final class JdbcBackend implements Backend {
     private final List<Pool<?>> engines = new ArrayList<>();
 
     /** Logs in once outside the pool: that fails at once where a pool would retry, and later watches the limits. */
-    JdbcBackend(Workload workload, @Nullable String password) throws SQLException {
+    JdbcBackend(Workload workload, @Nullable String password, boolean pipelining) throws SQLException {
         this.workload = workload;
         this.monitor = logIn(workload.url, workload.user, password);
         this.database = Database.named(monitor.getMetaData().getDatabaseProductName());
@@ -43,6 +43,7 @@ final class JdbcBackend implements Backend {
         pool.setUsername(workload.user);
         pool.setPassword(password);
         pool.setMaximumPoolSize(1);
+        pool.setPipelining(pipelining);
         pool.setLoginTimeout(LOGIN_SECONDS);
         pool.forEachPool(engines::add);
     }
@@ -74,12 +75,15 @@ final class JdbcBackend implements Backend {
             DriverManager.setLoginTimeout(LOGIN_SECONDS);
             return DriverManager.getConnection(url, login);
         } catch (SQLException | RuntimeException e) {
-            throw new Failure("Cannot connect", e);
+            throw Failure.cannotConnect(e);
         }
     }
 
     @Override
     public void start() throws SQLException {
+        workload.require(
+                !pool.isPipelining() || !database.embedded(),
+                "Pipelining needs the --url of a PostgreSQL, MariaDB or MySQL server");
         new Experiment(this, workload).requireRoomFor(1);
         if (guarded()) {
             database.forbidWrites(pool, sql);
@@ -115,6 +119,16 @@ final class JdbcBackend implements Backend {
     @Override
     public Pool<?> engine() {
         return engines.getFirst();
+    }
+
+    @Override
+    public void resize(int size) {
+        pool.setMaximumPoolSize(size);
+    }
+
+    @Override
+    public int pipelinedConnections() {
+        return pool.isPipelining() ? pool.getReadConnections() : 0;
     }
 
     @Override

@@ -11,6 +11,12 @@ import picocli.CommandLine.ScopeType;
 @Command(
         name = "millpond",
         description = "Loads and sizes a connection pool.",
+        footerHeading = "%nExamples:%n",
+        footer = {
+            "  millpond load                 1,024 coroutines on an embedded database",
+            "  millpond size --url jdbc:postgresql://localhost/shop --user shop --ask-password",
+            "  millpond help load            the options of a command, with more examples"
+        },
         mixinStandardHelpOptions = true,
         versionProvider = Main.Version.class,
         showDefaultValues = true,
@@ -29,22 +35,23 @@ public final class Main {
     }
 
     static int run(Terminal terminal, String... args) {
-        var secrets = new Secrets(args);
+        var passwords = new Passwords(args);
         return new CommandLine(new Main())
-                .addSubcommand(new LoadCommand(terminal, secrets))
-                .addSubcommand(new SizeCommand(terminal, secrets))
+                .addSubcommand(new LoadCommand(terminal, passwords))
+                .addSubcommand(new SizeCommand(terminal, passwords))
+                .addSubcommand(new CommandLine.HelpCommand())
                 .setExpandAtFiles(false) // A parameter may well start with "@".
                 .setOut(terminal.out())
                 .setErr(terminal.err())
                 .setParameterExceptionHandler((mistake, _) -> {
-                    terminal.fail(secrets.hide(mistake.getMessage() + " (see --help)"));
+                    terminal.fail(passwords.hide(Mistakes.describe(mistake, args)));
                     return CommandLine.ExitCode.USAGE;
                 })
                 .setExecutionExceptionHandler((failure, _, _) -> {
-                    terminal.fail(secrets.hide(Failure.describe(failure)));
+                    terminal.fail(passwords.hide(Failure.describe(failure)));
                     return CommandLine.ExitCode.SOFTWARE;
                 })
-                .execute(args);
+                .execute(args.length == 0 ? new String[] {"--help"} : args);
     }
 
     static final class Version implements IVersionProvider {

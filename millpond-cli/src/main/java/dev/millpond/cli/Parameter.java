@@ -11,14 +11,28 @@ import picocli.CommandLine.TypeConversionException;
 interface Parameter {
     Object next();
 
-    /** Reads {@code 7} as a number, {@code 1..9} as a random one in that range, and the rest, {@code 007} too, as text. */
+    /**
+     * Reads {@code 7} as a number, {@code 1..9} as a random one in that range, and the rest, {@code 007} too, as text.
+     * What looks like a range in another notation is refused, since as text it would match no row and time nothing.
+     */
     final class Parser implements ITypeConverter<Parameter> {
         private static final Pattern NUMBERS = Pattern.compile("(0|-?[1-9]\\d{0,17})(?:\\.\\.(-?\\d{1,18}))?");
+        private static final Pattern NEARLY_A_RANGE = Pattern.compile(
+                "(?i)[\\[({ ]*-?\\d[\\d,_]*[km]? *(\\.{2,}[=<]?|[-:~\\u2013\\u2014\\u2026]|to) *-?\\d[\\d,_]*[km]?[\\])} ]*");
+        private static final String TEXT = "text:";
 
         @Override
         public Parameter convert(String text) {
+            if (text.startsWith(TEXT)) {
+                String rest = text.substring(TEXT.length());
+                return () -> rest;
+            }
             Matcher numbers = NUMBERS.matcher(text);
             if (!numbers.matches()) {
+                if (NEARLY_A_RANGE.matcher(text).matches()) {
+                    throw new TypeConversionException("'" + text + "' looks like a range. Write a range as 1..5000, or "
+                            + TEXT + text + " for the text itself");
+                }
                 return () -> text;
             }
             long least = Long.parseLong(numbers.group(1));

@@ -81,7 +81,7 @@ final class RedisBackend implements Backend {
         try {
             name = "Redis " + field(redis.info("server"), "redis_version");
         } catch (JedisException e) {
-            throw new Failure("Cannot connect", Failure.root(e));
+            throw Failure.cannotConnect(Failure.root(e));
         }
         try (var connection = new Held(redis.borrow())) {
             if (!words.isEmpty() && !workload.allowWrites) {

@@ -11,10 +11,17 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** {@code millpond size}: sweeps pool sizes and recommends one. */
-@Command(name = "size", description = "Finds the smallest pool that gets nearly the best rate.")
+@Command(
+        name = "size",
+        description = "Finds the smallest pool that gets nearly the best rate.",
+        footerHeading = "%nExamples:%n",
+        footer = {
+            "  millpond size --url jdbc:postgresql://localhost/shop --user shop --ask-password \\",
+            "      --query 'SELECT * FROM orders WHERE id = ?' --param 1..5000000 --svg size.svg"
+        })
 final class SizeCommand implements Callable<Integer> {
     private final Terminal terminal;
-    private final Secrets secrets;
+    private final Passwords passwords;
 
     @Mixin
     Workload workload = new Workload();
@@ -47,9 +54,9 @@ final class SizeCommand implements Callable<Integer> {
     @Nullable
     ReportFile svg;
 
-    SizeCommand(Terminal terminal, Secrets secrets) {
+    SizeCommand(Terminal terminal, Passwords passwords) {
         this.terminal = terminal;
-        this.secrets = secrets;
+        this.passwords = passwords;
     }
 
     @Override
@@ -57,7 +64,7 @@ final class SizeCommand implements Callable<Integer> {
         workload.require(disks >= 0, "--disks is " + disks + ", but must be 0 or more");
         workload.require(json == null || !json.equals(svg), "--json and --svg name the same file");
         Sizing sizing;
-        try (Backend backend = workload.connect(terminal, secrets)) {
+        try (Backend backend = workload.connect(workload.password(terminal, passwords), false)) {
             sizing = sweep(backend);
         }
         new SizingTable(terminal, sizing).print(cores, disks);

@@ -44,7 +44,8 @@ final class Workload {
             paramLabel = "<value>",
             converter = Parameter.Parser.class,
             showDefaultValue = picocli.CommandLine.Help.Visibility.NEVER,
-            description = "The value of the query's next '?': a number, text, or a range such as 1..5000 to draw from.")
+            description = "The value of the query's next '?': a number, a range such as 1..5000 to draw from, or text."
+                    + " Start with text: to keep 7 or 1-3 as text.")
     List<Parameter> parameters = new ArrayList<>();
 
     @Option(names = "--allow-writes", description = "Let the query change data.")
@@ -60,18 +61,25 @@ final class Workload {
             description = "How long to time each pool size: 500ms, 2s, 1m.")
     Duration duration = Duration.ZERO;
 
-    /** Logs in, and runs the query once to see that it works. */
-    Backend connect(Terminal terminal, Secrets secrets) throws SQLException {
-        boolean jdbc = url.startsWith("jdbc:");
-        require(jdbc || url.matches("rediss?://.*"), "--url must start with jdbc:, redis:// or rediss://");
+    /** Checks that the options fit together, and only then asks for the password. */
+    @Nullable
+    String password(Terminal terminal, Passwords passwords) {
+        require(isJdbc() || url.matches("rediss?://.*"), "--url must start with jdbc:, redis:// or rediss://");
         require(query != null || parameters.isEmpty(), "--param needs a --query");
         require(query == null || !query.isBlank(), "--query is empty");
         String password =
                 askPassword ? terminal.prompt().get() : terminal.environment().get(PASSWORD);
-        if (password != null) {
-            secrets.add(password);
-        }
-        Backend backend = jdbc ? new JdbcBackend(this, password) : new RedisBackend(this, password);
+        passwords.learnLogin(user, password);
+        return password;
+    }
+
+    boolean isJdbc() {
+        return url.startsWith("jdbc:");
+    }
+
+    /** Logs in, and runs the query once to see that it works. */
+    Backend connect(@Nullable String password, boolean pipelining) throws SQLException {
+        Backend backend = isJdbc() ? new JdbcBackend(this, password, pipelining) : new RedisBackend(this, password);
         try {
             backend.start();
             return backend;

@@ -82,6 +82,43 @@ class LoadTest {
                 .isEqualTo(server.queryLong("SELECT COUNT(*) FROM hits"));
     }
 
+    @ParameterizedTest(autoCloseArguments = false)
+    @MethodSource("servers")
+    void comparesPipeliningOnTheUsersQueryAndStillForbidsWrites(SqlServer server, String url) {
+        server.execute("DROP TABLE IF EXISTS stock", "CREATE TABLE stock (id BIGINT)", "INSERT INTO stock VALUES (1)");
+        String[] compare = {"load", "--compare-pipelining", "--pool-size=2", "--coroutines=50", "--param=1..2"};
+
+        Run run = Run.on(server, url, Run.with(compare, "--query=SELECT * FROM stock WHERE id = ?"));
+
+        assertThat(run.column(POOL_SIZE)).containsExactly(2L);
+        assertThat(run.out())
+                .containsPattern("[1-9][\\d,]*/s +[1-9][\\d,]*/s +[\\d.]+x")
+                .contains("4 connections");
+        assertThat(Run.on(server, url, Run.with(compare, "--query=DELETE FROM stock WHERE id <= ?"))
+                        .complaint())
+                .contains("--allow-writes");
+        assertThat(server.queryLong("SELECT COUNT(*) FROM stock")).isOne();
+        await().until(() -> server.sessions() == 0);
+    }
+
+    @Test
+    void aComparisonOfASlowQueryDoesNotDrainItsQueue() {
+        var server = PostgresServer.shared();
+        server.execute("DROP SEQUENCE IF EXISTS runs", "CREATE SEQUENCE runs", "GRANT ALL ON runs TO app");
+
+        Run run = Run.on(
+                server,
+                server.url(),
+                "load",
+                "--compare-pipelining",
+                "--pool-size=1",
+                "--allow-writes",
+                "--query=SELECT nextval('runs'), pg_sleep(0.05)");
+
+        assertThat(run.column(POOL_SIZE)).containsExactly(1L);
+        assertThat(server.queryLong("SELECT last_value FROM runs")).isLessThan(500);
+    }
+
     @Test
     void aUrlThatUndoesReadOnlyIsRefused() {
         var server = PostgresServer.shared();
@@ -128,7 +165,14 @@ class LoadTest {
 
         assertThat(wrongPassword.complaint())
                 .containsAnyOf("authentication failed", "Access denied")
+                .contains(Workload.PASSWORD)
                 .doesNotContain("hunter2");
+        for (String user : List.of("app", "app:hunter2", "app/hunter2")) {
+            assertThat(Run.of("load", "--url", url, "--user", user).complaint()).contains(Workload.PASSWORD);
+            assertThat(Run.in(Map.of(Workload.PASSWORD, "guess"), "", "load", "--url", url, "--user", user)
+                            .complaint())
+                    .doesNotContain("hunter2");
+        }
         assertThat(Run.on(server, url, "load", "--query=SELECT * FROM nowhere").complaint())
                 .contains("nowhere")
                 .doesNotContain("--allow-writes");
@@ -183,6 +227,10 @@ class LoadTest {
             --url=jdbc:mariadb:/oops?password=hunter2         | 1 | Cannot connect
             --url=redis://:hunter2@127.0.0.1:port             | 1 | URI
             --uri=jdbc:h2:mem:x;PASSWORD=hunter2              | 2 | Unknown option
+            --url=jdbc:mariadb:/oops?token=hunter2            | 1 | Cannot connect
+            --url=jdbc:mariadb:/app/hunter2@oops              | 1 | Cannot connect
+            --url=redis://hunter2@127.0.0.1:port              | 1 | URI
+            --compare-pipelining                              | 2 | needs the --url of a PostgreSQL
             --pool-size=2,0                                   | 2 | '0' is not a number from 1
             --coroutines=many                                 | 2 | 'many' is not a number
             --param=9..1                                      | 2 | 9..1 is empty

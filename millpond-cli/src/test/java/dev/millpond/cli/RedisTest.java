@@ -58,6 +58,13 @@ class RedisTest {
     }
 
     @Test
+    void aMissingPasswordSaysHowToGiveOne() {
+        try (var locked = RedisServer.start("--user", "default", "on", ">hunter2", "+@all", "~*")) {
+            assertThat(Run.of("load", "--url", locked.url()).complaint()).contains(Workload.PASSWORD);
+        }
+    }
+
+    @Test
     void aSweepLogsInAndStaysBelowMaxclients() {
         try (var small = RedisServer.start("--maxclients", "8", "--user", "app", "on", ">hunter2", "+@all", "~*")) {
             String[] size = {"size", "--url", small.url(), "--user=app"};
@@ -68,7 +75,7 @@ class RedisTest {
             assertThat(run.out()).contains("maxclients is 8", "The sweep stopped at");
             assertThat(small.cli("INFO", "stats")).contains("rejected_connections:0");
             assertThat(Run.in(Map.of(Workload.PASSWORD, "guess"), "", size).complaint())
-                    .contains("WRONGPASS");
+                    .contains("WRONGPASS", Workload.PASSWORD);
         }
     }
 }

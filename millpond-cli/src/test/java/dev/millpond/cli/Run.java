@@ -22,11 +22,16 @@ record Run(int exit, String out, String err) {
 
     /** Runs briefly, with {@code typed} as the answer to any prompt. */
     static Run in(Map<String, String> environment, String typed, String... args) {
+        return exactly(
+                environment, typed, List.of(args).contains("--duration") ? args : with(args, "--duration", "40ms"));
+    }
+
+    static Run exactly(Map<String, String> environment, String typed, String... args) {
         var out = new StringWriter();
         var err = new StringWriter();
         var terminal =
                 new Terminal(new PrintWriter(out, true), new PrintWriter(err, true), environment, false, () -> typed);
-        int exit = Main.run(terminal, List.of(args).contains("--duration") ? args : with(args, "--duration", "40ms"));
+        int exit = Main.run(terminal, args);
         return new Run(exit, out.toString(), err.toString());
     }
 
