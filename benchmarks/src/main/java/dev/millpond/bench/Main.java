@@ -35,7 +35,7 @@ public final class Main implements Callable<Integer> {
     @Option(
             names = {"-c", "--contenders"},
             split = ",",
-            description = "Run only the contenders whose names contain one of these, in any case.")
+            description = "Run only the contenders whose names contain one of these, or are it if it starts with =.")
     private List<String> contenders = new ArrayList<>();
 
     @Option(
@@ -188,7 +188,9 @@ public final class Main implements Callable<Integer> {
     private boolean isChosen(String contender) {
         String name = contender.toLowerCase(Locale.ROOT);
         return contenders.isEmpty()
-                || contenders.stream().anyMatch(part -> name.contains(part.toLowerCase(Locale.ROOT)));
+                || contenders.stream()
+                        .map(part -> part.toLowerCase(Locale.ROOT))
+                        .anyMatch(part -> name.contains(part) || part.equals("=" + name));
     }
 
     private static Duration seconds(double seconds) {

@@ -51,6 +51,21 @@ public record Service(String name, Callable<Running> starter) {
         return new Service(name, () -> new Running(url, () -> {}));
     }
 
+    /** Prepares a server, given its URL. */
+    @FunctionalInterface
+    public interface Preparation {
+        void run(String url) throws Exception;
+    }
+
+    /** This server with data that all contenders share, as a service of its own whose name ends in {@code label}. */
+    public Service prepared(String label, Preparation preparation) {
+        return new Service(name + "-" + label, () -> {
+            Running running = starter.call();
+            preparation.run(running.url());
+            return running;
+        });
+    }
+
     /**
      * This server half a millisecond away, as in one data centre. Every contender goes through the same relay. It is a
      * service of its own, for {@link Benchmark#needs} and {@link Trial#url}.

@@ -29,6 +29,11 @@ public final class Trial {
         return new Load(this, count);
     }
 
+    /** This trial with a short warm-up, for a second load on code that the first has warmed. */
+    public Trial warmed() {
+        return new Trial(Duration.ofMillis(500), time);
+    }
+
     /** The least time to warm up for, for contenders that do their own timing. */
     public Duration warmup() {
         return warmup;

@@ -121,11 +121,7 @@ public final class ReadSuite implements Suite {
     }
 
     private static Service withTables(Service database) {
-        return new Service(database.name() + "-read", () -> {
-            Service.Running running = database.starter().call();
-            Queries.createTables(running.url());
-            return running;
-        });
+        return database.prepared("read", Queries::createTables);
     }
 
     static Client millpond(String url) {
