@@ -2,9 +2,6 @@ package dev.millpond.redis;
 
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
-import redis.clients.jedis.CommandArguments;
-import redis.clients.jedis.Protocol;
-import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.exceptions.JedisException;
 
 /**
@@ -12,7 +9,8 @@ import redis.clients.jedis.exceptions.JedisException;
  *
  * <p>Closing the socket would not do: the server may already have popped an element for it, or may do so before it
  * notices. CLIENT UNBLOCK settles the race on the server. Either it wins and nothing was consumed, or the element is on
- * its way, and the caller gets it after all.
+ * its way, and the caller gets it after all. Connections are numbered by each server for itself, so the command goes
+ * only to the server that is known to hold this one.
  */
 final class BlockingWait {
     /** How often a waiter looks whether Sentinel has named another primary. */
@@ -31,13 +29,14 @@ final class BlockingWait {
 
     /** Returns the reply. Throws CommandNotRunException if it was called off, and anything else if that is not known. */
     @Nullable
-    Object await(long limitMillis, boolean cancellable) {
+    Object await(long blockMillis, int timeoutMillis, boolean cancellable) {
+        long limitMillis = limit(blockMillis, timeoutMillis);
         long start = System.nanoTime();
         String reason;
         while (true) {
             long left = limitMillis - millisSince(start);
             if (Thread.currentThread().isInterrupted()) {
-                reason = Wire.INTERRUPTED;
+                reason = Interrupts.REASON;
             } else if (left <= 0) {
                 reason = wire.address + " was silent for " + limitMillis + " ms";
             } else if (!node.exclusive.isCurrent(wire)) {
@@ -47,11 +46,20 @@ final class BlockingWait {
             } else {
                 continue;
             }
-            if (!cancellable || wire.id() == Wire.NO_ID || !node.exclusive.isCurrent(wire)) {
+            if (!cancellable || wire.id() == Wire.NO_ID || wire.serverId() == null || !node.exclusive.isCurrent(wire)) {
                 throw gaveUp(reason);
             }
             return settle(reason);
         }
+    }
+
+    /** A server that is still silent a whole timeout after the command's own limit is frozen. */
+    private long limit(long blockMillis, int timeoutMillis) {
+        long limit = timeoutMillis == 0
+                ? Long.MAX_VALUE
+                : Math.min(blockMillis, Long.MAX_VALUE - timeoutMillis) + timeoutMillis;
+        int configured = node.settings.config().getBlockingSocketTimeoutMillis();
+        return configured > 0 ? Math.min(limit, configured) : limit;
     }
 
     /** Whether a CLIENT UNBLOCK may still be under way, which must not hit the connection's next borrower. */
@@ -76,26 +84,19 @@ final class BlockingWait {
                 } while (!wire.awaitReply(UNBLOCK_RETRY_MILLIS));
             }
             Object reply = wire.read();
-            if (reasonToCancel != null
-                    && reply instanceof JedisDataException error
-                    && String.valueOf(error.getMessage()).startsWith("UNBLOCKED")) {
-                throw new CommandNotRunException(reasonToCancel + ", so it was called off and consumed nothing", null);
+            if (reasonToCancel != null && Wire.isError(reply, "UNBLOCKED")) {
+                throw new CommandNotRunException(
+                        reasonToCancel + ", so it was called off and consumed nothing", causeOf(reasonToCancel));
             }
             return reply;
         } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
+            Interrupts.restore(interrupted);
         }
     }
 
     private boolean unblock(String reason) {
         try {
-            var command = new CommandArguments(Protocol.Command.CLIENT)
-                    .add("UNBLOCK")
-                    .add(wire.id())
-                    .add("ERROR");
-            return Long.valueOf(1).equals(node.call(command));
+            return node.unblock(wire);
         } catch (JedisException e) {
             mayBeUnblockedLater = true;
             if (!Thread.currentThread().isInterrupted() && !wire.awaitReply(UNBLOCK_RETRY_MILLIS)) {
@@ -108,7 +109,11 @@ final class BlockingWait {
     }
 
     private OutcomeUnknownException gaveUp(String reason) {
-        return new OutcomeUnknownException("a blocking command", reason, null);
+        return new OutcomeUnknownException("a blocking command", reason, causeOf(reason));
+    }
+
+    private static @Nullable Throwable causeOf(String reason) {
+        return reason.equals(Interrupts.REASON) ? Interrupts.cause() : null;
     }
 
     private static long millisSince(long start) {

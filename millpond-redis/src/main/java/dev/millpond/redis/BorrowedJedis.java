@@ -5,9 +5,9 @@ import redis.clients.jedis.Jedis;
 import redis.clients.jedis.Pipeline;
 
 /**
- * A {@link Jedis} with a connection to itself, from {@link MillpondRedis#borrow()}. It is for one thread at a time, and
- * speaks RESP2, as Jedis's own pooled instances do. Once it is closed, it and every transaction or pipeline made from
- * it throw {@link IllegalStateException} and send nothing.
+ * A {@link Jedis} with a connection to itself, from {@link MillpondRedis#borrow()}. It speaks RESP2, as Jedis's own
+ * pooled instances do. It is for one thread at a time: a call that overlaps another thread's throws {@link
+ * IllegalStateException}. So do it and every transaction or pipeline made from it once it is closed.
  *
  * {@snippet :
  * try (BorrowedJedis jedis = redis.borrow()) {
@@ -17,13 +17,22 @@ import redis.clients.jedis.Pipeline;
  * }
  */
 public final class BorrowedJedis extends Jedis {
+    private final LeasedConnection leased;
     private @Nullable Pipeline pipelined;
 
     private int database;
 
     BorrowedJedis(LeasedConnection connection, int database) {
         super(connection);
+        this.leased = connection;
         this.database = database;
+        connection.lent = true;
+    }
+
+    @Override
+    protected void checkIsInMultiOrPipeline() {
+        super.checkIsInMultiOrPipeline();
+        leased.requireIdle();
     }
 
     /** The client's own database, until {@link #select} chooses another. */

@@ -1,8 +1,7 @@
 package dev.millpond.redis;
 
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.VarHandle;
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
@@ -14,34 +13,40 @@ final class Call {
     private static final int TAKEN = 1;
     private static final int DONE = 2;
     private static final int WITHDRAWN = 3;
-    private static final VarHandle STATE;
+    /** Not a VarHandle, each of whose call sites needs memory when it is first reached. */
+    private static final AtomicIntegerFieldUpdater<Call> STATE =
+            AtomicIntegerFieldUpdater.newUpdater(Call.class, "state");
 
-    static {
-        try {
-            STATE = MethodHandles.lookup().findVarHandle(Call.class, "state", int.class);
-        } catch (ReflectiveOperationException e) {
-            throw new LinkageError(e.toString(), e);
-        }
-    }
-
-    /** Whether the command follows an ASK redirection, and so needs ASKING just before it. */
-    private final boolean asking;
-
-    final long bytes;
     final long queuedAt = System.nanoTime();
+    /** How much of a batch it takes up: its own size, plus what its reply is expected to need. */
+    long bytes;
+    /** The next call of its batch. Linking calls, unlike listing them, cannot run out of memory. */
+    @Nullable
+    Call next;
+    /** Whether the reply is known to be a number or a status, and so cannot be large. */
+    boolean hasSmallReply;
+    /** Whether the command follows an ASK redirection, and so needs ASKING just before it. */
+    boolean asking;
+    /** The {@linkplain Wire#serverId server} that alone may get this command, or null for any. */
+    @Nullable
+    String onlyOn;
 
     private final Thread caller = Thread.currentThread();
+    private final boolean cancellable;
     private @Nullable CommandArguments command;
-    /** Published by the write of DONE. */
-    private @Nullable Object reply;
 
-    private @Nullable Wire lostOn;
+    // Published by the write of DONE.
+    private @Nullable Object reply;
+    private @Nullable Throwable loss;
+    private @Nullable Wire sentOn;
 
     private volatile int state;
+    private volatile boolean stranded;
 
-    Call(CommandArguments command, boolean asking) {
+    /** An interrupt ends the wait for a cancellable call. */
+    Call(CommandArguments command, boolean cancellable) {
         this.command = command;
-        this.asking = asking;
+        this.cancellable = cancellable;
         long size = 8L * command.size(); // About what the framing takes.
         for (int i = 0; i < command.size(); i++) {
             size += command.get(i).getRaw().length; // So a faulty argument fails its own caller, and not a batch.
@@ -49,63 +54,133 @@ final class Call {
         this.bytes = size;
     }
 
-    /** Claims the call for a lane, which must then {@link #complete} it. False if its caller has left. */
+    CommandArguments command() {
+        return Objects.requireNonNull(command);
+    }
+
+    /** Claims the call for a lane, which must then complete or lose it. False if its caller has left. */
     boolean take() {
         return STATE.compareAndSet(this, QUEUED, TAKEN);
     }
 
     void sendOn(Wire wire) {
-        if (asking) {
-            wire.sendCommand(Protocol.Command.ASKING);
+        if (onlyOn == null || onlyOn.equals(wire.serverId())) {
+            sentOn = wire;
+            if (asking) {
+                wire.sendCommand(Protocol.Command.ASKING);
+            }
+            wire.sendCommand(command());
         }
-        wire.sendCommand(Objects.requireNonNull(command));
     }
 
     @Nullable
     Object receiveFrom(Wire wire) {
+        if (sentOn == null) {
+            return new CommandNotRunException(wire.address + " leads to another server now, or will not say", null);
+        }
         if (asking) {
             wire.read();
         }
-        return wire.read();
-    }
-
-    String name() {
-        return CommandKind.word(Objects.requireNonNull(command), 0);
+        Object received = wire.read();
+        return wire.lacksResp3() ? Resp2Replies.adapt(command(), received) : received;
     }
 
     /** Hands over a reply, or an exception for the caller to throw. */
+    @SuppressWarnings("ReferenceEquality") // Threads have no other equality.
     void complete(@Nullable Object outcome) {
         reply = outcome;
         state = DONE;
+        if (caller != Thread.currentThread()) {
+            LockSupport.unpark(caller);
+        }
+    }
+
+    /** Ends the call, unless it has its reply. It allocates nothing, since the failure may be lack of memory. */
+    void lose(Throwable failure) {
+        if (state != DONE) {
+            loss = failure;
+            state = DONE;
+        }
         LockSupport.unpark(caller);
     }
 
-    /** Says that the reply went with its connection. It allocates nothing, since the failure may be lack of memory. */
-    void lose(Wire wire, Throwable failure) {
-        lostOn = wire;
-        complete(failure);
+    /** Tells the caller to keep its own time, because its lane has no carrier and cannot. */
+    void strand() {
+        if (!stranded) {
+            stranded = true;
+            LockSupport.unpark(caller);
+        }
     }
 
     boolean isWithdrawn() {
         return state == WITHDRAWN;
     }
 
-    /** Waits for the outcome. It sets no timer: the lanes keep the time, at a cost per batch instead of per call. */
+    /** Waits for the outcome. As a rule it sets no timer: the lanes keep the time, at a cost per batch and not per call. */
     @Nullable
-    Object await() {
-        while (state != DONE) {
-            if (caller.isInterrupted()) {
-                if (STATE.compareAndSet(this, QUEUED, WITHDRAWN)) {
-                    command = null; // The call stays queued until a lane drops it, but its values need not.
-                    return CommandNotRunException.interrupted();
+    Object await(long timeoutNanos) {
+        boolean interrupted = false;
+        try {
+            while (state != DONE) {
+                interrupted |= Thread.interrupted();
+                if (interrupted && cancellable) {
+                    return cancel(Math.min(Interrupts.GRACE_NANOS, timeoutNanos));
                 }
-                if (state != DONE) {
-                    return new OutcomeUnknownException(name(), Wire.INTERRUPTED, null);
+                if (stranded) {
+                    return awaitBriefly(timeoutNanos)
+                            ? outcome()
+                            : new OutcomeUnknownException(
+                                    name(), "every carrier thread was busy or pinned until the timeout", null);
                 }
-            } else {
                 LockSupport.park(this);
             }
+            return outcome();
+        } finally {
+            Interrupts.restore(interrupted);
         }
-        return lostOn != null && reply instanceof Throwable failure ? lostOn.lost(name(), failure) : reply;
+    }
+
+    /** Gives up on behalf of the caller, and returns what it gets. */
+    @Nullable
+    Object cancel(long graceNanos) {
+        if (STATE.compareAndSet(this, QUEUED, WITHDRAWN)) {
+            command = null; // The call stays queued until a lane drops it, but its values need not.
+            return CommandNotRunException.interrupted();
+        }
+        if (!CommandKind.mayWrite(command())) {
+            return CommandNotRunException.interrupted();
+        }
+        return awaitBriefly(graceNanos)
+                ? outcome()
+                : new OutcomeUnknownException(name(), Interrupts.REASON, Interrupts.cause());
+    }
+
+    private boolean awaitBriefly(long nanos) {
+        long deadline = System.nanoTime() + nanos;
+        boolean interrupted = false;
+        for (long left = nanos; state != DONE && left > 0; left = deadline - System.nanoTime()) {
+            LockSupport.parkNanos(this, left);
+            interrupted |= Thread.interrupted();
+        }
+        Interrupts.restore(interrupted);
+        return state == DONE;
+    }
+
+    /** The reply, or the exception to throw, of a call that has ended. */
+    @Nullable
+    Object outcome() {
+        if (loss == null) {
+            return reply;
+        }
+        if (sentOn == null) {
+            return new CommandNotRunException("it could not be sent: " + loss, loss);
+        }
+        return Interrupts.caused(loss) && !CommandKind.mayWrite(command())
+                ? CommandNotRunException.interrupted()
+                : sentOn.lost(name(), loss);
+    }
+
+    private String name() {
+        return CommandKind.word(command(), 0);
     }
 }

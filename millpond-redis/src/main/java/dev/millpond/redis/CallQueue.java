@@ -1,46 +1,79 @@
 package dev.millpond.redis;
 
-import dev.millpond.pool.Lease;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Queue;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
-import java.util.concurrent.ThreadFactory;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.exceptions.JedisException;
 
-/** A queue of calls and the lanes that drain it. {@link Pipeliner} gives the design and the invariants. */
+/**
+ * A queue of calls and the lanes that drain it. {@link Pipeliner} gives the design.
+ *
+ * <ol>
+ *   <li><b>A call is sent at most once.</b> A lane gets its connection first and takes calls second, so while the
+ *       server is away they stay in the queue, where they can still be withdrawn. Once taken they are never put back.
+ *   <li><b>A queued call has a lane coming</b>, the <i>collector</i>. Whoever adds a call or stops collecting does that
+ *       first and then summons one, so one of any two racers sees the other. A second collector is wasteful but safe.
+ *   <li><b>A lane ends every call that it took</b>, and gives back its connection and permit, whatever is thrown. An
+ *       error may leave the queue with no collector, which {@link #supervise} mends.
+ *   <li><b>Every wait ends.</b> A lane waits for a connection no longer than the oldest call may, and gives up on a
+ *       server that is silent for the timeout.
+ * </ol>
+ */
 final class CallQueue {
     /** A larger batch saves no more system calls, and only keeps the server and the callers from overlapping. */
-    private static final int BATCH_BYTES = 512 * 1024;
+    static final int BATCH_BYTES = 512 * 1024;
 
-    private static final int COLLECTING = 1;
-    private static final int ONE_LANE = 2;
+    /** A lane that has not begun by then may have been lost to an error. */
+    private static final long OVERDUE_NANOS = Duration.ofSeconds(1).toNanos();
 
-    /** Callers that are here now, plus withdrawn calls that are still queued. */
+    private static final AtomicReferenceFieldUpdater<CallQueue, @Nullable Lane> COLLECTOR =
+            AtomicReferenceFieldUpdater.newUpdater(CallQueue.class, Lane.class, "collector");
+
+    /** The server, as lanes see it. */
+    interface Destination {
+        /** Throws a JedisException if there is no connection to be had in that time. */
+        Link connect(Duration patience);
+
+        /** How much longer a call may stay queued. */
+        long nanosLeft(Call call, long now);
+
+        /** The error for a call whose time has run out, given the last failure to connect. */
+        JedisException expiry(@Nullable JedisException failure);
+
+        /** Hears that a withdrawn call has left its queue. */
+        void dropped();
+    }
+
+    /** A borrowed connection. */
+    interface Link {
+        /** Sends the linked calls and completes each, or throws. */
+        void exchange(Call batch);
+
+        void close();
+    }
+
+    /** The callers that chose this queue and have not left. */
     final AtomicInteger callers = new AtomicInteger();
 
     private final Queue<Call> queue = new ConcurrentLinkedQueue<>();
-    /** ONE_LANE for each running lane, plus COLLECTING. */
-    private final AtomicInteger lanes = new AtomicInteger();
+    private final Set<Lane> running = ConcurrentHashMap.newKeySet(1);
+    private final Destination destination;
+    private final Executor threads;
+    private final Semaphore permits;
+    private volatile @Nullable Lane collector;
 
-    private final Pipeliner pipeliner;
-    private final WirePool pool;
-    private final Settings settings;
-    private final long timeoutNanos;
-    private final ThreadFactory threads;
-
-    CallQueue(Pipeliner pipeliner) {
-        this.pipeliner = pipeliner;
-        this.pool = pipeliner.pool;
-        this.settings = pipeliner.settings;
-        this.timeoutNanos = settings.timeout().toNanos();
-        this.threads = Thread.ofVirtual()
-                .name(pool.name() + "-lane")
-                .inheritInheritableThreadLocals(false)
-                .factory();
+    /** A lane holds one of the permits while it has a connection. Several queues may share them. */
+    CallQueue(Destination destination, Executor threads, Semaphore permits) {
+        this.destination = destination;
+        this.threads = threads;
+        this.permits = permits;
     }
 
     void add(Call call) {
@@ -48,142 +81,167 @@ final class CallQueue {
         summon();
     }
 
-    /** Starts a lane, unless one is already collecting or all are busy. */
-    private void summon() {
-        for (int seen = lanes.get();
-                (seen & COLLECTING) == 0 && seen / ONE_LANE < settings.lanes();
-                seen = lanes.get()) {
-            if (lanes.compareAndSet(seen, seen + ONE_LANE + COLLECTING)) {
-                try {
-                    threads.newThread(this::runLane).start();
-                } catch (RuntimeException | Error e) {
-                    lanes.addAndGet(-ONE_LANE - COLLECTING);
-                    throw e;
-                }
-                return;
-            }
+    /** Makes up for a lane that an error kept from starting, and meanwhile keeps the time in its place. */
+    void supervise() {
+        Lane lane = collector;
+        if (lane != null && !lane.begun && System.nanoTime() - lane.summonedAt > OVERDUE_NANOS) {
+            COLLECTOR.compareAndSet(this, lane, null);
         }
-    }
-
-    private void release(int share) {
-        lanes.addAndGet(-share);
-        if (!queue.isEmpty()) {
+        if (collector == null && !queue.isEmpty()) {
+            expire(null);
             summon();
         }
     }
 
-    private void runLane() {
-        int held = ONE_LANE + COLLECTING;
-        try (Lease<Wire> lease = connectForQueue()) {
-            if (lease != null) {
-                Wire wire = lease.value();
-                List<Call> batch = new ArrayList<>(Math.min(callers.get(), 1024));
-                held = ONE_LANE;
-                exchange(lease, wire, batch);
-            }
-        } finally {
-            release(held);
-        }
-    }
-
-    /** Waits for a connection, failing the calls that run out of time meanwhile. Null once no call is left. */
-    private @Nullable Lease<Wire> connectForQueue() {
-        JedisException failure = null;
-        while (true) {
-            long now = System.nanoTime();
-            Call oldest;
-            while ((oldest = queue.peek()) != null && (oldest.isWithdrawn() || nanosLeft(oldest, now) <= 0)) {
-                if (takeNext()) {
-                    oldest.complete(CommandNotRunException.unreachable(
-                            pool.name() + " answered nothing for "
-                                    + settings.timeout().toMillis() + " ms. Check the server, or raise timeout.",
-                            failure));
-                }
-            }
-            if (oldest == null) {
-                return null;
-            }
+    /** For when this queue's lanes cannot run: moves the calls that are still queued, and warns the rest. */
+    void evacuateTo(CallQueue other) {
+        for (Call call; (call = queue.poll()) != null; ) {
             try {
-                return pool.borrowLive(Duration.ofNanos(nanosLeft(oldest, now)));
-            } catch (JedisException e) {
-                failure = e;
-                if (!WirePool.isTimeout(e)) {
-                    failQueued(e);
-                    return null;
+                other.queue.add(call);
+            } catch (Throwable e) {
+                if (take(call)) {
+                    call.lose(e);
+                }
+            }
+        }
+        if (!other.queue.isEmpty()) {
+            other.summon();
+        }
+        for (Lane lane : running) {
+            for (Call call = lane.batch; call != null; call = call.next) {
+                call.strand();
+            }
+        }
+    }
+
+    private void summon() {
+        if (collector == null) {
+            var lane = new Lane();
+            if (COLLECTOR.compareAndSet(this, null, lane)) {
+                try {
+                    threads.execute(lane);
+                } catch (Throwable e) {
+                    collector = null; // No call, since the stack may be full.
                 }
             }
         }
     }
 
-    private long nanosLeft(Call call, long now) {
-        return timeoutNanos - Math.min(now - call.queuedAt, now - pipeliner.lastAnswered);
+    /** Fails the calls that have run out of time, and returns the oldest of the rest. */
+    private @Nullable Call expire(@Nullable JedisException failure) {
+        long now = System.nanoTime();
+        Call oldest;
+        while ((oldest = queue.peek()) != null && (oldest.isWithdrawn() || destination.nanosLeft(oldest, now) <= 0)) {
+            fail(oldest, oldest.isWithdrawn() ? null : destination.expiry(failure));
+        }
+        return oldest;
     }
 
-    /** Spares later arrivals, or callers that retry at once would keep this lane from ever connecting again. */
-    private void failQueued(JedisException failure) {
-        long now = System.nanoTime();
-        for (Call call; (call = queue.peek()) != null && now - call.queuedAt >= 0; ) {
-            if (takeNext()) {
-                call.complete(WirePool.copy(failure));
-            }
+    private void fail(Call call, @Nullable JedisException failure) {
+        if (queue.remove(call) && take(call)) {
+            call.complete(failure);
         }
     }
 
-    /** Removes the head of the queue, and says whether its caller still wants it. */
-    private boolean takeNext() {
-        if (queue.remove().take()) {
+    /** Claims a call that was removed from the queue, and says whether its caller still wants it. */
+    private boolean take(Call call) {
+        if (call.take()) {
             return true;
         }
-        callers.decrementAndGet();
+        destination.dropped();
         return false;
     }
 
-    private void collect(List<Call> batch) {
-        pipeliner.adjustSpread();
-        long bytes = 0;
-        for (Call call; (call = queue.peek()) != null; ) {
-            bytes += call.bytes;
-            // A huge command travels alone: the server hangs up on one that passes its limits.
-            if (bytes > BATCH_BYTES && !batch.isEmpty()) {
-                break;
-            }
-            batch.add(call); // First, since it can run out of memory.
-            if (!takeNext()) {
-                batch.removeLast();
-            }
-        }
-    }
+    /** Lives for one batch. */
+    private final class Lane implements Runnable {
+        final long summonedAt = System.nanoTime();
+        volatile boolean begun;
+        volatile @Nullable Call batch;
 
-    /** Fills the batch, stops collecting, and completes every call of it, whatever is thrown. */
-    @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on what the scheduler does.
-    private void exchange(Lease<Wire> lease, Wire wire, List<Call> batch) {
-        int answered = 0;
-        try {
+        @Override
+        public void run() {
+            begun = true;
+            boolean permitted = false;
+            Link link = null;
             try {
-                collect(batch);
+                permits.acquireUninterruptibly();
+                permitted = true;
+                running.add(this);
+                link = connect();
+                if (link != null) {
+                    collect();
+                }
+                stopCollecting();
+                if (link != null && batch instanceof Call first) {
+                    link.exchange(first);
+                }
+            } catch (Throwable failure) {
+                COLLECTOR.compareAndSet(CallQueue.this, this, null);
+                for (Call call = batch; call != null; call = call.next) {
+                    call.lose(failure);
+                }
             } finally {
-                release(COLLECTING);
+                try {
+                    if (link != null) {
+                        link.close();
+                    }
+                } finally {
+                    if (permitted) {
+                        permits.release();
+                    }
+                    running.remove(this);
+                }
             }
-            for (Call call : batch) {
-                call.sendOn(wire);
-            }
-            wire.flush();
-            if (batch.size() < pipeliner.callers()) {
-                Thread.yield(); // By the time that the other callers have had a turn, the replies are often in.
-            }
-            for (Call call : batch) {
-                call.complete(call.receiveFrom(wire));
-                answered++;
-            }
-        } catch (RuntimeException | Error e) {
-            wire.disconnect(); // Even if what follows runs out of memory, nobody can read the replies that are left.
-            for (int i = answered; i < batch.size(); i++) {
-                batch.get(i).lose(wire, e);
-            }
-            lease.discard();
         }
-        if (answered > 0) {
-            pipeliner.lastAnswered = System.nanoTime();
+
+        /** Waits for a connection, failing the calls that run out of time meanwhile. Null once no call is left. */
+        private @Nullable Link connect() {
+            JedisException failure = null;
+            for (Call oldest; (oldest = expire(failure)) != null; ) {
+                try {
+                    return destination.connect(Duration.ofNanos(destination.nanosLeft(oldest, System.nanoTime())));
+                } catch (JedisException e) {
+                    failure = e;
+                    if (!WirePool.isTimeout(e)) {
+                        failQueued(e);
+                        break;
+                    }
+                }
+            }
+            return null;
+        }
+
+        /** Spares later arrivals, or callers that retry at once would keep this lane from ever connecting again. */
+        private void failQueued(JedisException failure) {
+            long now = System.nanoTime();
+            for (Call call; (call = queue.peek()) != null && now - call.queuedAt >= 0; ) {
+                fail(call, WirePool.copy(failure));
+            }
+        }
+
+        private void collect() {
+            Call last = null;
+            long bytes = 0;
+            // A huge command travels alone: the server hangs up on one that passes its limits.
+            for (Call head; (head = queue.peek()) != null && (last == null || bytes + head.bytes <= BATCH_BYTES); ) {
+                Call call = queue.poll();
+                if (call != null && take(call)) {
+                    if (last == null) {
+                        batch = call;
+                    } else {
+                        last.next = call;
+                    }
+                    last = call;
+                    bytes += call.bytes;
+                }
+            }
+        }
+
+        private void stopCollecting() {
+            COLLECTOR.compareAndSet(CallQueue.this, this, null);
+            if (!queue.isEmpty()) {
+                summon();
+            }
         }
     }
 }

@@ -26,7 +26,7 @@ final class ClusterPipeline extends AbstractPipeline {
 
     private final ClusterRouter router;
     private List<Entry> entries = new ArrayList<>();
-    /** Whether the present sync has sent anything. */
+    /** Whether the present sync has sent anything that may write. */
     private boolean sent;
 
     private boolean closed;
@@ -42,11 +42,11 @@ final class ClusterPipeline extends AbstractPipeline {
             throw new IllegalStateException("This pipeline is closed, and nothing was sent");
         }
         CommandArguments arguments = command.getArguments();
-        if (arguments.isKeyless() && ClusterRouter.FLAGS.getRequestPolicy(arguments) != RequestPolicy.DEFAULT) {
+        if (arguments.isKeyless() && CommandKind.FLAGS.getRequestPolicy(arguments) != RequestPolicy.DEFAULT) {
             throw new UnsupportedOperationException(CommandKind.word(arguments, 0)
                     + " concerns several nodes. Call it on the client, outside the pipeline.");
         }
-        var _ = router.target(arguments); // Refuses keys of several slots now, and not at sync.
+        var unused = router.target(arguments); // Refuses keys of several slots now, and not at sync.
         var response = new Response<>(command.getBuilder());
         entries.add(new Entry(arguments, response));
         return response;
@@ -59,8 +59,8 @@ final class ClusterPipeline extends AbstractPipeline {
         Map<Object, HostAndPort> bySlot = new HashMap<>();
         for (Entry entry : entries) {
             HostAndPort target =
-                    bySlot.computeIfAbsent(entry.command.getKeyHashSlots(), _ -> router.target(entry.command));
-            byNode.computeIfAbsent(target, _ -> new ArrayList<>()).add(entry);
+                    bySlot.computeIfAbsent(entry.command.getKeyHashSlots(), slots -> router.target(entry.command));
+            byNode.computeIfAbsent(target, node -> new ArrayList<>()).add(entry);
         }
         entries = new ArrayList<>();
         sent = false;
@@ -72,12 +72,9 @@ final class ClusterPipeline extends AbstractPipeline {
     }
 
     private void syncNode(HostAndPort target, List<Entry> batch) {
-        List<Object> replies;
-        try (Connection connection = router.node(target).borrow(router.settings.protocol(), () -> null)) {
-            batch.forEach(entry -> connection.sendCommand(entry.command));
-            sent = true;
-            replies = connection.getMany(batch.size());
-        }
+        boolean blocks = batch.stream().anyMatch(entry -> CommandKind.of(entry.command) != CommandKind.ORDINARY);
+        List<Object> replies = ClusterRouter.runPart(sent && !blocks, () -> exchange(target, batch));
+        sent |= batch.stream().anyMatch(entry -> CommandKind.mayWrite(entry.command));
         for (int i = 0; i < batch.size(); i++) {
             Entry entry = batch.get(i);
             entry.response.set(
@@ -85,9 +82,18 @@ final class ClusterPipeline extends AbstractPipeline {
         }
     }
 
+    private List<Object> exchange(HostAndPort target, List<Entry> batch) {
+        try (Connection connection = router.node(target).borrow(router.settings.protocol(), () -> null)) {
+            batch.forEach(entry -> connection.sendCommand(entry.command));
+            return connection.getMany(batch.size());
+        }
+    }
+
     private Object reroute(CommandArguments command) {
         try {
-            return router.executeCommand(new CommandObject<>(command, BuilderFactory.RAW_OBJECT));
+            return ClusterRouter.runPart(
+                    sent && CommandKind.of(command) == CommandKind.ORDINARY,
+                    () -> router.executeCommand(new CommandObject<>(command, BuilderFactory.RAW_OBJECT)));
         } catch (JedisDataException error) {
             return error;
         }

@@ -1,20 +1,19 @@
 package dev.millpond.redis;
 
+import static dev.millpond.redis.CommandKind.FLAGS;
+
 import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
-import redis.clients.jedis.CommandFlagsRegistry;
 import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.RedisProtocol;
-import redis.clients.jedis.StaticCommandFlagsRegistry;
 import redis.clients.jedis.exceptions.JedisAskDataException;
 import redis.clients.jedis.exceptions.JedisClusterException;
 import redis.clients.jedis.exceptions.JedisClusterOperationException;
@@ -30,8 +29,6 @@ import redis.clients.jedis.util.JedisClusterCRC16;
  * command goes out again only when it is known not to have run.
  */
 final class ClusterRouter extends Router {
-    static final CommandFlagsRegistry FLAGS = StaticCommandFlagsRegistry.registry();
-
     private static final int MAXIMUM_REDIRECTS = 16;
     /** How many timeouts a command keeps trying for after its first setback, to ride out a failover. */
     private static final int PATIENCE = 4;
@@ -44,7 +41,12 @@ final class ClusterRouter extends Router {
 
     ClusterRouter(Set<HostAndPort> seeds, Settings settings) {
         super(settings);
-        slots = new SlotMap(seeds, settings, this::retire);
+        try {
+            slots = new SlotMap(seeds, settings, background, this::retire);
+        } catch (RuntimeException | Error e) {
+            background.close();
+            throw e;
+        }
         try {
             slots.primaries().forEach(this::node);
         } catch (RuntimeException e) {
@@ -93,7 +95,7 @@ final class ClusterRouter extends Router {
                 }
                 redirect = null;
                 redirects = 0;
-                LockSupport.parkNanos(RETRY_PAUSE.toNanos());
+                Interrupts.pause(RETRY_PAUSE);
             }
         }
     }
@@ -134,15 +136,25 @@ final class ClusterRouter extends Router {
 
     private <T> T broadcast(CommandObject<T> command, List<HostAndPort> targets) {
         var results = new MultiNodeResultAggregator<T>(FLAGS.getResponsePolicy(command.getArguments()));
+        boolean begun = false;
         for (HostAndPort target : targets) {
             try {
-                results.addSuccess(target, node(target).execute(command, false));
+                results.addSuccess(target, runPart(begun, () -> node(target).execute(command, false)));
+                begun = CommandKind.mayWrite(command.getArguments());
             } catch (JedisException e) {
+                if (Interrupts.caused(e)) {
+                    throw e;
+                }
                 slots.refreshSoon();
                 results.addError(target, e);
             }
         }
         return results.getResult();
+    }
+
+    /** Once an earlier part has written, a cancellation no longer stops the rest. */
+    static <T extends @Nullable Object> T runPart(boolean begun, Supplier<T> part) {
+        return begun ? Interrupts.finish(part) : part.get();
     }
 
     /** Runs the parts of a command whose keys span slots, up to the first that fails, and joins their replies. */
@@ -154,9 +166,13 @@ final class ClusterRouter extends Router {
                 FLAGS.getResponsePolicy(parts.getFirst().getArguments()));
         results.addSuccess(route(parts.getFirst()));
         for (CommandObject<T> part : parts.subList(1, parts.size())) {
+            boolean writes = CommandKind.mayWrite(part.getArguments());
             try {
-                results.addSuccess(route(part));
+                results.addSuccess(runPart(writes, () -> route(part)));
             } catch (CommandNotRunException e) {
+                if (!writes) {
+                    throw e;
+                }
                 throw new OutcomeUnknownException(
                         "part of the " + CommandKind.word(part.getArguments(), 0), "a later slot failed", e);
             }
@@ -183,7 +199,7 @@ final class ClusterRouter extends Router {
         Node node = nodes.get(address);
         if (node == null) {
             var tcp = new Address.Tcp(address);
-            node = new Node(settings.name() + "-" + address, () -> tcp, settings, this::learnFrom);
+            node = new Node(settings.name() + "-" + address, () -> tcp, settings, background, this::learnFrom);
             nodes.put(address, node);
             announce(node);
         }
@@ -193,7 +209,7 @@ final class ClusterRouter extends Router {
     private void retire(HostAndPort address) {
         Node node = nodes.remove(address);
         if (node != null) {
-            Thread.startVirtualThread(node::close);
+            background.execute(node::close);
         }
     }
 
@@ -214,5 +230,6 @@ final class ClusterRouter extends Router {
         }
         slots.close();
         nodes.values().forEach(Node::close);
+        background.close();
     }
 }

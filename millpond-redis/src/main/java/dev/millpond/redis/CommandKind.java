@@ -3,11 +3,19 @@ package dev.millpond.redis;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import java.util.EnumMap;
+import java.util.EnumSet;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import redis.clients.jedis.Builder;
+import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.CommandFlagsRegistry;
+import redis.clients.jedis.CommandFlagsRegistry.CommandFlag;
+import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.Protocol;
+import redis.clients.jedis.StaticCommandFlagsRegistry;
 import redis.clients.jedis.exceptions.JedisException;
 
 /** What a command does to its connection. Goes by name as well as by Jedis's flag, which raw commands lack. */
@@ -33,10 +41,45 @@ enum CommandKind {
     /** Jedis's own commands, apart from those whose arguments decide. */
     private static final Map<Protocol.Command, CommandKind> KNOWN = new EnumMap<>(Protocol.Command.class);
 
+    /** Those of them that change no data. */
+    private static final Set<Protocol.Command> READS = EnumSet.noneOf(Protocol.Command.class);
+
+    static final CommandFlagsRegistry FLAGS = StaticCommandFlagsRegistry.registry();
+
     static {
         for (Protocol.Command command : Protocol.Command.values()) {
-            KNOWN.computeIfAbsent(command, _ -> byName(upperCase(command.getRaw())));
+            KNOWN.computeIfAbsent(command, known -> byName(upperCase(known.getRaw())));
+            if (isRead(new CommandArguments(command))) {
+                READS.add(command);
+            }
         }
+    }
+
+    /** False only where giving up on the reply certainly leaves no change unreported. */
+    static boolean mayWrite(CommandArguments command) {
+        return !(command.getCommand() instanceof Protocol.Command known ? READS.contains(known) : isRead(command));
+    }
+
+    private static boolean isRead(CommandArguments command) {
+        return switch (word(command, 0)) {
+            case "PING", "ECHO", "TIME", "INFO", "WAIT", "WAITAOF", "MONITOR", "SELECT", "UNWATCH", "DISCARD" -> true;
+            default -> FLAGS.getFlags(command).contains(CommandFlag.READONLY);
+        };
+    }
+
+    /** Whether the reply is a number or a status, whatever the data. */
+    static boolean hasSmallReply(CommandObject<?> command) {
+        Builder<?> decoder = command.getBuilder();
+        CommandArguments arguments = command.getArguments();
+        return decoder.equals(BuilderFactory.LONG)
+                || decoder.equals(BuilderFactory.BOOLEAN)
+                || decoder.equals(BuilderFactory.DOUBLE)
+                || (arguments.getCommand() == Protocol.Command.SET && arguments.size() == 3);
+    }
+
+    static boolean isScript(CommandArguments command) {
+        String name = word(command, 0);
+        return name.startsWith("EVAL") || name.startsWith("FCALL");
     }
 
     static CommandKind of(CommandArguments command) {

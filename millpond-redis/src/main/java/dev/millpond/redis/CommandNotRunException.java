@@ -3,7 +3,7 @@ package dev.millpond.redis;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 
-/** A command failed before it could take effect, so repeating it is safe. */
+/** A command has had no effect, so repeating it is safe. */
 public final class CommandNotRunException extends JedisConnectionException {
     private static final long serialVersionUID = 1;
 
@@ -24,6 +24,6 @@ public final class CommandNotRunException extends JedisConnectionException {
     }
 
     static CommandNotRunException interrupted() {
-        return new CommandNotRunException("the calling thread was interrupted", null);
+        return new CommandNotRunException(Interrupts.REASON, Interrupts.cause());
     }
 }

@@ -1,61 +1,76 @@
 package dev.millpond.redis;
 
-import dev.millpond.pool.Lease;
-import java.util.concurrent.atomic.AtomicInteger;
+import dev.millpond.pool.Action;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.Connection;
 import redis.clients.jedis.DefaultJedisSocketFactory;
 import redis.clients.jedis.RedisProtocol;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisDataException;
+import redis.clients.jedis.exceptions.JedisException;
 
 /**
  * One borrower's handle on an exclusive connection. Jedis's transactions, pipelines and listeners keep a reference to
  * their Connection, so each borrow gets a new one, which is dead once closed. Everything that they send passes through
  * here, which is how it knows what to clean up.
  *
- * <p>Like Jedis's own, it is for one thread at a time, except that any thread may close or disconnect it, and may
+ * <p>It is for one thread at a time, and throws where two overlap. But any thread may close or disconnect it, and may
  * change a subscription.
  */
-final class LeasedConnection extends Connection {
+@SuppressWarnings("ReferenceEquality") // Threads have no other equality.
+final class LeasedConnection extends GuardedConnection {
+    /** Whether the borrower has this handle, or a {@link BorrowedJedis} on it, and so can close it after a failure. */
+    boolean lent;
+
     private final Session session = new Session();
+    private final OwedReplies owed = new OwedReplies();
     private final Supplier<@Nullable Node> reroute;
     /** Null once closed. */
-    private final AtomicReference<@Nullable Lease<Wire>> lease;
-    /** Replies owed. A sender raises it and then looks at the lease; close does the reverse, so one sees the other. */
-    private final AtomicInteger unread = new AtomicInteger();
+    private final AtomicReference<@Nullable WireLoan> loan;
 
     private Node node;
     private volatile Wire wire;
     private volatile boolean failed;
+    private volatile @Nullable Throwable failure;
     private volatile @Nullable Subscription subscription;
+    private @Nullable Resp2Replies resp2;
     private boolean used;
+    private boolean unflushed;
     private int timeoutMillis;
     private boolean waitForEver;
-    /** The longest that the server may hold a command whose reply is owed, or zero. */
-    private long blockMillis;
-    /** The last command that is owed a reply and can take effect. Those queued in a transaction cannot. */
-    private @Nullable CommandArguments atRisk;
 
-    private boolean severalAtRisk;
-
-    LeasedConnection(Node node, RedisProtocol protocol, Supplier<@Nullable Node> reroute) {
-        this(node, node.exclusive.borrow(), protocol, reroute);
-    }
-
-    private LeasedConnection(Node node, Lease<Wire> lease, RedisProtocol protocol, Supplier<@Nullable Node> reroute) {
+    LeasedConnection(Node node, WireLoan loan, RedisProtocol protocol, Supplier<@Nullable Node> reroute) {
         // Only getHostAndPort() uses the factory, and it insists on this class.
-        super(new DefaultJedisSocketFactory(
-                lease.value().address instanceof Address.Tcp tcp ? tcp.hostAndPort() : null));
+        super(new DefaultJedisSocketFactory(loan.wire().address instanceof Address.Tcp tcp ? tcp.hostAndPort() : null));
         this.node = node;
-        this.lease = new AtomicReference<>(lease);
-        this.wire = lease.value();
+        this.loan = new AtomicReference<>(loan);
+        this.wire = loan.wire();
         this.protocol = protocol;
         this.reroute = reroute;
         this.timeoutMillis = node.settings.config().getSocketTimeoutMillis();
+    }
+
+    @Override
+    void requireIdle() {
+        checkUsable();
+        if (subscription != null) {
+            throw new IllegalStateException("This connection is subscribed, and nothing was sent. Borrow another.");
+        }
+        boolean owes = owed.count.get() > 0;
+        if ((owes || session.isInMulti()) && owed.isOfAnotherThread()) {
+            throw shared("nothing was sent");
+        }
+        if (owes && !session.isAltered()) { // After CLIENT REPLY OFF, say, they never come.
+            throw new IllegalStateException(
+                    "This connection still owes the reply to an earlier command, and nothing was sent. Borrow another.");
+        }
     }
 
     @Override
@@ -65,63 +80,105 @@ final class LeasedConnection extends Connection {
         if (kind == CommandKind.UNSUBSCRIBE && (current == null || !isConnected())) {
             return; // A listener that has already ended. The reply would go to the next command.
         }
-        checkUsable();
         if (current != null) {
+            checkUsable();
             current.send(command, kind);
             return;
         }
-        boolean first = unread.getAndIncrement() == 0;
+        boolean opening = kind == CommandKind.MULTI && !used && !lent;
+        try {
+            alone(() -> send(command, kind));
+        } catch (RuntimeException | Error e) {
+            if (opening) {
+                close(); // Jedis sends it from a transaction's constructor, so nobody gets anything to close.
+            }
+            throw e;
+        }
+    }
+
+    private @Nullable Void send(CommandArguments command, CommandKind kind) {
+        checkUsable();
+        if (kind == CommandKind.SUBSCRIBE
+                || (kind == CommandKind.MULTI && session.isInMulti() && owed.isOfAnotherThread())) {
+            requireIdle();
+        }
+        boolean first = owed.count.getAndIncrement() == 0;
         try {
             checkUsable();
-            if (first && Thread.currentThread().isInterrupted()) {
+            if (first && isCalledOff(kind)) {
+                var interrupted = CommandNotRunException.interrupted();
                 if (session.isInMulti()) {
-                    disconnect(); // Jedis now counts the transaction as over, and the server would go on queueing.
+                    // Jedis now counts the transaction as over, and the server would go on queueing.
+                    failure = interrupted;
+                    disconnect();
                 }
-                throw CommandNotRunException.interrupted();
+                throw interrupted;
             }
             if (!used) {
                 prepare();
             }
         } catch (RuntimeException e) {
-            unread.decrementAndGet();
+            owed.count.decrementAndGet();
             throw e;
         }
         if (kind == CommandKind.SUBSCRIBE) {
             var started = new Subscription(this, wire, node.settings, session.isPristine());
             session.sent(kind);
             subscription = started;
-            unread.decrementAndGet();
+            owed.count.decrementAndGet();
             started.send(command, kind);
-            return;
+            return null;
         }
-        track(command, kind);
         try {
+            owed.sent(command, kind, first, session.isInMulti() && wire.acceptsMulti() && kind != CommandKind.EXEC);
+            session.sent(kind);
+            if (resp2 != null) {
+                resp2.sent(command);
+            }
+            unflushed = true;
+            wire.owesWrite = owed.mayWrite();
             wire.sendCommand(command);
             if (kind == CommandKind.MULTI && first) {
                 wire.confirmMulti();
             }
+            return null;
         } catch (RuntimeException | Error e) {
+            failed = true;
             throw fail(e);
         }
     }
 
+    private static boolean isCalledOff(CommandKind kind) {
+        return switch (kind) {
+            case BLOCKING, WAIT, SUBSCRIBE -> Thread.currentThread().isInterrupted();
+            case DISCARD, UNWATCH -> false; // They tidy up after a cancellation.
+            default -> Interrupts.isCancelled();
+        };
+    }
+
     /** Until the first command there is no session to lose, so a dead connection can be exchanged. */
     private void prepare() {
-        Lease<Wire> held = heldLease();
+        WireLoan held = heldLoan();
         if (!node.exclusive.isLive(wire)) {
             failed = true; // Until there is a replacement.
-            node.exclusive.replace(held);
+            try {
+                node.exclusive.replace(held);
+            } catch (JedisException e) {
+                failure = e;
+                throw e;
+            }
             adopt(held, held);
             failed = false;
         }
         wire.speak(protocol);
+        resp2 = protocol == RedisProtocol.RESP3 && wire.lacksResp3() ? new Resp2Replies() : null;
         used = true;
     }
 
     /** Gives a subscription a new connection in place of its dead one. */
-    Wire reconnect(JedisConnectionException cause) {
-        node.onFailure.accept(cause);
-        Lease<Wire> dead = heldLease();
+    Wire reconnect(JedisException cause) {
+        node.failed(cause);
+        WireLoan dead = heldLoan();
         dead.discard();
         Node next = reroute.get();
         node = next == null ? node : next;
@@ -131,49 +188,49 @@ final class LeasedConnection extends Connection {
     }
 
     /** Gives the new connection straight back if another thread closed this handle during the wait for it. */
-    private void adopt(Lease<Wire> old, Lease<Wire> fresh) {
-        wire = fresh.value();
-        if (!lease.compareAndSet(old, fresh)) {
-            fresh.close();
+    private void adopt(WireLoan old, WireLoan fresh) {
+        wire = fresh.wire();
+        if (!loan.compareAndSet(old, fresh)) {
+            fresh.end();
             throw returned();
         }
     }
 
-    private void track(CommandArguments command, CommandKind kind) {
-        boolean queued = session.isInMulti() && wire.acceptsMulti() && kind != CommandKind.EXEC;
-        if (!queued && kind != CommandKind.MULTI && kind != CommandKind.WATCH) {
-            severalAtRisk = atRisk != null;
-            atRisk = command;
-        }
-        if (!queued && (kind == CommandKind.BLOCKING || kind == CommandKind.WAIT)) {
-            blockMillis = Math.max(blockMillis, CommandKind.blockMillis(command));
-        }
-        session.sent(kind);
-    }
-
     @Override
-    protected void flush() {
-        if (subscription == null && unread.get() > 0) {
-            checkUsable();
+    void beginReading(int replies) {
+        checkUsable();
+        requireListener();
+        if (owed.mayCross(replies)) {
+            disconnect();
+            throw shared("it is now closed. Their commands may have run");
+        }
+        if (unflushed) {
             try {
+                unflushed = false;
                 wire.setSoTimeout(timeoutMillis);
                 wire.flush();
-
             } catch (RuntimeException | Error e) {
+                failed = true;
                 throw fail(e);
             }
         }
     }
 
+    private void requireListener() {
+        if (subscription instanceof Subscription current && current.listener != Thread.currentThread()) {
+            throw shared("only that thread can read from it");
+        }
+    }
+
     @Override
-    protected @Nullable Object readProtocolWithCheckingBroken() {
+    @Nullable
+    Object next(boolean direct) {
         checkUsable();
         Subscription current = subscription;
-        Object reply = current != null ? nextMessage(current) : nextReply();
+        Object reply = current != null ? nextMessage(current) : nextReply(direct);
         if (reply instanceof JedisDataException error) {
             session.receivedError();
-            node.onFailure.accept(error);
-            throw error;
+            node.failed(error);
         }
         return reply;
     }
@@ -186,17 +243,20 @@ final class LeasedConnection extends Connection {
             }
             return message;
         } catch (RuntimeException | Error e) {
+            failed = true;
+            failure = e;
             disconnect();
             throw e;
         }
     }
 
-    private @Nullable Object nextReply() {
-        Object reply;
+    private @Nullable Object nextReply(boolean direct) {
+        BlockingWait wait = null;
         try {
-            if (blockMillis > 0) {
-                var wait = new BlockingWait(node, wire);
-                reply = wait.await(blockingLimit(), unread.get() == 1);
+            Object reply;
+            if (owed.blockMillis() > 0) {
+                wait = new BlockingWait(node, wire);
+                reply = wait.await(owed.blockMillis(), timeoutMillis, owed.count.get() == 1);
                 if (wait.mayBeUnblockedLater()) {
                     session.sent(CommandKind.ALTERING);
                 }
@@ -205,43 +265,28 @@ final class LeasedConnection extends Connection {
                         waitForEver ? node.settings.config().getBlockingSocketTimeoutMillis() : timeoutMillis);
                 reply = wire.read();
             }
+            return received(reply);
         } catch (RuntimeException | Error e) {
+            if (direct && e instanceof CommandNotRunException && wait != null && !wait.mayBeUnblockedLater()) {
+                received(null); // It was called off in good order, so its borrower can still tidy up.
+                throw e;
+            }
+            failed = true;
             throw fail(e);
         }
-        if (unread.updateAndGet(owed -> Math.max(0, owed - 1)) == 0) { // MONITOR's lines are not owed.
-            blockMillis = 0;
-            atRisk = null;
-        }
-        return reply;
     }
 
-    /** A server that is still silent a whole timeout after the command's own limit is frozen. */
-    private long blockingLimit() {
-        long limit = timeoutMillis == 0
-                ? Long.MAX_VALUE
-                : Math.min(blockMillis, Long.MAX_VALUE - timeoutMillis) + timeoutMillis;
-        int configured = node.settings.config().getBlockingSocketTimeoutMillis();
-        return configured > 0 ? Math.min(limit, configured) : limit;
+    private @Nullable Object received(@Nullable Object reply) {
+        owed.received();
+        return resp2 == null ? reply : resp2.received(reply);
     }
 
-    private JedisConnectionException fail(Throwable failure) {
+    private JedisConnectionException fail(Throwable cause) {
         disconnect();
-        JedisConnectionException explained = explain(failure);
-        node.onFailure.accept(explained);
+        JedisConnectionException explained = owed.lost(wire, cause);
+        failure = explained;
+        node.failed(explained);
         return explained;
-    }
-
-    private JedisConnectionException explain(Throwable failure) {
-        if ((failure instanceof CommandNotRunException && !severalAtRisk)
-                || failure instanceof OutcomeUnknownException) {
-            return (JedisConnectionException) failure;
-        }
-        if (atRisk == null) {
-            return new CommandNotRunException(
-                    "the transaction ended before EXEC, because " + wire.diagnose(failure), failure);
-        }
-        String last = CommandKind.word(atRisk, 0);
-        return wire.lost(severalAtRisk ? "each command up to " + last : last, failure);
     }
 
     /** Whether a subscription should go on: nobody has closed this connection or the client. */
@@ -254,15 +299,16 @@ final class LeasedConnection extends Connection {
     }
 
     private void checkUsable() {
-        heldLease();
+        heldLoan();
         if (failed) {
             throw new JedisConnectionException(
-                    "This connection has failed, and its database, WATCH and MULTI went with it. Close it and borrow another.");
+                    "This connection has failed, and its database, WATCH and MULTI went with it. Close it and borrow another.",
+                    failure);
         }
     }
 
-    private Lease<Wire> heldLease() {
-        Lease<Wire> held = lease.get();
+    private WireLoan heldLoan() {
+        WireLoan held = loan.get();
         if (held == null) {
             throw returned();
         }
@@ -276,27 +322,30 @@ final class LeasedConnection extends Connection {
 
     @Override
     public void close() {
-        Lease<Wire> held = lease.getAndSet(null);
+        WireLoan held = loan.getAndSet(null);
         if (held == null) {
             return;
         }
-        if (unread.get() > 0 || failed || session.isAltered()) {
-            held.discard();
-            return;
-        }
-        wire.setSoTimeout(node.settings.config().getSocketTimeoutMillis());
-        if (session.isPristine()) {
-            held.close();
-        } else {
-            int database = node.settings.config().getDatabase();
-            held.closeAfter(returned -> session.undo(returned, database));
+        boolean sound = false;
+        Action<Wire> cleanUp = null;
+        try {
+            if (owed.count.get() == 0 && !failed && !session.isAltered()) {
+                wire.setSoTimeout(node.settings.config().getSocketTimeoutMillis());
+                if (!session.isPristine()) {
+                    int database = node.settings.config().getDatabase();
+                    cleanUp = returned -> session.undo(returned, database);
+                }
+                sound = true;
+            }
+        } finally {
+            held.end(sound, cleanUp);
         }
     }
 
     @Override
     public void disconnect() {
-        failed = true; // Before the look at the lease, so that a racing close() discards.
-        if (lease.get() != null) {
+        failed = true; // Before the look at the loan, so that a racing close() discards.
+        if (loan.get() != null) {
             wire.disconnect();
         }
     }
@@ -313,7 +362,7 @@ final class LeasedConnection extends Connection {
 
     @Override
     public boolean isConnected() {
-        return !failed && lease.get() != null;
+        return !failed && loan.get() != null;
     }
 
     @Override
@@ -338,6 +387,7 @@ final class LeasedConnection extends Connection {
 
     @Override
     public void setTimeoutInfinite() {
+        requireListener(); // A listener calls this before it subscribes.
         waitForEver = true;
     }
 

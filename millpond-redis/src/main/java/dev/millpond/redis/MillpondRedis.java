@@ -29,13 +29,15 @@ import redis.clients.jedis.util.SafeEncoder;
  * }
  *
  * <p>A command that fails for want of a working connection throws {@link CommandNotRunException} or {@link
- * OutcomeUnknownException}. So does one whose thread is interrupted, and the interrupt stays set.
+ * OutcomeUnknownException}. An interrupt ends any call on a virtual thread, but on a platform thread only a blocking
+ * command, a subscription or the wait to borrow. The exception then has an {@link InterruptedException} as its cause,
+ * and the interrupt stays set.
  */
 public sealed class MillpondRedis extends UnifiedJedis permits ClusterRedis {
     private final Router router;
 
     MillpondRedis(Router router) {
-        super(router, router, router.settings.config(), null);
+        super(router, router, router.settings.decoding(), null);
         this.router = router;
     }
 
@@ -74,9 +76,13 @@ public sealed class MillpondRedis extends UnifiedJedis permits ClusterRedis {
     }
 
     private BorrowedJedis lend(byte @Nullable [] key) {
-        return new BorrowedJedis(
-                router.borrow(key, RedisProtocol.RESP2),
-                router.settings.config().getDatabase());
+        LeasedConnection connection = router.borrow(key, RedisProtocol.RESP2);
+        try {
+            return new BorrowedJedis(connection, router.settings.config().getDatabase());
+        } catch (Error e) {
+            connection.close();
+            throw e;
+        }
     }
 
     /** Opens every exclusive connection now, on each primary, and waits for that. */
@@ -113,7 +119,7 @@ public sealed class MillpondRedis extends UnifiedJedis permits ClusterRedis {
             throw new IllegalArgumentException(
                     "Jedis's cluster client runs only on its own executor. Use this client in its place: it is a UnifiedJedis.");
         }
-        builder.clientConfig(router.settings.config());
+        builder.clientConfig(router.settings.decoding());
         builder.connectionProvider(router);
         builder.commandExecutor(new AttachedExecutor(router));
         return builder;

@@ -20,6 +20,7 @@ import redis.clients.jedis.JedisClientConfig;
 import redis.clients.jedis.Protocol;
 import redis.clients.jedis.RedisCredentials;
 import redis.clients.jedis.RedisProtocol;
+import redis.clients.jedis.exceptions.JedisException;
 
 /**
  * Configures a {@link MillpondRedis}. Where two calls set the same thing, the later one wins.
@@ -45,7 +46,7 @@ public final class MillpondRedisBuilder {
     private int maximumSize = 64;
     private Duration borrowTimeout = Duration.ofSeconds(10);
     private Duration heartbeat = Duration.ofSeconds(5);
-    private Consumer<PoolBuilder<?>> poolTuning = _ -> {};
+    private Consumer<PoolBuilder<?>> poolTuning = pool -> {};
     private Consumer<SubscriptionGap> gapListener = MillpondRedisBuilder::logGap;
 
     MillpondRedisBuilder() {}
@@ -53,7 +54,8 @@ public final class MillpondRedisBuilder {
     /**
      * Takes the server, and any login, database and protocol, from {@code
      * redis://[[user]:password@]host[:port][/database]}, {@code rediss://...} for TLS, or {@code
-     * unix://[[user]:password@]/path}. Any of them may end in {@code ?protocol=2} or {@code ?db=3}.
+     * unix://[[user]:password@]/path}. Any of them may end in {@code ?protocol=2} or {@code ?db=3}. Options that
+     * other clients know are ignored, with a warning.
      */
     public MillpondRedisBuilder uri(String uri) {
         RedisUri.apply(uri, this);
@@ -90,7 +92,7 @@ public final class MillpondRedisBuilder {
     /** As {@link #sentinel(String, Set)}, with a login or other settings for the connections to the Sentinels. */
     public MillpondRedisBuilder sentinel(String group, Set<HostAndPort> sentinels, JedisClientConfig sentinelConfig) {
         requireNonNull(sentinelConfig, "sentinelConfig");
-        return sentinel(group, sentinels, (Settings _) -> sentinelConfig);
+        return sentinel(group, sentinels, (Settings settings) -> sentinelConfig);
     }
 
     private MillpondRedisBuilder sentinel(
@@ -159,7 +161,7 @@ public final class MillpondRedisBuilder {
         return this;
     }
 
-    /** The default is RESP3, which needs Redis 6. A {@link BorrowedJedis} speaks RESP2 either way. */
+    /** The default is RESP3 where the server has it. A {@link BorrowedJedis} speaks RESP2 either way. */
     public MillpondRedisBuilder protocol(RedisProtocol protocol) {
         config.protocol(requireNonNull(protocol, "protocol"));
         return this;
@@ -208,7 +210,7 @@ public final class MillpondRedisBuilder {
         return this;
     }
 
-    /** How many connections to each server carry batches; two more serve lone callers. The default is 4. */
+    /** How many connections to each server carry batches for virtual threads. As many may serve platform threads, as many large values, and two more lone callers. The default is 4. */
     public MillpondRedisBuilder lanes(int count) {
         check(count >= 1 && count <= 1024, "lanes must be from 1 to 1024, not " + count);
         lanes = count;
@@ -250,12 +252,9 @@ public final class MillpondRedisBuilder {
         if (protocol == null) {
             protocol = given.isAutoNegotiateProtocol() ? RedisProtocol.RESP3 : RedisProtocol.RESP2;
         }
-        return topology.apply(new Settings(
+        var settings = new Settings(
                 name != null ? name : "redis-" + unnamed.incrementAndGet(),
-                DefaultJedisClientConfig.builder()
-                        .from(given)
-                        .protocol(protocol)
-                        .build(),
+                given,
                 protocol,
                 lanes,
                 maximumPending,
@@ -263,7 +262,15 @@ public final class MillpondRedisBuilder {
                 borrowTimeout,
                 heartbeat,
                 poolTuning,
-                gapListener));
+                gapListener);
+        try {
+            return topology.apply(settings);
+        } catch (JedisException e) {
+            if (Interrupts.isCancelled()) {
+                throw CommandNotRunException.interrupted(); // Discovery hides why it failed.
+            }
+            throw e;
+        }
     }
 
     private static Function<Settings, MillpondRedis> standalone(Address address) {

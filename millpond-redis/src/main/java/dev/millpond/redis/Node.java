@@ -1,9 +1,10 @@
 package dev.millpond.redis;
 
-import dev.millpond.pool.Lease;
 import dev.millpond.pool.Pool;
+import dev.millpond.pool.internal.Background;
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -24,55 +25,86 @@ final class Node implements AutoCloseable {
     /** Writing to a real replica must not turn into a storm of logins. */
     private static final long RECONNECT_PACE_NANOS = Duration.ofMillis(100).toNanos();
 
+    private static final Duration LOADING_PAUSE = Duration.ofMillis(50);
+    private static final long LOADING_LATELY_NANOS = Duration.ofSeconds(1).toNanos();
+
     final Settings settings;
     final WirePool shared;
     final WirePool exclusive;
-    /** Hears of the failures of exclusive connections, which do not pass through the router. */
-    final Consumer<JedisException> onFailure;
 
+    private final Consumer<JedisException> onFailure;
     private final Pipeliner pipeliner;
     private final AtomicLong lastReconnect = new AtomicLong(System.nanoTime() - RECONNECT_PACE_NANOS);
+    /** When the server last said, and not through a script, that it is loading its data. */
+    private volatile long loadingAt = System.nanoTime() - LOADING_LATELY_NANOS;
 
-    Node(String name, Supplier<Address> address, Settings settings, Consumer<JedisException> onFailure) {
+    /** {@code onFailure} hears of the failures of exclusive connections, which do not pass through the router. */
+    Node(
+            String name,
+            Supplier<Address> address,
+            Settings settings,
+            Background background,
+            Consumer<JedisException> onFailure) {
         this.settings = settings;
         this.onFailure = onFailure;
-        var sharedConnector = new Connector(settings.config(), settings.protocol());
-        var exclusiveConnector = new Connector(settings.config(), RedisProtocol.RESP2);
-        shared = new WirePool(
-                name + "-shared",
-                address,
-                settings,
-                Pool.builder(() -> sharedConnector.open(address.get(), this::reconnect))
-                        .maximumSize(settings.lanes() + Pipeliner.LONE_CALLERS),
-                _ -> {});
+        var connector = new Connector(settings.config(), settings.protocol());
         exclusive = new WirePool(
                 name + "-exclusive",
                 address,
                 settings,
-                Pool.builder(() -> identified(exclusiveConnector.open(address.get(), this::reconnect)))
+                Pool.builder(() -> connector.open(address.get(), Node::examine).serve(this::reconnect))
                         .maximumSize(settings.maximumSize())
                         .borrowTimeout(settings.borrowTimeout()),
-                settings.poolTuning());
-        pipeliner = new Pipeliner(shared, settings);
+                true);
+        shared = new WirePool(
+                name + "-shared",
+                address,
+                settings,
+                Pool.builder(() -> connector.open(address.get()).serve(this::reconnect))
+                        .maximumSize(Pipeliner.connections(settings)),
+                false);
+        pipeliner = new Pipeliner(shared, settings, background);
     }
 
-    private static Wire identified(Wire wire) {
-        try {
-            wire.identify();
-            return wire;
-        } catch (RuntimeException e) {
-            wire.close();
-            throw e;
+    /** A transaction or pipeline cannot be sent again, so its borrower waits until the server has loaded its data. */
+    private static void examine(Wire wire) {
+        if (wire.ask(Protocol.Command.PING) instanceof JedisDataException error && isLoading(error)) {
+            throw error;
+        }
+        wire.identify();
+    }
+
+    /** Runs a command on the kind of connection that it needs, waiting up to the timeout for a server that is loading. */
+    <T> T execute(CommandObject<T> command, boolean asking) {
+        Long firstRefusal = null;
+        while (true) {
+            try {
+                return executeOnce(command, asking);
+            } catch (JedisDataException e) {
+                if (!isLoading(e) || !believesLoading(command.getArguments())) {
+                    throw e;
+                }
+                firstRefusal = firstRefusal == null ? System.nanoTime() : firstRefusal;
+                if (System.nanoTime() - firstRefusal >= settings.timeout().toNanos()) {
+                    throw CommandNotRunException.unreachable(
+                            shared.name() + " was still loading its data after "
+                                    + settings.timeout().toMillis() + " ms. Try later, or raise timeout.",
+                            e);
+                }
+                Interrupts.pause(LOADING_PAUSE);
+            }
         }
     }
 
-    /** Runs a command on the kind of connection that it needs. */
-    <T> T execute(CommandObject<T> command, boolean asking) {
+    private <T> T executeOnce(CommandObject<T> command, boolean asking) {
         CommandArguments arguments = command.getArguments();
         CommandKind kind = CommandKind.of(arguments);
         switch (kind) {
             case ORDINARY -> {
-                return command.getBuilder().build(pipeliner.call(arguments, asking));
+                var call = new Call(arguments, Thread.currentThread().isVirtual());
+                call.asking = asking;
+                call.hasSmallReply = CommandKind.hasSmallReply(command);
+                return command.getBuilder().build(pipeliner.run(call));
             }
             case BLOCKING -> {
                 try (Connection connection = borrow(settings.protocol(), () -> null)) {
@@ -86,35 +118,87 @@ final class Node implements AutoCloseable {
         }
     }
 
-    /** Runs an ordinary command. */
-    @Nullable
-    Object call(CommandArguments command) {
-        return pipeliner.call(command, false);
+    static boolean isLoading(JedisException failure) {
+        return Wire.isError(failure, "LOADING ");
+    }
+
+    /** A script can end in any error after it has written, so its word alone does not show that it was refused. */
+    private boolean believesLoading(CommandArguments refused) {
+        if (CommandKind.isScript(refused)) {
+            if (System.nanoTime() - loadingAt < LOADING_LATELY_NANOS) {
+                return true;
+            }
+            try {
+                Interrupts.finish(() -> pipeliner.run(new Call(new CommandArguments(Protocol.Command.PING), false)));
+                return false;
+            } catch (JedisException e) {
+                if (!isLoading(e)) {
+                    return false;
+                }
+            }
+        }
+        loadingAt = System.nanoTime();
+        return true;
+    }
+
+    /** Ends the blocking command of that connection, and says whether it had one. It is sent to no other server. */
+    boolean unblock(Wire blocked) {
+        var command = new CommandArguments(Protocol.Command.CLIENT)
+                .add("UNBLOCK")
+                .add(blocked.id())
+                .add("ERROR");
+        var call = new Call(command, false);
+        call.onlyOn = Objects.requireNonNull(blocked.serverId());
+        call.hasSmallReply = true;
+        return Long.valueOf(1).equals(pipeliner.run(call));
+    }
+
+    /** Hears of a failure or an error reply on an exclusive connection. */
+    void failed(JedisException failure) {
+        if (isLoading(failure)) {
+            evict(List.of(exclusive.pool)); // Their successors wait for the data.
+        }
+        onFailure.accept(failure);
     }
 
     /** Lends an exclusive connection. A subscription that loses it asks {@code reroute} where to go; null means nowhere. */
     LeasedConnection borrow(RedisProtocol protocol, Supplier<@Nullable Node> reroute) {
+        WireLoan loan;
         try {
-            return new LeasedConnection(this, protocol, reroute);
+            loan = exclusive.borrow();
         } catch (JedisException e) {
-            onFailure.accept(e);
+            failed(e);
+            throw e;
+        }
+        try {
+            return new LeasedConnection(this, loan, protocol, reroute);
+        } catch (Error e) {
+            loan.end(true, null);
             throw e;
         }
     }
 
     /** Jedis remembers prepared field sets in the Connection, so it must see the one that outlives the call. */
     private <T> T runOnWire(CommandObject<T> command) {
-        try (Lease<Wire> lease = exclusive.borrowLive(settings.borrowTimeout())) {
-            Wire wire = lease.value();
-            try {
-                wire.speak(settings.protocol());
-                return wire.executeCommand(command);
-            } catch (JedisDataException e) {
-                throw e;
-            } catch (RuntimeException | Error e) {
-                lease.discard();
-                throw wire.lost("HIMPORT", e);
-            }
+        if (Interrupts.isCancelled()) {
+            throw CommandNotRunException.interrupted();
+        }
+        WireLoan loan = exclusive.borrowLive(settings.borrowTimeout());
+        boolean sound = false;
+        try {
+            Wire wire = loan.wire();
+            wire.owesWrite = true;
+            wire.speak(settings.protocol());
+            T result = wire.executeCommand(command);
+            sound = true;
+            return result;
+        } catch (JedisDataException e) {
+            sound = true;
+            throw e;
+        } catch (RuntimeException | Error e) {
+            throw loan.wire().lost("HIMPORT", e);
+        } finally {
+            loan.end(sound, null);
         }
     }
 
@@ -124,10 +208,14 @@ final class Node implements AutoCloseable {
 
     /** Replaces every connection: the server behind them is frozen or demoted, and the address may lead elsewhere now. */
     private void reconnect() {
+        evict(pools());
+    }
+
+    private void evict(List<Pool<?>> stale) {
         long now = System.nanoTime();
         long last = lastReconnect.get();
         if (now - last >= RECONNECT_PACE_NANOS && lastReconnect.compareAndSet(last, now)) {
-            pools().forEach(Pool::evictAll);
+            stale.forEach(Pool::evictAll);
         }
     }
 

@@ -1,9 +1,13 @@
 package dev.millpond.redis;
 
-import dev.millpond.pool.Lease;
-import java.util.Arrays;
+import dev.millpond.pool.internal.Background;
+import dev.millpond.redis.CallQueue.Link;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.exceptions.JedisException;
 
 /**
@@ -11,83 +15,94 @@ import redis.clients.jedis.exceptions.JedisException;
  *
  * <h2>Design</h2>
  *
- * Callers join a queue and park. A <i>lane</i> is a virtual thread that lives for one batch: it borrows a connection,
+ * Callers join a {@link CallQueue} and park. A <i>lane</i> is a task that lives for one batch: it borrows a connection,
  * takes what is queued, sends it in one write, hands each caller its reply, and returns the connection. Several lanes
- * run at once, so the server works on one batch while the callers of another wake. Nothing waits on a timer: a new lane
- * is scheduled behind the callers that are already runnable, so batches grow with the load by themselves. With hardly
- * any company there is nothing to batch, and a caller makes the same exchange on its own thread.
+ * run at once, so the server works on one batch while the callers of another wake. Nothing waits on a timer: calls
+ * gather while the next lane starts, so batches grow with the load by themselves. With hardly any company there is
+ * nothing to batch, and a caller makes the same exchange on its own thread.
  *
- * <p>A crowd is split over several {@link CallQueue}s by thread id. One lane then wakes the same callers every time, and
- * they mostly stay on its core; through a single queue they would all pass from one core's cache to another's.
+ * <p>There are three kinds of lane. The pool has room for all of them at once, so none can hold up another.
  *
- * <p>The invariants:
+ * <ul>
+ *   <li><b>Virtual lanes</b> serve virtual threads, and wake them without a system call. A crowd is split over several
+ *       queues by thread id. One lane then wakes the same callers every time, and they mostly stay on its core.
+ *   <li><b>Platform lanes</b> need no carrier. They serve platform threads, and virtual threads too whenever those may
+ *       be pinning every carrier: while the {@link Watchdog} says so, and always before Java 24, where any monitor pins.
+ *   <li><b>Lanes for large values</b> carry what would keep a whole batch waiting. {@link ReplySizes} predicts it.
+ * </ul>
  *
- * <ol>
- *   <li><b>A connection in the pool owes no reply.</b> An exchange reads every reply, whether or not its caller still
- *       waits, or else discards the connection. So replies cannot cross, and a connection that died while idle is found
- *       out by a look at the socket before anything is sent.
- *   <li><b>A call is sent at most once.</b> A lane gets its connection first and takes calls second, so while the
- *       server is away they stay in the queue, where they can still be withdrawn. Once taken they are never put back.
- *   <li><b>At most one lane is collecting</b>, that is, on its way to a given queue. It is the queue's only consumer.
- *   <li><b>A queued call has a lane coming</b>, or all lanes are busy. Whoever adds a call, stops collecting or ends a
- *       lane does that first and then summons one, so one of any two racers sees the other.
- *   <li><b>Every wait ends.</b> A lane waits for a connection no longer than the oldest call may, and gives up on a
- *       server that is silent for the timeout. A queued call expires after that much time without any batch being
- *       answered, so a long queue that moves is not mistaken for a stalled one.
- * </ol>
- *
- * <p>A writer and a reader thread on each connection would keep more in flight, but that connection is never at rest:
- * it cannot be checked before use or left to the pool, and a failure puts more calls in doubt.
+ * <p><b>A connection in the pool owes no reply.</b> An exchange reads every reply, whether or not its caller still
+ * waits, or else the connection is discarded. So replies cannot cross, and a connection that died while idle is found
+ * out by a look at the socket before anything is sent. A writer and a reader thread on each connection would keep more
+ * in flight, but that connection is never at rest: it cannot be checked before use or left to the pool, and a failure
+ * puts more calls in doubt.
  */
-final class Pipeliner {
+final class Pipeliner implements CallQueue.Destination {
     /** Up to this many callers at once do their own I/O. */
     static final int LONE_CALLERS = 2;
 
     /** With fewer callers than this to a queue, larger batches are worth more than staying on one core. */
     private static final int CROWD = 128;
 
-    final WirePool pool;
-    final Settings settings;
-    /** When a batch was last answered. */
-    volatile long lastAnswered = System.nanoTime();
+    private static final boolean MONITORS_PIN = Runtime.version().feature() < 24;
 
-    private final CallQueue[] queues;
-    /** How many of the queues new calls are spread over. */
+    private final WirePool pool;
+    private final Settings settings;
+    private final long timeoutNanos;
+    private final ReplySizes sizes = new ReplySizes();
+    private final List<CallQueue> virtual;
+    private final CallQueue platform;
+    private final CallQueue large;
+    private final Watchdog watchdog;
+    /** Calls whose callers have left, and which are still queued. */
+    private final AtomicInteger withdrawn = new AtomicInteger();
+
+    /** How many of the virtual queues new calls are spread over. */
     private volatile int spread = 1;
+    /** When a batch was last answered. */
+    private volatile long lastAnswered = System.nanoTime();
 
-    Pipeliner(WirePool pool, Settings settings) {
+    Pipeliner(WirePool pool, Settings settings, Background background) {
         this.pool = pool;
         this.settings = settings;
-        this.queues = new CallQueue[settings.lanes()];
-        Arrays.setAll(queues, _ -> new CallQueue(this));
+        this.timeoutNanos = settings.timeout().toNanos();
+        var virtualPermits = new Semaphore(settings.lanes(), true);
+        virtual = Stream.generate(() -> new CallQueue(this, background::executeVirtual, virtualPermits))
+                .limit(settings.lanes())
+                .toList();
+        platform = new CallQueue(this, background, new Semaphore(settings.lanes()));
+        large = new CallQueue(this, background, new Semaphore(settings.lanes()));
+        watchdog = new Watchdog(background, virtual, platform, large);
     }
 
-    /** Runs a command and returns its raw reply. An error reply is thrown. */
+    /** The most connections that are in use at once. */
+    static int connections(Settings settings) {
+        return 3 * settings.lanes() + LONE_CALLERS;
+    }
+
+    /** Runs a call and returns its raw reply. An error reply is thrown. */
     @Nullable
-    Object call(CommandArguments command, boolean asking) {
-        Thread caller = Thread.currentThread();
-        if (caller.isInterrupted()) {
+    Object run(Call call) {
+        if (Interrupts.isCancelled()) {
             throw CommandNotRunException.interrupted();
         }
-        var call = new Call(command, asking);
-        int inUse = spread;
-        CallQueue queue = queues[inUse == 1 ? 0 : Math.floorMod(caller.threadId(), inUse)];
-        int others = queue.callers.getAndIncrement();
+        CallQueue queue = queueFor(call);
         Object outcome;
+        int others = queue.callers.getAndAdd(1);
         try {
-            if (others < LONE_CALLERS && inUse == 1) {
+            if (others < LONE_CALLERS && spread == 1 && callers() <= LONE_CALLERS) {
                 outcome = runAlone(call);
             } else {
-                if ((long) others * queues.length >= settings.maximumPending()) {
-                    refuseIfFull();
-                }
+                refuseIfFull(others);
+                watchdog.watch();
                 queue.add(call);
-                outcome = call.await();
+                outcome = call.await(timeoutNanos);
+                if (call.isWithdrawn()) {
+                    withdrawn.incrementAndGet();
+                }
             }
         } finally {
-            if (!call.isWithdrawn()) {
-                queue.callers.decrementAndGet();
-            }
+            queue.callers.getAndAdd(-1);
         }
         if (outcome instanceof JedisException failure) {
             failure.fillInStackTrace(); // It may have been made on a lane.
@@ -96,49 +111,152 @@ final class Pipeliner {
         return outcome;
     }
 
-    /** Called for each batch, so that callers need not share a counter. */
-    void adjustSpread() {
-        int callers = callers();
+    private CallQueue queueFor(Call call) {
+        int expected = sizes.expect(call);
+        call.bytes += expected;
+        if (expected > 0 || call.bytes >= ReplySizes.LARGE) {
+            return large;
+        }
+        Thread caller = Thread.currentThread();
+        if (!caller.isVirtual() || MONITORS_PIN || watchdog.carriersAreStalled()) {
+            return platform;
+        }
+        int inUse = spread;
+        return virtual.get(inUse == 1 ? 0 : Math.floorMod(caller.threadId(), inUse));
+    }
+
+    private int callers() {
+        return virtualCallers() + platform.callers.get() + large.callers.get();
+    }
+
+    private int virtualCallers() {
+        int total = 0;
+        for (int i = 0; i < virtual.size(); i++) {
+            total += virtual.get(i).callers.get();
+        }
+        return total;
+    }
+
+    /** A crowd adds up the queues only if its own has more than its share, so that it need not share a counter. */
+    private void refuseIfFull(int othersInQueue) {
+        int left = withdrawn.get();
+        if (spread == 1 || (long) othersInQueue * (virtual.size() + 2) + left >= settings.maximumPending()) {
+            int others = callers() - 1 + left;
+            if (others >= settings.maximumPending()) {
+                throw new CommandNotRunException(
+                        others + " commands are already waiting for " + pool.name()
+                                + ". Send fewer at once, or raise maximumPending.",
+                        null);
+            }
+        }
+    }
+
+    /** Called for each batch, for the same reason. */
+    private void adjustSpread(int callers) {
         int inUse = spread;
         // The gap between the two limits keeps a steady load from changing queues all the time.
         if (callers >= (inUse + 1) * CROWD || callers < inUse * CROWD / 2) {
-            int wanted = Math.clamp(callers / CROWD, 1, queues.length);
+            int wanted = Math.clamp(callers / CROWD, 1, virtual.size());
             if (wanted != inUse) {
                 spread = wanted;
             }
         }
     }
 
-    int callers() {
-        int total = 0;
-        for (CallQueue queue : queues) {
-            total += queue.callers.get();
-        }
-        return total;
-    }
-
-    private void refuseIfFull() {
-        int others = callers() - 1;
-        if (others >= settings.maximumPending()) {
-            throw new CommandNotRunException(
-                    others + " commands are already waiting for " + pool.name()
-                            + ". Send fewer at once, or raise maximumPending.",
-                    null);
-        }
-    }
-
     private @Nullable Object runAlone(Call call) {
-        try (Lease<Wire> lease = pool.borrowLive(settings.timeout())) {
-            Wire wire = lease.value();
-            try {
-                call.sendOn(wire);
-                wire.flush();
+        WireLoan loan = pool.borrowLive(settings.timeout());
+        try {
+            loan.wire().owesWrite = Thread.currentThread().isVirtual() && CommandKind.mayWrite(call.command());
+            exchange(loan.wire(), call, 0);
+        } catch (Throwable failure) {
+            call.lose(failure);
+        } finally {
+            loan.end();
+        }
+        return call.outcome();
+    }
 
-                return call.receiveFrom(wire);
-            } catch (RuntimeException | Error e) {
-                lease.discard();
-                return wire.lost(call.name(), e);
+    /** Sends a batch and completes its calls. If it is smaller than the crowd, the rest get a turn in between. */
+    @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on what the scheduler does.
+    private void exchange(Wire wire, Call batch, int crowd) {
+        for (Call call = batch; call != null; call = call.next) {
+            if (call.onlyOn != null) {
+                wire.askServerId();
             }
+        }
+        wire.busy = true;
+        Call unanswered = batch;
+        long read = wire.bytesRead();
+        try {
+            int size = 0;
+            for (Call call = batch; call != null; call = call.next, size++) {
+                call.sendOn(wire);
+            }
+            wire.flush();
+            if (size < crowd) {
+                Thread.yield(); // By the time that the other callers have had a turn, the replies are often in.
+            }
+            for (; unanswered != null; unanswered = unanswered.next) {
+                Object reply = unanswered.receiveFrom(wire);
+                long before = read;
+                read = wire.bytesRead();
+                sizes.received(unanswered, read - before, reply);
+                unanswered.complete(reply);
+            }
+        } catch (RuntimeException | Error e) {
+            if (unanswered != null && !Interrupts.caused(e)) {
+                sizes.lost(unanswered, wire.bytesRead() - read);
+            }
+            throw e;
+        }
+        wire.busy = false;
+    }
+
+    @Override
+    public Link connect(Duration patience) {
+        var link = new PooledLink(); // First, so that running out of memory cannot lose the loan.
+        link.loan = pool.borrowLive(patience);
+        return link;
+    }
+
+    /** A call expires only if no batch was answered in that time, so a long queue that moves is not taken for stalled. */
+    @Override
+    public long nanosLeft(Call call, long now) {
+        return timeoutNanos - Math.min(now - call.queuedAt, now - lastAnswered);
+    }
+
+    @Override
+    public JedisException expiry(@Nullable JedisException failure) {
+        return CommandNotRunException.unreachable(
+                pool.name() + " answered nothing for " + settings.timeout().toMillis()
+                        + " ms. Check the server, or raise timeout.",
+                failure);
+    }
+
+    @Override
+    public void dropped() {
+        withdrawn.decrementAndGet();
+    }
+
+    private final class PooledLink implements Link {
+        @SuppressWarnings("NullAway.Init")
+        WireLoan loan;
+
+        @Override
+        public void exchange(Call batch) {
+            boolean onCarrier = Thread.currentThread().isVirtual();
+            int crowd = virtualCallers();
+            adjustSpread(crowd);
+            Pipeliner.this.exchange(loan.wire(), batch, onCarrier ? crowd : 0);
+            lastAnswered = System.nanoTime();
+            if (onCarrier) {
+                watchdog.carrierRan();
+            }
+        }
+
+        @Override
+        public void close() {
+            loan.end();
         }
     }
 }

@@ -1,11 +1,13 @@
 package dev.millpond.redis;
 
+import java.lang.System.Logger.Level;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.net.URLDecoder;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import redis.clients.jedis.Protocol;
@@ -17,6 +19,8 @@ final class RedisUri {
     private static final Pattern AUTHORITY = Pattern.compile(
             "(?:(?<user>[^:]*):(?<password>.*)@)?(?:\\[(?<ipv6>[^\\]]+)]|(?<host>[^:@]*))(?::(?<port>\\d{1,5}))?");
 
+    private static final System.Logger LOG = System.getLogger(RedisUri.class.getName());
+
     private RedisUri() {}
 
     static void apply(String text, MillpondRedisBuilder builder) {
@@ -27,7 +31,12 @@ final class RedisUri {
             throw invalid(e.getReason() + " at index " + e.getIndex());
         }
         Matcher authority = AUTHORITY.matcher(uri.getRawAuthority() == null ? "" : uri.getRawAuthority());
-        if (uri.isOpaque() || uri.getRawFragment() != null || !authority.matches()) {
+        String query = Objects.requireNonNullElse(uri.getRawQuery(), "");
+        String fragment = Objects.requireNonNullElse(uri.getRawFragment(), "");
+        // A late @ means that a password holds a ? or #, and that what looks like the host is the user.
+        if (uri.isOpaque()
+                || !authority.matches()
+                || (authority.group("password") == null && (query + fragment).contains("@"))) {
             throw invalid("its login, host or port is malformed");
         }
         switch (String.valueOf(uri.getScheme()).toLowerCase(Locale.ROOT)) {
@@ -44,12 +53,19 @@ final class RedisUri {
         if (authority.group("password") != null) {
             String user = decode(authority.group("user"));
             String password = decode(authority.group("password"));
-            var _ = user.isEmpty() ? builder.password(password) : builder.user(user, password);
+            if (user.isEmpty()) {
+                builder.password(password);
+            } else {
+                builder.user(user, password);
+            }
         }
-        if (uri.getRawQuery() != null) {
-            for (String option : uri.getRawQuery().split("&", -1)) {
+        for (String option : query.split("&", -1)) {
+            if (!option.isEmpty()) {
                 applyOption(option, builder);
             }
+        }
+        if (!fragment.isEmpty()) {
+            ignore("what follows the #", fragment);
         }
     }
 
@@ -66,13 +82,41 @@ final class RedisUri {
     }
 
     private static void applyOption(String option, MillpondRedisBuilder builder) {
-        if (option.equals("protocol=2") || option.equals("protocol=3")) {
-            builder.protocol(option.endsWith("2") ? RedisProtocol.RESP2 : RedisProtocol.RESP3);
-        } else if (option.startsWith("db=")) {
-            builder.database(database(option.substring("db=".length())));
-        } else {
-            throw invalid("its options can only be protocol=2, protocol=3 and db=N; set others on the builder");
+        String[] parts = option.split("=", 2);
+        String name = parts[0].toLowerCase(Locale.ROOT);
+        String value = parts.length == 2 ? parts[1] : "";
+        switch (name) {
+            case "protocol" ->
+                builder.protocol(
+                        switch (value) {
+                            case "2" -> RedisProtocol.RESP2;
+                            case "3" -> RedisProtocol.RESP3;
+                            default -> throw invalid("its protocol is neither 2 nor 3");
+                        });
+            case "db" -> builder.database(database(value));
+            // Ignoring these would log in as someone else, or send in the clear what was meant to be encrypted.
+            case "password" -> throw invalid("its password belongs before the host");
+            case "ssl", "tls" -> {
+                if (value.matches("(?i)false|no|off|0")) {
+                    ignore("the option " + name, name);
+                } else {
+                    builder.tls();
+                }
+            }
+            // Without a value, it may be a piece of a password.
+            default ->
+                ignore(parts.length == 2 && name.matches("[a-z_.-]{1,32}") ? "the option " + name : "an option", name);
         }
+    }
+
+    private static void ignore(String what, String text) {
+        boolean aboutTls = text.matches("(?i).*(ssl|tls|secure|verify|cert).*");
+        LOG.log(
+                Level.WARNING,
+                "In the Redis URI, " + what + " is ignored. "
+                        + (aboutTls
+                                ? "Only rediss:// uses TLS, and it always checks the certificate."
+                                : "Make such settings on the builder."));
     }
 
     private static int database(String text) {

@@ -3,6 +3,7 @@ package dev.millpond.redis;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import java.io.ByteArrayInputStream;
+import java.io.FilterInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayList;
@@ -30,7 +31,12 @@ final class ReplyReader extends RedisInputStream {
             Protocol.read(new RedisInputStream(new ByteArrayInputStream("%0\r\n".getBytes(US_ASCII))), PUBSUB_ONLY);
 
     ReplyReader(InputStream in) {
-        super(in, BUFFER_SIZE);
+        super(new Counter(in), BUFFER_SIZE);
+    }
+
+    /** How many bytes have been parsed. */
+    long position() {
+        return ((Counter) in).total - Math.max(0, limit - count);
     }
 
     /** The next reply or pub/sub message. An error reply is returned; after anything thrown, the stream is useless. */
@@ -109,5 +115,21 @@ final class ReplyReader extends RedisInputStream {
             entries.add(new KeyValue<@Nullable Object, @Nullable Object>(value(), value()));
         }
         return size == 0 ? EMPTY_MAP : entries;
+    }
+
+    /** Jedis reads only into arrays. */
+    private static final class Counter extends FilterInputStream {
+        long total;
+
+        Counter(InputStream in) {
+            super(in);
+        }
+
+        @Override
+        public int read(byte[] target, int offset, int length) throws IOException {
+            int read = in.read(target, offset, length);
+            total += Math.max(0, read);
+            return read;
+        }
     }
 }

@@ -1,6 +1,7 @@
 package dev.millpond.redis;
 
 import dev.millpond.pool.Pool;
+import dev.millpond.pool.internal.Background;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;
@@ -21,12 +22,14 @@ import redis.clients.jedis.util.SafeEncoder;
 /** Decides which {@link Node} gets a command or lends a connection. Jedis reaches us through its two interfaces. */
 abstract sealed class Router implements CommandExecutor, ConnectionProvider permits SingleRouter, ClusterRouter {
     final Settings settings;
+    final Background background;
 
     /** Guarded by this. */
     private final List<Consumer<? super Pool<?>>> poolWatchers = new ArrayList<>();
 
     Router(Settings settings) {
         this.settings = settings;
+        this.background = new Background(settings.name());
     }
 
     /** The nodes that take writes. */
@@ -78,7 +81,7 @@ abstract sealed class Router implements CommandExecutor, ConnectionProvider perm
         poolWatchers.forEach(watcher -> node.pools().forEach(watcher));
     }
 
-    /** Settings for the pools that Jedis's topology code insists on making: no idle connections, threads or MBeans. */
+    /** Settings for the pools that Jedis's cluster discovery insists on making: no idle connections, threads or MBeans. */
     static GenericObjectPoolConfig<Connection> unusedPool() {
         var config = new GenericObjectPoolConfig<Connection>();
         config.setJmxEnabled(false);

@@ -3,6 +3,7 @@ package dev.millpond.redis;
 import dev.millpond.pool.PoolBuilder;
 import java.time.Duration;
 import java.util.function.Consumer;
+import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.JedisClientConfig;
 import redis.clients.jedis.RedisProtocol;
 
@@ -18,6 +19,14 @@ record Settings(
         Duration heartbeat,
         Consumer<PoolBuilder<?>> poolTuning,
         Consumer<SubscriptionGap> gapListener) {
+
+    /** The configuration with its protocol settled, or Jedis would connect at once in order to pick its decoders. */
+    JedisClientConfig decoding() {
+        return DefaultJedisClientConfig.builder()
+                .from(config)
+                .protocol(protocol)
+                .build();
+    }
 
     Duration timeout() {
         return Duration.ofMillis(config.getSocketTimeoutMillis());

@@ -1,49 +1,48 @@
 package dev.millpond.redis;
 
-import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.JedisClientConfig;
 import redis.clients.jedis.RedisProtocol;
-import redis.clients.jedis.providers.SentineledConnectionProvider;
-import redis.clients.jedis.util.Delay;
 
 /** Sends everything to one node: a fixed server, or the primary that Sentinel names. */
 final class SingleRouter extends Router {
     private final Node node;
-    private final Runnable stopWatching;
+    private @Nullable Sentinels sentinels;
     private volatile boolean closed;
 
-    private SingleRouter(Settings settings, Supplier<Address> address, Runnable stopWatching) {
+    private SingleRouter(Settings settings, Function<SingleRouter, Supplier<Address>> locate) {
         super(settings);
-        this.node = new Node(settings.name(), address, settings, _ -> {});
-        this.stopWatching = stopWatching;
+        try {
+            this.node = new Node(settings.name(), locate.apply(this), settings, background, failure -> {});
+        } catch (RuntimeException | Error e) {
+            stopWatching();
+            background.close();
+            throw e;
+        }
     }
 
     static Router standalone(Address address, Settings settings) {
-        return new SingleRouter(settings, () -> address, () -> {});
+        return new SingleRouter(settings, router -> () -> address);
     }
 
-    /** Jedis's provider follows the failovers. Its own pool is never borrowed from, so it stays empty. */
-    static Router sentinel(
-            String group, Set<HostAndPort> sentinels, JedisClientConfig sentinelConfig, Settings settings) {
-        var provider = new SentineledConnectionProvider(
-                group,
-                settings.config(),
-                unusedPool(),
-                sentinels,
-                sentinelConfig,
-                Delay.constant(Duration.ofSeconds(1)));
-        try {
-            return new SingleRouter(settings, () -> new Address.Tcp(provider.getCurrentMaster()), provider::close);
-        } catch (RuntimeException e) {
-            provider.close();
-            throw e;
+    static Router sentinel(String group, Set<HostAndPort> hosts, JedisClientConfig sentinelConfig, Settings settings) {
+        return new SingleRouter(settings, router -> {
+            var watched = new Sentinels(group, hosts, sentinelConfig, settings.heartbeat(), router.background);
+            router.sentinels = watched;
+            return watched::primary;
+        });
+    }
+
+    private void stopWatching() {
+        if (sentinels != null) {
+            sentinels.close();
         }
     }
 
@@ -70,7 +69,8 @@ final class SingleRouter extends Router {
     @Override
     public void close() {
         closed = true;
-        stopWatching.run();
+        stopWatching();
         node.close();
+        background.close();
     }
 }

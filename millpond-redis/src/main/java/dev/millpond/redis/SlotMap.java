@@ -1,12 +1,14 @@
 package dev.millpond.redis;
 
+import dev.millpond.pool.internal.Background;
+import dev.millpond.pool.internal.Timer;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.concurrent.Semaphore;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -15,28 +17,28 @@ import redis.clients.jedis.Protocol;
 import redis.clients.jedis.exceptions.JedisClusterOperationException;
 import redis.clients.jedis.providers.ClusterConnectionProvider;
 
-/** Which cluster node holds each slot. Jedis discovers that, on a thread of our own so that no caller waits for it. */
+/** Which cluster node holds each slot. Jedis discovers that, in the background so that no caller waits for it. */
 final class SlotMap implements AutoCloseable {
     private static final System.Logger LOG = System.getLogger(SlotMap.class.getName());
-    private static final Duration REFRESH_PACE = Duration.ofMillis(100);
+    private static final long PACE_NANOS = Duration.ofMillis(100).toNanos();
 
     private final ClusterConnectionProvider discovery;
     private final Consumer<HostAndPort> onDeparture;
     private final AtomicReferenceArray<@Nullable HostAndPort> owners =
             new AtomicReferenceArray<>(Protocol.CLUSTER_HASHSLOTS);
-    private final Semaphore requests = new Semaphore(0);
-    private final Thread refresher =
-            Thread.ofVirtual().name("millpond-redis-slots").unstarted(this::refreshOnRequest);
+    private final AtomicBoolean refreshing = new AtomicBoolean();
+    private final Timer timer;
 
+    private volatile long refreshedAt = System.nanoTime() - PACE_NANOS;
     private volatile boolean closed;
     private volatile List<HostAndPort> primaries = List.of();
     private volatile List<HostAndPort> members = List.of();
 
-    SlotMap(Set<HostAndPort> seeds, Settings settings, Consumer<HostAndPort> onDeparture) {
+    SlotMap(Set<HostAndPort> seeds, Settings settings, Background background, Consumer<HostAndPort> onDeparture) {
         this.discovery = new ClusterConnectionProvider(seeds, settings.config(), Router.unusedPool());
         this.onDeparture = onDeparture;
+        this.timer = background.timer(() -> background.execute(this::refresh));
         copyFromDiscovery();
-        refresher.start();
     }
 
     /** The slot's owner or, if it has none, a node that can say so. */
@@ -66,33 +68,24 @@ final class SlotMap implements AutoCloseable {
     }
 
     void refreshSoon() {
-        requests.release();
-    }
-
-    private void refreshOnRequest() {
-        try {
-            // The flag too, in case Jedis's pool swallows the interrupt.
-            while (!closed) {
-                requests.acquire();
-                requests.drainPermits();
-                refresh();
-                Thread.sleep(REFRESH_PACE);
-            }
-        } catch (InterruptedException closing) {
-            Thread.currentThread().interrupt();
-        } finally {
-            discovery.close();
-        }
+        timer.runWithin(refreshedAt + PACE_NANOS - System.nanoTime());
     }
 
     private void refresh() {
+        if (!refreshing.compareAndSet(false, true)) {
+            timer.runWithin(PACE_NANOS); // The one under way may have asked too early.
+            return;
+        }
         try {
             discovery.renewSlotCache();
             List<HostAndPort> before = members;
             copyFromDiscovery();
             before.stream().filter(member -> !members.contains(member)).forEach(onDeparture);
         } catch (RuntimeException e) {
-            LOG.log(Level.WARNING, "Cannot refresh the cluster's slots", e);
+            LOG.log(closed ? Level.DEBUG : Level.WARNING, "Cannot refresh the cluster's slots", e);
+        } finally {
+            refreshedAt = System.nanoTime();
+            refreshing.set(false);
         }
     }
 
@@ -115,6 +108,6 @@ final class SlotMap implements AutoCloseable {
     @Override
     public void close() {
         closed = true;
-        refresher.interrupt();
+        discovery.close();
     }
 }

@@ -7,19 +7,26 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
+import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.Protocol.Command;
 import redis.clients.jedis.exceptions.JedisConnectionException;
+import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.exceptions.JedisException;
+import redis.clients.jedis.exceptions.JedisRedirectionException;
 
 /**
  * Keeps a subscription alive beneath Jedis's listener loop, which sees one unbroken stream of messages. The listener's
@@ -29,18 +36,27 @@ final class Subscription {
     private static final System.Logger LOG = System.getLogger(Subscription.class.getName());
     private static final String HEARTBEAT = "millpond-heartbeat";
     private static final Duration RETRY_PAUSE = Duration.ofMillis(100);
+    private static final int MAXIMUM_REDIRECTS = 100;
+    private static final String SHARD = "s";
 
     /** A channel or pattern, one byte to a char. The family is the prefix of its commands: "", "p" or "s". */
     private record Topic(String family, String name) {}
 
-    private record Outage(Instant from, Throwable cause, Set<Topic> unconfirmed) {}
+    private record Outage(Instant from, Throwable cause, Set<Topic> unconfirmed, boolean isGap) {}
+
+    /** The thread that reads. */
+    final Thread listener = Thread.currentThread();
 
     private final LeasedConnection connection;
     private final Settings settings;
     private final boolean restorable;
 
-    /** What has been asked for. Guarded by this, as is writing to the wire. */
+    /** Guards the next four fields, and writing to the wire. A monitor would pin a blocked writer on Java 21. */
+    private final ReentrantLock lock = new ReentrantLock();
+    /** What has been asked for. */
     private final Set<Topic> wanted = new LinkedHashSet<>();
+    /** The shard channels that we have left and the server has yet to confirm, each with how often. */
+    private final Map<Topic, Integer> leaving = new HashMap<>();
 
     private String lastFamily = "";
     /** Null during an outage. Changed only by the listener's thread, and under the lock. */
@@ -51,6 +67,7 @@ final class Subscription {
     private final Queue<List<?>> madeUp = new ArrayDeque<>();
     private boolean heartbeatOwed;
     private boolean ended;
+    private int redirects;
     private long lastHeardMillis = System.currentTimeMillis();
     private @Nullable Outage outage;
 
@@ -63,22 +80,50 @@ final class Subscription {
     }
 
     /** Records a change and sends it. If that fails, the new connection will get it. */
-    synchronized void send(CommandArguments command, CommandKind kind) {
-        if (kind == CommandKind.SUBSCRIBE || kind == CommandKind.UNSUBSCRIBE) {
-            String family = family(CommandKind.word(command, 0).toLowerCase(Locale.ROOT));
-            lastFamily = family;
-            if (kind == CommandKind.UNSUBSCRIBE && command.size() == 1) {
-                wanted.removeIf(topic -> topic.family.equals(family));
+    void send(CommandArguments command, CommandKind kind) {
+        locked(() -> {
+            if (kind == CommandKind.SUBSCRIBE || kind == CommandKind.UNSUBSCRIBE) {
+                recordChange(command, kind == CommandKind.SUBSCRIBE);
+            } else if (!CommandKind.word(command, 0).equals("PING")) {
+                throw new IllegalStateException("This connection is subscribed, and nothing was sent. Borrow another.");
             }
-            for (int i = 1; i < command.size(); i++) {
-                var topic = new Topic(family, new String(command.get(i).getRaw(), ISO_8859_1));
-                var _ = kind == CommandKind.SUBSCRIBE ? wanted.add(topic) : wanted.remove(topic);
-            }
-        }
-        write(command);
+            write(command);
+        });
     }
 
-    private synchronized void write(CommandArguments command) {
+    private void recordChange(CommandArguments command, boolean subscribes) {
+        String family = family(CommandKind.word(command, 0).toLowerCase(Locale.ROOT));
+        lastFamily = family;
+        List<Topic> topics = new ArrayList<>();
+        for (int i = 1; i < command.size(); i++) {
+            topics.add(new Topic(family, new String(command.get(i).getRaw(), ISO_8859_1)));
+        }
+        if (subscribes) {
+            wanted.addAll(topics);
+            return;
+        }
+        if (topics.isEmpty()) {
+            wanted.stream().filter(topic -> topic.family.equals(family)).forEach(topics::add);
+        }
+        for (Topic topic : topics) {
+            wanted.remove(topic);
+            if (family.equals(SHARD)) {
+                leaving.merge(topic, 1, Integer::sum);
+            }
+        }
+    }
+
+    private void locked(Runnable action) {
+        lock.lock();
+        try {
+            action.run();
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Call under the lock. */
+    private void write(CommandArguments command) {
         if (wire != null) {
             try {
                 wire.sendCommand(command);
@@ -92,23 +137,58 @@ final class Subscription {
     /** The next thing for the listener, however many connections that takes. */
     @Nullable
     Object next() {
-        while (true) {
-            if (!madeUp.isEmpty()) {
-                return note(madeUp.remove());
-            }
+        while (madeUp.isEmpty()) {
+            JedisException setback;
             try {
                 Object reply = read();
-                if (!isHeartbeat(reply)) {
+                if (isHeartbeat(reply)) {
+                    heartbeatOwed = false;
+                    continue;
+                }
+                setback = setbackIn(reply);
+                if (setback == null) {
                     note(reply);
                     if (ended) {
                         awaitHeartbeat();
                     }
                     return reply;
                 }
-                heartbeatOwed = false;
             } catch (JedisConnectionException e) {
-                restore(e);
+                setback = e;
             }
+            restore(setback);
+        }
+        return note(madeUp.remove());
+    }
+
+    /** Why this reply calls for subscribing again, perhaps elsewhere. Null if it is for the listener. */
+    private @Nullable JedisException setbackIn(@Nullable Object reply) {
+        if (reply instanceof JedisRedirectionException redirection) {
+            // Later on, it is about a channel of another slot, which this connection can never have.
+            return (outage != null || confirmed.isEmpty()) && ++redirects <= MAXIMUM_REDIRECTS ? redirection : null;
+        }
+        if (outage != null && Wire.isError(reply, "CLUSTERDOWN")) {
+            return (JedisDataException) reply;
+        }
+        if (reply instanceof List<?> list
+                && list.size() == 3
+                && Wire.isText(list.get(0), "sunsubscribe")
+                && list.get(1) instanceof byte[] name
+                && wasThrownOut(new Topic(SHARD, new String(name, ISO_8859_1)))) {
+            return new JedisConnectionException("The slot of the shard channel has moved to another node");
+        }
+        return null;
+    }
+
+    /** A node that loses a slot ends the subscriptions to it, in the same words as if we had asked. */
+    private boolean wasThrownOut(Topic topic) {
+        lock.lock();
+        try {
+            boolean asked = leaving.containsKey(topic);
+            leaving.computeIfPresent(topic, (left, times) -> times == 1 ? null : times - 1);
+            return !asked && wanted.contains(topic);
+        } finally {
+            lock.unlock();
         }
     }
 
@@ -124,7 +204,7 @@ final class Subscription {
                 throw new JedisConnectionException(current.address + " did not answer a heartbeat");
             }
             heartbeatOwed = true;
-            write(new CommandArguments(Command.PING).add(HEARTBEAT));
+            locked(() -> write(new CommandArguments(Command.PING).add(HEARTBEAT)));
         }
         Object reply = current.read();
         lastHeardMillis = System.currentTimeMillis();
@@ -162,7 +242,12 @@ final class Subscription {
                 && list.get(0) instanceof byte[] raw) {
             String type = new String(raw, ISO_8859_1);
             var topic = new Topic(family(type), list.get(1) instanceof byte[] name ? new String(name, ISO_8859_1) : "");
-            var _ = type.endsWith("unsubscribe") ? confirmed.remove(topic) : confirmed.add(topic);
+            if (type.endsWith("unsubscribe")) {
+                confirmed.remove(topic);
+            } else {
+                confirmed.add(topic);
+            }
+            redirects = 0;
             ended = count == 0;
             if (outage != null && outage.unconfirmed.remove(topic) && outage.unconfirmed.isEmpty()) {
                 report(outage);
@@ -173,6 +258,9 @@ final class Subscription {
 
     private void report(Outage over) {
         outage = null;
+        if (!over.isGap) {
+            return;
+        }
         List<String> names = confirmed.stream()
                 .map(topic -> new String(bytes(topic.name), UTF_8))
                 .toList();
@@ -183,21 +271,24 @@ final class Subscription {
         }
     }
 
-    private void restore(JedisConnectionException cause) {
+    private void restore(JedisException cause) {
         Objects.requireNonNull(wire).disconnect(); // Frees a sender that is stuck in a write, and so the lock.
-        synchronized (this) {
+        locked(() -> {
             wire = null;
-        }
+            leaving.clear();
+        });
         heartbeatOwed = false;
         if (outage == null) {
-            outage = new Outage(Instant.ofEpochMilli(lastHeardMillis), cause, new LinkedHashSet<>());
+            boolean isGap = !confirmed.isEmpty() || !(cause instanceof JedisRedirectionException);
+            outage = new Outage(Instant.ofEpochMilli(lastHeardMillis), cause, new LinkedHashSet<>(), isGap);
         } else {
             LockSupport.parkNanos(RETRY_PAUSE.toNanos());
         }
         Set<Topic> unconfirmed = outage.unconfirmed;
         while (true) {
             if (Thread.currentThread().isInterrupted()) {
-                throw new JedisConnectionException("The subscription ended, because " + Wire.INTERRUPTED);
+                throw new JedisConnectionException(
+                        "The subscription ended, because " + Interrupts.REASON, Interrupts.cause());
             }
             if (!restorable || !connection.isWanted()) {
                 throw new JedisConnectionException(
@@ -206,11 +297,16 @@ final class Subscription {
                                 : "The subscription cannot be restored, because its connection had state of its own",
                         cause);
             }
-            if (endIfUnwanted()) {
+            locked(this::endIfUnwanted);
+            if (!madeUp.isEmpty()) {
                 return;
             }
             try {
-                resubscribe(connection.reconnect(cause), unconfirmed);
+                Wire fresh = connection.reconnect(cause);
+                if (confirmed.stream().anyMatch(topic -> topic.family.equals(SHARD)) && isClusterReplica(fresh)) {
+                    throw new JedisConnectionException(fresh.address + " is no longer the primary");
+                }
+                locked(() -> resubscribe(fresh, unconfirmed));
                 return;
             } catch (JedisException e) {
                 LOG.log(Level.DEBUG, "Cannot resubscribe yet", e);
@@ -219,16 +315,24 @@ final class Subscription {
         }
     }
 
-    /** Ends a subscription that was given up during the outage, as the server would have. */
-    private synchronized boolean endIfUnwanted() {
-        if (!wanted.isEmpty()) {
-            return false;
+    /** A demoted node takes subscriptions to its shard, but for a while its new primary passes no messages on to it. */
+    private static boolean isClusterReplica(Wire wire) {
+        if (wire.ask(Command.HELLO) instanceof List<?> reply) { // Every user may send it.
+            Map<String, Object> facts = BuilderFactory.ENCODED_OBJECT_MAP.build(reply);
+            return "cluster".equals(facts.get("mode")) && "replica".equals(facts.get("role"));
         }
-        confirmDepartures();
-        return true;
+        return false;
     }
 
-    private synchronized void resubscribe(Wire fresh, Set<Topic> unconfirmed) {
+    /** Ends a subscription that was given up during the outage, as the server would have. */
+    private void endIfUnwanted() {
+        if (wanted.isEmpty()) {
+            confirmDepartures();
+        }
+    }
+
+    private void resubscribe(Wire fresh, Set<Topic> unconfirmed) {
+        leaving.clear();
         wire = fresh;
         confirmDepartures();
         unconfirmed.clear();

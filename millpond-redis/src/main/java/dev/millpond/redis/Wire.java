@@ -5,9 +5,12 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 import dev.millpond.pool.WatchedSocket;
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.lang.System.Logger.Level;
 import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.util.Arrays;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.Connection;
@@ -25,44 +28,112 @@ import redis.clients.jedis.util.RedisOutputStream;
  * but it owns its streams: Jedis's would reopen a closed socket without logging in again.
  */
 final class Wire extends Connection {
-    static final String INTERRUPTED = "the calling thread was interrupted";
     static final long NO_ID = -1;
 
+    private static final System.Logger LOG = System.getLogger(Wire.class.getName());
+    private static final Pattern RUN_ID = Pattern.compile("(?m)^run_id:(\\w+)");
+
     final Address address;
+    /** Set from the first write of an exchange to its last read. If it is found set, replies may be left over. */
+    boolean busy;
+    /** Whether a reply is owed that a cancelled caller should wait for, since its command may change data. */
+    boolean owesWrite;
 
     private final WatchedSocket socket;
     private final RedisOutputStream out;
     private final ReplyReader in;
-    private final Runnable onStale;
+    private Runnable onStale = () -> {};
     private int timeoutMillis;
+    private boolean loggingIn;
+    private boolean speaksResp3;
+    private boolean lacksResp3;
     private boolean switchingProtocol;
-    private long id = NO_ID;
     private boolean acceptsMulti;
+    private long id = NO_ID;
+    private @Nullable String serverId;
+    private boolean interruptible;
+    private long interruptedAt;
 
-    Wire(Address address, WatchedSocket socket, Socket stream, Runnable onStale) throws IOException {
+    Wire(Address address, WatchedSocket socket, Socket stream) throws IOException {
         super(() -> stream);
         this.address = address;
         this.socket = socket;
-
         this.out = new RedisOutputStream(stream.getOutputStream(), 16 * 1024);
         this.in = new ReplyReader(stream.getInputStream());
-        this.onStale = onStale;
         this.timeoutMillis = socket.getSoTimeout();
     }
 
-    void logIn(JedisClientConfig config) {
+    /** Runs Jedis's handshake, which may settle for less than the protocol that the client wants. */
+    void logIn(JedisClientConfig config, RedisProtocol wanted) {
+        loggingIn = true;
         initializeFromClientConfig(config);
+        loggingIn = false;
+        speaksResp3 = protocol == RedisProtocol.RESP3;
+        lacksResp3 = wanted == RedisProtocol.RESP3 && !speaksResp3;
     }
 
-    /** Learns the number by which CLIENT UNBLOCK knows this connection, if the server will tell. */
+    /** Readies the connection for callers. It calls {@code onStale} when it finds its server frozen or demoted. */
+    Wire serve(Runnable onStale) {
+        this.onStale = onStale;
+        socket.onInterrupt(this::outlastsInterrupt);
+        return this;
+    }
+
+    /** The rule of {@link Interrupts}, for one wait on the socket. */
+    private boolean outlastsInterrupt(int attempt) {
+        if (interruptible || timeoutMillis == 0) {
+            return false;
+        }
+        if (attempt == 0) {
+            interruptedAt = System.nanoTime();
+            return true; // A prompt reply saves the connection.
+        }
+        return !Thread.currentThread().isVirtual()
+                || (owesWrite && System.nanoTime() - interruptedAt < Interrupts.GRACE_NANOS);
+    }
+
+    /** Whether the client's decoders expect RESP3, which this server does not have. */
+    boolean lacksResp3() {
+        return lacksResp3;
+    }
+
+    /** Learns what CLIENT UNBLOCK needs, as far as the server will tell. */
     void identify() {
-        sendCommand(Command.CLIENT, Protocol.Keyword.ID);
-        flush();
-        id = read() instanceof Long number ? number : NO_ID;
+        id = ask(Command.CLIENT, "ID") instanceof Long number ? number : NO_ID;
+        askServerId();
     }
 
+    void askServerId() {
+        if (serverId == null && ask(Command.INFO, "server") instanceof byte[] info) {
+            Matcher line = RUN_ID.matcher(new String(info, US_ASCII));
+            serverId = line.find() ? line.group(1) : null;
+        }
+    }
+
+    /** One round trip, on a connection that owes no reply. */
+    @Nullable
+    Object ask(Command command, String... arguments) {
+        busy = true;
+        sendCommand(command, arguments);
+        flush();
+        Object reply = read();
+        busy = false;
+        return reply;
+    }
+
+    /** The number by which its server knows this connection. */
     long id() {
         return id;
+    }
+
+    /** What tells this run of this server from any other, if it has been asked and would say. */
+    @Nullable
+    String serverId() {
+        return serverId;
+    }
+
+    long bytesRead() {
+        return in.position();
     }
 
     /**
@@ -81,9 +152,9 @@ final class Wire extends Connection {
         return acceptsMulti;
     }
 
-    /** Changes protocol ahead of the next command, in the same round trip. */
+    /** Changes protocol ahead of the next command, in the same round trip, if the server has both. */
     void speak(RedisProtocol wanted) {
-        if (protocol != wanted) {
+        if (speaksResp3 && protocol != wanted) {
             sendCommand(Command.HELLO, wanted.version());
             protocol = wanted;
             switchingProtocol = true;
@@ -92,7 +163,7 @@ final class Wire extends Connection {
 
     /** Whether the server has neither hung up nor sent anything unasked. It takes no round trip. */
     boolean isQuiet() {
-        return !in.hasBuffered() && socket.probe() == WatchedSocket.Probe.QUIET;
+        return !busy && !in.hasBuffered() && socket.probe() == WatchedSocket.Probe.QUIET;
     }
 
     /** The next reply, which may be a {@link JedisDataException}. If this throws, discard the connection. */
@@ -100,8 +171,7 @@ final class Wire extends Connection {
     Object read() {
         finishSwitch();
         Object reply = in.next();
-        if (reply instanceof JedisDataException error
-                && String.valueOf(error.getMessage()).startsWith("READONLY ")) {
+        if (isError(reply, "READONLY ")) {
             onStale.run();
         }
         return reply;
@@ -112,6 +182,7 @@ final class Wire extends Connection {
         int usual = timeoutMillis;
         setSoTimeout(millis);
         boolean midReply = false;
+        interruptible = true;
         try {
             in.awaitByte();
             if (switchingProtocol) {
@@ -127,6 +198,7 @@ final class Wire extends Connection {
             }
             throw e;
         } finally {
+            interruptible = false;
             setSoTimeout(usual);
         }
     }
@@ -135,27 +207,30 @@ final class Wire extends Connection {
         if (switchingProtocol) {
             switchingProtocol = false;
             if (in.next() instanceof JedisDataException e) {
-                throw new JedisConnectionException(
-                        "The server refused RESP" + protocol.version() + ". Set protocol to RESP2.", e);
+                throw new JedisConnectionException("The server refused to change to RESP" + protocol.version(), e);
             }
         }
     }
 
     /** The error for commands whose replies were lost to this failure. */
     OutcomeUnknownException lost(String commands, Throwable failure) {
-        return new OutcomeUnknownException(commands, diagnose(failure), failure);
+        return Interrupts.caused(failure)
+                ? new OutcomeUnknownException(commands, Interrupts.REASON, Interrupts.cause())
+                : new OutcomeUnknownException(commands, diagnose(failure), failure);
     }
 
     /** Says what went wrong. A silent server casts doubt on its other connections too. */
     String diagnose(Throwable failure) {
-        if (Thread.currentThread().isInterrupted()) {
-            return INTERRUPTED;
-        }
         if (failure.getCause() instanceof SocketTimeoutException) {
             onStale.run();
             return address + " was silent for " + timeoutMillis + " ms. Check the server, or raise timeout.";
         }
         return "the connection to " + address + " failed: " + failure;
+    }
+
+    static boolean isError(@Nullable Object reply, String start) {
+        return reply instanceof JedisDataException error
+                && String.valueOf(error.getMessage()).startsWith(start);
     }
 
     static boolean isText(@Nullable Object reply, String text) {
@@ -179,6 +254,13 @@ final class Wire extends Connection {
     @Override
     protected @Nullable Object readProtocolWithCheckingBroken() {
         Object reply = read();
+        // HELLO takes any password where none is set, so a login without HELLO should too.
+        if (loggingIn
+                && (isError(reply, "ERR AUTH <password> called without any password")
+                        || isError(reply, "ERR Client sent AUTH, but no password"))) {
+            LOG.log(Level.WARNING, address + " asks for no password, so the one that was given is ignored.");
+            return null;
+        }
         if (reply instanceof JedisDataException error) {
             throw error;
         }

@@ -1,14 +1,13 @@
 package dev.millpond.redis;
 
-import dev.millpond.pool.Lease;
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolBuilder;
 import dev.millpond.pool.PoolException;
 import java.security.cert.CertificateException;
 import java.time.Duration;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.Protocol;
 import redis.clients.jedis.exceptions.JedisAccessControlException;
 import redis.clients.jedis.exceptions.JedisDataException;
@@ -18,58 +17,89 @@ import redis.clients.jedis.exceptions.JedisException;
 final class WirePool {
     final Pool<Wire> pool;
 
-    private final Supplier<Address> address;
+    /** Loans that could not be ended, linked. {@link WireLoan} keeps the list, under this object's monitor. */
+    volatile @Nullable WireLoan unfinished;
 
-    WirePool(
-            String name,
-            Supplier<Address> address,
-            Settings settings,
-            PoolBuilder<Wire> builder,
-            Consumer<PoolBuilder<?>> tuning) {
+    private final Supplier<Address> address;
+    private final boolean exclusive;
+
+    WirePool(String name, Supplier<Address> address, Settings settings, PoolBuilder<Wire> builder, boolean exclusive) {
         this.address = address;
+        this.exclusive = exclusive;
         builder.name(name)
                 .openTimeout(settings.timeout().plusMillis(settings.config().getConnectionTimeoutMillis()))
                 .checkTimeout(settings.timeout())
                 .check(this::answersPing)
                 .failFastOn(WirePool::isLasting);
-        tuning.accept(builder);
+        if (exclusive) {
+            settings.poolTuning().accept(builder);
+        }
         this.pool = builder.build();
     }
 
     /** Borrows a connection that may have died while idle. */
-    Lease<Wire> borrow() {
-        try {
-            return pool.get();
-        } catch (InterruptedException | PoolException e) {
-            throw translate(e);
-        }
+    WireLoan borrow() {
+        return borrow(null);
     }
 
     /** Borrows a connection that is {@linkplain #isLive live}, waiting no longer than this in all. */
-    Lease<Wire> borrowLive(Duration patience) {
+    WireLoan borrowLive(Duration patience) {
+        return borrow(patience);
+    }
+
+    private WireLoan borrow(@Nullable Duration patience) {
+        if (unfinished != null) {
+            WireLoan.finishLeftovers(this);
+        }
+        var loan = new WireLoan(this);
+        boolean waitsOn = outlastsInterrupts();
+        boolean interrupted = false;
+        long deadline = patience == null ? 0 : System.nanoTime() + patience.toNanos();
         try {
-            Lease<Wire> lease = pool.get(patience);
-            if (!isLive(lease.value())) {
-                long deadline = System.nanoTime() + patience.toNanos();
-                do {
-                    lease.discard();
-                    lease = pool.get(Duration.ofNanos(deadline - System.nanoTime()));
-                } while (!isLive(lease.value()));
+            for (Duration left = patience;
+                    ;
+                    left = left == null ? null : Duration.ofNanos(deadline - System.nanoTime())) {
+                try {
+                    loan.take(left);
+                    if (patience == null || isLive(loan.wire())) {
+                        return loan;
+                    }
+                    loan.discard();
+                    loan = new WireLoan(this);
+                } catch (InterruptedException e) {
+                    interrupted = true;
+                    if (!waitsOn) {
+                        throw CommandNotRunException.interrupted();
+                    }
+                }
             }
-            return lease;
-        } catch (InterruptedException | PoolException e) {
+        } catch (PoolException e) {
             throw translate(e);
+        } catch (Error e) {
+            loan.end(false, null);
+            throw e;
+        } finally {
+            Interrupts.restore(interrupted);
         }
     }
 
-    /** Exchanges the lease's connection for a live one, ahead of other waiters. If that throws, the lease has ended. */
-    void replace(Lease<Wire> lease) {
+    /** A platform thread's wait is ended only by a new interrupt, and only where it may depend on other borrowers. */
+    private boolean outlastsInterrupts() {
+        Thread thread = Thread.currentThread();
+        return !thread.isVirtual() && (!exclusive || thread.isInterrupted());
+    }
+
+    /** Exchanges the loan's connection for a live one, ahead of other waiters. If that throws, the loan has ended. */
+    void replace(WireLoan loan) {
+        boolean interrupted = outlastsInterrupts() && Thread.interrupted();
         try {
             do {
-                lease.replace();
-            } while (!isLive(lease.value()));
+                loan.replace();
+            } while (!isLive(loan.wire()));
         } catch (InterruptedException | PoolException e) {
             throw translate(e);
+        } finally {
+            Interrupts.restore(interrupted);
         }
     }
 
@@ -97,9 +127,7 @@ final class WirePool {
 
     /** An error counts as an answer: the user may lack the right to PING, or the server may be loading. */
     private boolean answersPing(Wire wire) {
-        wire.sendCommand(Protocol.Command.PING);
-        wire.flush();
-        wire.read();
+        wire.ask(Protocol.Command.PING);
         return isCurrent(wire);
     }
 
@@ -120,20 +148,20 @@ final class WirePool {
     static JedisException copy(JedisException failure) {
         return failure.getCause() instanceof PoolException cause
                 ? translate(cause)
-                : CommandNotRunException.interrupted();
+                : new CommandNotRunException(String.valueOf(failure.getMessage()), failure);
     }
 
     private static JedisException translate(Exception failure) {
         String message = String.valueOf(failure.getMessage());
         return switch (failure) {
-            case InterruptedException _ -> {
+            case InterruptedException e -> {
                 Thread.currentThread().interrupt();
                 yield CommandNotRunException.interrupted();
             }
             case PoolException.OpenFailed e
             when e.getCause() instanceof JedisAccessControlException -> new JedisAccessControlException(message, e);
-            case PoolException.Timeout _, PoolException.Closed _ ->
-                CommandNotRunException.unreachable(message, failure);
+            case PoolException.Timeout e -> CommandNotRunException.unreachable(message, e);
+            case PoolException.Closed e -> CommandNotRunException.unreachable(message, e);
             default -> new CommandNotRunException(message, failure);
         };
     }

@@ -32,14 +32,15 @@ class BlockingTest {
 
     @Test
     void blockedCallersNeverHoldUpOrdinaryCommands() {
-        var typed = Fixtures.start(5, _ -> assertThat(redis.blpop(0, "queue")).contains("job"));
+        var typed =
+                Fixtures.start(5, unused -> assertThat(redis.blpop(0, "queue")).contains("job"));
         var raw = Fixtures.start(
                 5,
-                _ -> assertThat(redis.executeCommand(CommandKindTest.raw("blpop queue 0")))
+                unused -> assertThat(redis.executeCommand(CommandKindTest.raw("blpop queue 0")))
                         .isNotNull());
         awaitBlocked(4);
         assertThat(redis.ping()).isEqualTo("PONG");
-        inParallel(10, _ -> redis.rpush("queue", "job"));
+        inParallel(10, unused -> redis.rpush("queue", "job"));
         typed.forEach(Task::join);
         raw.forEach(Task::join);
     }

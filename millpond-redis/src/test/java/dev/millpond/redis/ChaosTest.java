@@ -57,7 +57,7 @@ class ChaosTest {
             case 6 -> server.cli("CLIENT", "KILL", "TYPE", "normal");
             default ->
                 load.callers.stream()
-                        .filter(_ -> random.nextInt(3) == 0)
+                        .filter(unused -> random.nextInt(3) == 0)
                         .forEach(task -> task.thread().interrupt());
         }
     }

@@ -16,7 +16,9 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
@@ -144,7 +146,7 @@ class ClusterTest {
         assertThat(source.cli("CLUSTER", "SETSLOT", slot, "MIGRATING", target.cli("CLUSTER", "MYID")))
                 .isEqualTo("OK");
         try {
-            inParallel(40, _ -> redis.rpush(key, "job"));
+            inParallel(40, unused -> redis.rpush(key, "job"));
             try (var pipeline = redis.pipelined()) {
                 Response<Long> length = pipeline.llen(key);
                 pipeline.sync();
@@ -162,7 +164,7 @@ class ClusterTest {
     void commandsWaitOutARestartOfTheirNodeWhileTheOtherNodesServe() {
         redis.exists("a", "b", "c");
         cluster.node(1).kill();
-        var waiting = Fixtures.start(10, _ -> redis.incr("c"));
+        var waiting = Fixtures.start(10, unused -> redis.incr("c"));
         try {
             assertThat(redis.incr("b")).isEqualTo(1);
         } finally {
@@ -170,6 +172,63 @@ class ClusterTest {
         }
         waiting.forEach(Task::join);
         assertThat(redis.get("c")).isEqualTo("10");
+    }
+
+    @Test
+    void cancelledCommandsThatSpanNodesEndCleanlyAndWhole() {
+        var rounds = new AtomicInteger();
+        List<Runnable> steps = List.of(
+                () -> redis.mget("a", "b", "c"),
+                redis::dbSize,
+                () -> redis.mset("a", "" + rounds.get(), "b", "" + rounds.get(), "c", "" + rounds.getAndIncrement()),
+                () -> {
+                    try (var pipeline = redis.pipelined()) {
+                        List.of("{a}n", "{b}n", "{c}n").forEach(pipeline::incr);
+                    }
+                });
+        for (int i = 0; i < 10; i++) {
+            int before = rounds.get();
+            var loops = steps.stream().map(InterruptTest::untilCancelled).toList();
+            await().until(() -> rounds.get() > before + 3);
+            InterruptTest.cancel(loops);
+            assertThat(redis.mget("a", "b", "c")).containsOnly(redis.get("a"));
+            assertThat(redis.mget("{a}n", "{b}n", "{c}n")).containsOnly(redis.get("{a}n"));
+        }
+    }
+
+    @Test
+    void aShardSubscriptionFollowsItsSlotThroughAFailoverAndAReshard() {
+        List<SubscriptionGap> gaps = new CopyOnWriteArrayList<>();
+        List<String> heard = new CopyOnWriteArrayList<>();
+        var listener = new JedisShardedPubSub() {
+            @Override
+            public void onSMessage(String channel, String message) {
+                heard.add(message);
+            }
+        };
+        String channel = keyInSlotsBelow(20, 0);
+        try (var own = RedisCluster.start();
+                var client = MillpondRedis.builder()
+                        .cluster(Set.of(
+                                new HostAndPort(own.node(0).host(), own.node(0).port())))
+                        .timeout(Duration.ofSeconds(30))
+                        .onSubscriptionGap(gaps::add)
+                        .build()) {
+            var subscriber = Task.run(() -> client.ssubscribe(listener, channel));
+            await().until(listener::isSubscribed);
+            own.reshard(0, 1, 20);
+            await().until(() -> gaps.size() == 1);
+            client.spublish(channel, "moved");
+            await().until(() -> heard.contains("moved"));
+
+            own.addReplicaOf(1).cli("CLUSTER", "FAILOVER", "TAKEOVER");
+            await().until(() -> gaps.size() == 2);
+            client.spublish(channel, "failed over");
+            await().until(() -> heard.contains("failed over"));
+            assertThat(gaps).allSatisfy(gap -> assertThat(gap.channels()).containsExactly(channel));
+            listener.sunsubscribe();
+            subscriber.join();
+        }
     }
 
     @Test

@@ -43,6 +43,7 @@ import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.exceptions.JedisException;
 import redis.clients.jedis.params.XReadParams;
+import redis.clients.jedis.params.ZParams;
 import redis.clients.jedis.resps.Tuple;
 
 class CommandsTest {
@@ -69,6 +70,22 @@ class CommandsTest {
         }
     }
 
+    @Test
+    void soAreThoseOfAServerWithoutHello() {
+        var config = DefaultJedisClientConfig.builder()
+                .database(1)
+                .timeoutMillis(30_000)
+                .build();
+        try (var old = RedisServer.start("--rename-command", "HELLO", "");
+                var ours = to(old).build();
+                var theirs = RedisClient.builder()
+                        .hostAndPort(old.host(), old.port())
+                        .clientConfig(config)
+                        .build()) {
+            assertThat(sample(ours)).usingRecursiveComparison().isEqualTo(sample(theirs));
+        }
+    }
+
     private static List<Object> sample(UnifiedJedis client) {
         List<Object> replies = new ArrayList<>();
         replies.add(client.set("text", "h\u00e9\r\n$3"));
@@ -79,6 +96,11 @@ class CommandsTest {
         replies.add(client.hrandfieldWithValues("hash", 1));
         replies.add(client.zadd("scores", Map.of("a", 1.5, "b", 2.0)));
         replies.add(client.zrangeWithScores("scores", 0, -1));
+        replies.add(client.executeCommand(CommandKindTest.raw("ZRANGE scores 0 -1 WITHSCORES")));
+        replies.add(client.zunionWithScores(new ZParams(), "scores"));
+        replies.add(client.zadd("more", Map.of("a", 1.0, "b", 2.0, "c", 3.0)));
+        replies.add(client.zpopmin("more"));
+        replies.add(client.zpopmax("more", 2));
         replies.add(client.bzpopmin(1, "scores"));
         replies.add(client.sadd("set", "x"));
         replies.add(client.smembers("set"));
@@ -208,7 +230,7 @@ class CommandsTest {
 
     @Test
     void closingEndsEveryConnectionAndLaterCallsFail() {
-        inParallel(20, _ -> redis.ping());
+        inParallel(20, unused -> redis.ping());
         var blocked = Task.call(() -> redis.blpop(0, "queue"));
         await().until(() -> info(server, "blocked_clients") == 1);
         redis.close();
@@ -216,7 +238,7 @@ class CommandsTest {
         await().until(() -> info(server, "connected_clients") == 1);
         inParallel(
                 20,
-                _ -> assertThatThrownBy(redis::ping)
+                unused -> assertThatThrownBy(redis::ping)
                         .isInstanceOf(CommandNotRunException.class)
                         .hasMessageContaining("closed"));
         assertThatThrownBy(redis::borrow).hasMessageContaining("closed");

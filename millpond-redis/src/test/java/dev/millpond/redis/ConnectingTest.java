@@ -10,21 +10,26 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.millpond.redis.Fixtures.Task;
+import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.RedisServer;
 import dev.millpond.testkit.Tls;
 import java.net.URI;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.DefaultRedisCredentials;
 import redis.clients.jedis.RedisProtocol;
 import redis.clients.jedis.SslOptions;
 import redis.clients.jedis.exceptions.JedisAccessControlException;
+import redis.clients.jedis.resps.Tuple;
 import redis.clients.jedis.util.PrefixedKeyArgumentPreProcessor;
 
 class ConnectingTest {
@@ -66,6 +71,7 @@ class ConnectingTest {
                 "redis://h/hunter2",
                 "redis://:hunter2/x@h",
                 "redis://:hunter2#x@h",
+                "redis://user:12#hunter2@h",
                 "redis://h?password=hunter2",
                 "unix://hunter2/path",
                 "redis:hunter2",
@@ -111,7 +117,7 @@ class ConnectingTest {
                 to(server).user("shop", "hunter2").timeout(Duration.ofHours(1)).build()) {
             inParallel(
                     20,
-                    _ -> assertThatThrownBy(redis::ping)
+                    unused -> assertThatThrownBy(redis::ping)
                             .isInstanceOf(JedisAccessControlException.class)
                             .hasMessageContaining("WRONGPASS")
                             .hasMessageNotContaining("hunter2"));
@@ -124,17 +130,109 @@ class ConnectingTest {
     }
 
     @Test
-    void aServerWithoutHelloNeedsResp2AndThePasswordStaysOutOfTheError() {
+    void aServerWithoutHelloIsRefusedOnlyIfResp3WasAskedForAndThePasswordStaysOutOfTheError() {
         try (var old = RedisServer.start("--rename-command", "HELLO", "", "--requirepass", "hunter2");
-                var modern = to(old).password("hunter2").build();
-                var classic = to(old).password("hunter2")
-                        .protocol(RedisProtocol.RESP2)
+                var flexible = to(old).password("hunter2").build();
+                var modern = to(old).password("hunter2")
+                        .protocol(RedisProtocol.RESP3)
                         .build()) {
-            assertThatThrownBy(modern::ping)
-                    .hasMessageContaining("Set protocol to RESP2")
-                    .rootCause()
-                    .hasMessageNotContaining("hunter2");
-            assertThat(classic.ping()).isEqualTo("PONG");
+            assertThat(flexible.ping()).isEqualTo("PONG");
+            for (Runnable use : List.<Runnable>of(modern::ping, modern::multi)) {
+                assertThatThrownBy(use::run)
+                        .isInstanceOf(CommandNotRunException.class)
+                        .hasMessageContaining("Set protocol to RESP2")
+                        .rootCause()
+                        .hasMessageNotContaining("hunter2");
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"CLIENT", "INFO", "HELLO CLIENT INFO"})
+    void aProxyThatHangsUpOnTheHandshakeGetsAPlainOne(String commands) throws Exception {
+        try (var proxy = new Proxy(server);
+                var redis = proxy.client().build()) {
+            proxy.unknownCommands = List.of(commands.split(" ", -1));
+            assertThat(redis.zadd("scores", 1, "a")).isEqualTo(1);
+            try (var jedis = redis.borrow();
+                    var pipeline = redis.pipelined()) {
+                assertThat(jedis.incr("counter")).isEqualTo(1);
+                var scores = pipeline.zrangeWithScores("scores", 0, -1);
+                pipeline.sync();
+                assertThat(scores.get()).containsExactly(new Tuple("a", 1.0));
+            }
+            int before = proxy.flows.get();
+            redis.fill();
+            assertThat(proxy.flows.get() - before).isLessThanOrEqualTo(64);
+        }
+    }
+
+    @Test
+    void oneCutDuringTheHandshakeCostsNoFeature() {
+        try (var relay = FaultRelay.to(server);
+                var redis = Fixtures.through(relay).build()) {
+            relay.cutAfter("HELLO");
+            assertThat(clientInfo(redis)).contains("resp=3");
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aPasswordThatTheServerDoesNotAskForIsTaken(RedisProtocol protocol) {
+        for (String password : List.of("", "hunter2")) {
+            List<String> warnings = Fixtures.warningsOf(() -> {
+                try (var redis =
+                                to(server).protocol(protocol).password(password).build();
+                        var jedis = redis.borrow()) {
+                    assertThat(redis.ping() + jedis.ping()).isEqualTo("PONGPONG");
+                }
+            });
+            // With HELLO, the server does not say.
+            assertThat(warnings.isEmpty()).isEqualTo(protocol == RedisProtocol.RESP3);
+            assertThat(warnings)
+                    .allSatisfy(text -> assertThat(text).contains("ignored").doesNotContain("hunter2"));
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "?timeout=10s, the option timeout is ignored",
+        "/0?family=0&protocol=3, the option family is ignored",
+        "?hunter2, an option is ignored",
+        "?token=hunter2, the option token is ignored",
+        "?ssl=false, Only rediss:// uses TLS",
+        "#insecure, always checks the certificate",
+        "?,",
+        "/#,"
+    })
+    void otherClientsOptionsAreIgnoredWithAWarning(String ending, String warning) {
+        List<String> warnings = Fixtures.warningsOf(() -> {
+            try (var redis = MillpondRedis.builder()
+                    .uri("redis://" + address + ending)
+                    .timeout(Duration.ofSeconds(30))
+                    .build()) {
+                assertThat(redis.ping()).isEqualTo("PONG");
+            }
+        });
+        assertThat(warnings).hasSize(warning == null ? 0 : 1);
+        assertThat(warnings)
+                .allSatisfy(text -> assertThat(text).contains(warning).doesNotContain("hunter2"));
+    }
+
+    @Test
+    void noUriWeakensTls() {
+        try (var secure = RedisServer.startWithTls()) {
+            String plain = secure.url().replace("rediss", "redis");
+            for (String uri : List.of(secure.url() + "?ssl=false&verifyPeer=NONE#insecure", plain + "?ssl=true")) {
+                try (var redis = to(secure)
+                        .clientConfig(DefaultJedisClientConfig.builder()
+                                .timeoutMillis(30_000)
+                                .build())
+                        .uri(uri)
+                        .build()) {
+                    assertThatThrownBy(redis::ping).hasMessageContaining("PKIX");
+                }
+            }
         }
     }
 
@@ -145,7 +243,7 @@ class ConnectingTest {
         try (var redis = to(server)
                 .credentials(() -> new DefaultRedisCredentials("shop", password.get()))
                 .build()) {
-            var callers = Fixtures.start(300, _ -> {
+            var callers = Fixtures.start(300, unused -> {
                 while (Task.call(redis::ping).failure() instanceof JedisAccessControlException) {
                     rejections.incrementAndGet();
                 }

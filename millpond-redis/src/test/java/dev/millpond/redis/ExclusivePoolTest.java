@@ -218,7 +218,11 @@ class ExclusivePoolTest {
     }
 
     @Test
-    void afterAnInterruptedExecLaterCommandsAreNotQuietlyQueued() {
+    void afterACancelledExecLaterCommandsAreNotQuietlyQueued() {
+        Task.run(this::cancelAnExec).join();
+    }
+
+    private void cancelAnExec() {
         try (var jedis = redis.borrow()) {
             jedis.getConnection().executeCommand(CommandKindTest.raw("MULTI"));
             Thread.currentThread().interrupt();
@@ -233,7 +237,7 @@ class ExclusivePoolTest {
     void watchGuardsConcurrentTransactions() {
         try (var few = to(server).maximumSize(4).build()) {
             few.set("total", "0");
-            inParallel(40, _ -> {
+            inParallel(40, unused -> {
                 List<Object> result = null;
                 while (result == null) {
                     try (var transaction = few.transaction(false)) {

@@ -6,8 +6,12 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.function.IntConsumer;
+import java.util.logging.LogRecord;
+import java.util.logging.Logger;
+import java.util.logging.StreamHandler;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.awaitility.Awaitility;
@@ -45,6 +49,25 @@ final class Fixtures {
         return line.find() ? Long.parseLong(line.group(1)) : 0;
     }
 
+    /** The warnings that the client logs during an action. */
+    static List<String> warningsOf(Runnable action) {
+        List<String> warnings = new CopyOnWriteArrayList<>();
+        Logger log = Logger.getLogger("dev.millpond.redis");
+        var handler = new StreamHandler() {
+            @Override
+            public void publish(LogRecord entry) {
+                warnings.add(entry.getMessage());
+            }
+        };
+        log.addHandler(handler);
+        try {
+            action.run();
+        } finally {
+            log.removeHandler(handler);
+        }
+        return warnings;
+    }
+
     static void inParallel(int callers, IntConsumer body) {
         start(callers, body).forEach(Task::join);
     }
@@ -55,11 +78,19 @@ final class Fixtures {
                 .toList();
     }
 
-    /** Work on a virtual thread. */
+    /** Work on a thread, virtual unless it says otherwise. */
     record Task<T>(Thread thread, CompletableFuture<T> result) {
         static <T> Task<T> call(Callable<T> body) {
+            return on(Thread.ofVirtual(), body);
+        }
+
+        static <T> Task<T> onPlatform(Callable<T> body) {
+            return on(Thread.ofPlatform().daemon(), body);
+        }
+
+        private static <T> Task<T> on(Thread.Builder threads, Callable<T> body) {
             var result = new CompletableFuture<T>();
-            Thread thread = Thread.startVirtualThread(() -> {
+            Thread thread = threads.start(() -> {
                 try {
                     result.complete(body.call());
                 } catch (Throwable e) {
@@ -83,7 +114,7 @@ final class Fixtures {
         /** What it threw, or null. */
         Throwable failure() {
             return result.orTimeout(90, TimeUnit.SECONDS)
-                    .handle((_, failure) -> failure)
+                    .handle((value, failure) -> failure)
                     .join();
         }
 

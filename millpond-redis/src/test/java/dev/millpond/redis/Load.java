@@ -87,7 +87,7 @@ final class Load {
         for (int caller = 0; caller < callers.size(); caller++) {
             String key = counter(caller);
             String count =
-                    await().ignoreException(OutcomeUnknownException.class).until(() -> redis.get(key), _ -> true);
+                    await().ignoreException(OutcomeUnknownException.class).until(() -> redis.get(key), unused -> true);
             assertThat(Long.parseLong(count)).as(key).isBetween(acknowledged.get(caller), attempted.get(caller));
         }
     }

@@ -36,7 +36,7 @@ class OutageTest {
         try (var redis = through(relay).build()) {
             redis.mset("a", "a's", "b", "b's");
             relay.delay(Duration.ofMillis(100));
-            var cancelled = Fixtures.start(callers, _ -> {
+            var cancelled = Fixtures.start(callers, unused -> {
                 assertThatThrownBy(() -> {
                             while (true) {
                                 assertThat(redis.get("a")).isEqualTo("a's");
@@ -47,8 +47,8 @@ class OutageTest {
                 assertThat(Thread.interrupted()).isTrue();
                 assertThat(redis.get("b")).isEqualTo("b's");
             });
-            var bystanders =
-                    Fixtures.start(callers - 1, _ -> assertThat(redis.get("b")).isEqualTo("b's"));
+            var bystanders = Fixtures.start(
+                    callers - 1, unused -> assertThat(redis.get("b")).isEqualTo("b's"));
             await().until(() -> info(server, "cmdstat_get") >= callers);
             cancelled.forEach(task -> task.thread().interrupt());
             cancelled.forEach(Task::join);
@@ -87,9 +87,9 @@ class OutageTest {
     @ValueSource(ints = {1, 40})
     void aConnectionThatDiedWhileIdleCostsNothing(int callers) {
         try (var redis = to(server).build()) {
-            inParallel(callers, _ -> redis.ping());
+            inParallel(callers, unused -> redis.ping());
             server.restart();
-            inParallel(callers, _ -> redis.incr("counter"));
+            inParallel(callers, unused -> redis.incr("counter"));
             assertThat(redis.get("counter")).isEqualTo("" + callers);
         }
     }
@@ -100,7 +100,7 @@ class OutageTest {
         try (var redis = to(server).build()) {
             redis.ping();
             server.kill();
-            var waiting = Fixtures.start(callers, _ -> redis.incr("counter"));
+            var waiting = Fixtures.start(callers, unused -> redis.incr("counter"));
             waiting.forEach(Task::awaitParked);
             server.restart();
             waiting.forEach(Task::join);
@@ -121,6 +121,68 @@ class OutageTest {
             calls.forEach(Task::failure);
             assertThat(redis.get("counter" + (callers - 1))).isEqualTo("1");
             assertThat(info(server, "cmdstat_incr")).isLessThanOrEqualTo(callers);
+        }
+    }
+
+    /** Restarts the server so that it loads its data until {@link #finishLoading}. */
+    private static void restartSlowly(RedisServer slow) {
+        slow.cli("DEBUG", "POPULATE", "20000");
+        slow.cli("SAVE");
+        slow.restartUntilLoading();
+    }
+
+    private static void finishLoading(RedisServer slow) {
+        slow.cli("CONFIG", "SET", "key-load-delay", "0");
+    }
+
+    private static RedisServer slowLoader() {
+        return RedisServer.start(
+                "--enable-debug-command",
+                "yes",
+                "--key-load-delay",
+                "3000",
+                "--loading-process-events-interval-bytes",
+                "1024");
+    }
+
+    @Test
+    void everyKindOfCallWaitsForAServerThatIsLoading() {
+        try (var slow = slowLoader();
+                var redis = to(slow).borrowTimeout(Duration.ofSeconds(30)).build()) {
+            restartSlowly(slow);
+            var ways = InterruptTest.Increment.values();
+            var callers = Fixtures.start(40, caller -> ways[caller % ways.length].action.accept(redis));
+            var script = Task.call(() -> redis.eval("return redis.call('INCR', 'counter')"));
+            var pop = Task.call(() -> redis.blpop(0.01, "queue"));
+            await().until(() -> info(slow, "errorstat_LOADING") >= 40);
+            assertThat(redis.info("persistence")).contains("loading:1");
+            finishLoading(slow);
+            callers.forEach(Task::join);
+            script.join();
+            pop.join();
+            assertThat(redis.get("counter")).isEqualTo("41");
+        }
+    }
+
+    @Test
+    void theWaitForALoadingServerEndsAtTheTimeout() {
+        try (var slow = slowLoader();
+                var redis = to(slow).timeout(Duration.ofSeconds(2)).build()) {
+            restartSlowly(slow);
+            await().untilAsserted(() -> assertThatThrownBy(() -> redis.incr("counter"))
+                    .isInstanceOf(CommandNotRunException.class)
+                    .hasMessageContaining("still loading"));
+        }
+    }
+
+    @Test
+    void aScriptThatOnlySaysLoadingIsNotRunAgain() {
+        try (var redis = to(server).build()) {
+            assertThatThrownBy(
+                            () -> redis.eval(
+                                    "redis.call('INCR', 'counter'); return {err='LOADING Redis is loading the dataset in memory'}"))
+                    .hasMessageStartingWith("LOADING");
+            assertThat(redis.get("counter")).isEqualTo("1");
         }
     }
 
@@ -156,12 +218,12 @@ class OutageTest {
     void aReadOnlyReplyReconnectsEveryConnection() {
         try (var promoted = RedisServer.start();
                 var redis = through(relay).build()) {
-            inParallel(40, _ -> redis.ping());
+            inParallel(40, unused -> redis.ping());
             redis.borrow().close();
             server.cli("REPLICAOF", promoted.host(), "" + promoted.port());
             relay.switchTo(promoted);
             assertThatThrownBy(() -> redis.incr("counter")).hasMessageStartingWith("READONLY");
-            inParallel(40, _ -> redis.incr("counter"));
+            inParallel(40, unused -> redis.incr("counter"));
             try (var jedis = redis.borrow()) {
                 assertThat(jedis.incr("counter")).isEqualTo(41);
             }
@@ -172,7 +234,7 @@ class OutageTest {
     @ValueSource(ints = {1, 40})
     void frozenConnectionsAreReplacedWithinAFewTimeouts(int callers) {
         try (var redis = through(relay).timeout(SHORT).build()) {
-            await().ignoreExceptions().untilAsserted(() -> inParallel(40, _ -> redis.ping()));
+            await().ignoreExceptions().untilAsserted(() -> inParallel(40, unused -> redis.ping()));
             relay.freeze();
             var failures = new AtomicInteger();
             inParallel(callers, caller -> {
@@ -190,7 +252,7 @@ class OutageTest {
     @Test
     void withTheServerStalledEveryCallerTimesOutEvenInALargeWrite() {
         try (var redis = through(relay).timeout(SHORT).build()) {
-            await().ignoreExceptions().untilAsserted(() -> inParallel(40, _ -> redis.ping()));
+            await().ignoreExceptions().untilAsserted(() -> inParallel(40, unused -> redis.ping()));
             relay.swallowLogins(Integer.MAX_VALUE);
             relay.freeze();
             var large = Task.call(() -> redis.set(new byte[1], new byte[40_000_000]))
@@ -198,7 +260,7 @@ class OutageTest {
             long start = System.nanoTime();
             inParallel(
                     2000,
-                    _ -> assertThatThrownBy(() -> redis.incr("counter"))
+                    unused -> assertThatThrownBy(() -> redis.incr("counter"))
                             .isInstanceOfAny(OutcomeUnknownException.class, CommandNotRunException.class));
             assertThat(large.failure())
                     .isInstanceOf(OutcomeUnknownException.class)
@@ -211,7 +273,7 @@ class OutageTest {
     void pastMaximumPendingCallersAreRefusedAndWithdrawnCallsNeverRun() {
         try (var redis = to(server).maximumPending(10).build()) {
             server.kill();
-            var waiting = Fixtures.start(10, _ -> redis.incr("counter"));
+            var waiting = Fixtures.start(10, unused -> redis.incr("counter"));
             waiting.forEach(Task::awaitParked);
             assertThatThrownBy(redis::ping)
                     .isInstanceOf(CommandNotRunException.class)
@@ -220,7 +282,7 @@ class OutageTest {
             waiting.forEach(task -> assertThat(task.failure()).isInstanceOf(CommandNotRunException.class));
             server.restart();
             await().ignoreExceptions()
-                    .untilAsserted(() -> inParallel(10, _ -> redis.blpop(0.001, "none" + redis.ping())));
+                    .untilAsserted(() -> inParallel(10, unused -> redis.blpop(0.001, "none" + redis.ping())));
             assertThat(redis.get("counter")).isNull();
         }
     }
@@ -232,7 +294,7 @@ class OutageTest {
         try (var redis = to(server).timeout(SHORT).build()) {
             inParallel(
                     callers,
-                    _ -> assertThatThrownBy(redis::ping)
+                    unused -> assertThatThrownBy(redis::ping)
                             .isInstanceOf(CommandNotRunException.class)
                             .hasRootCauseInstanceOf(ConnectException.class));
         }

@@ -13,7 +13,7 @@ import redis.clients.jedis.exceptions.JedisConnectionException;
 final class OversizedReplyServer implements AutoCloseable {
     static final String POISON = "poison";
 
-    private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.ofLiteral("127.0.0.1"));
+    private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
 
     OversizedReplyServer() throws IOException {
         Thread.startVirtualThread(() -> {

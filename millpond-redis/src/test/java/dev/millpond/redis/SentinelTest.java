@@ -4,9 +4,11 @@ import static dev.millpond.redis.Fixtures.await;
 import static dev.millpond.redis.Fixtures.inParallel;
 import static dev.millpond.redis.Fixtures.info;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.millpond.pool.Pool;
 import dev.millpond.redis.Fixtures.Task;
+import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.RedisSentinel;
 import java.time.Duration;
 import java.util.List;
@@ -66,6 +68,28 @@ class SentinelTest {
     }
 
     @Test
+    void aSilentConnectionToASentinelIsReplacedAndBadSettingsAreNamed() {
+        try (var sentinel = RedisSentinel.start();
+                var relay = FaultRelay.to(sentinel.port())) {
+            var hosts = Set.of(new HostAndPort(relay.host(), relay.port()));
+            assertThatThrownBy(() ->
+                            MillpondRedis.builder().sentinel("other", hosts).build())
+                    .hasMessageContaining("watches the group other");
+            try (var redis = MillpondRedis.builder()
+                    .sentinel(RedisSentinel.GROUP, hosts)
+                    .heartbeat(Duration.ofMillis(50))
+                    .timeout(Duration.ofSeconds(1))
+                    .build()) {
+                relay.freeze();
+                sentinel.primary().kill();
+                await().ignoreExceptionsInstanceOf(JedisConnectionException.class)
+                        .until(() -> redis.info("server")
+                                .contains("tcp_port:" + sentinel.replica().port()));
+            }
+        }
+    }
+
+    @Test
     void aPlannedFailoverLeavesTheOldPrimaryThoughItStillAnswers() {
         try (var sentinel = RedisSentinel.start();
                 var control = new Jedis(sentinel.host(), sentinel.port(), 30_000);
@@ -73,13 +97,13 @@ class SentinelTest {
                         .sentinel(RedisSentinel.GROUP, Set.of(new HostAndPort(sentinel.host(), sentinel.port())))
                         .timeout(Duration.ofSeconds(30))
                         .build()) {
-            inParallel(20, _ -> redis.ping());
+            inParallel(20, unused -> redis.ping());
             var blocked = Task.call(() -> redis.blpop(0, "queue"));
             await().until(() -> info(sentinel.primary(), "blocked_clients") == 1);
             control.sentinelFailover(RedisSentinel.GROUP);
             String newPort = "tcp_port:" + sentinel.replica().port();
             await().until(() -> redis.info("server").contains(newPort));
-            inParallel(20, _ -> assertThat(redis.info("server")).contains(newPort));
+            inParallel(20, unused -> assertThat(redis.info("server")).contains(newPort));
             assertThat(blocked.failure()).isInstanceOf(JedisException.class);
         }
     }

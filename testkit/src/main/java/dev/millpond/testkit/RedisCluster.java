@@ -2,6 +2,7 @@ package dev.millpond.testkit;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
 
 /**
  * A Redis Cluster of three primaries, which share the slots evenly and in order.
@@ -64,6 +65,24 @@ public final class RedisCluster implements AutoCloseable {
                 "--cluster-yes");
     }
 
+    /** Adds a replica of a node, and waits until it has the data and every node knows it. */
+    public RedisServer addReplicaOf(int index) {
+        RedisServer replica = join(node -> {});
+        String primary = node(index).cli("CLUSTER", "MYID");
+        Unchecked.await(
+                "the replica to meet its primary",
+                () -> replica.cli("CLUSTER", "REPLICATE", primary).equals("OK"));
+        Unchecked.await(
+                "the replica to sync", () -> replica.cli("INFO", "replication").contains("link_status:up"));
+        String id = replica.cli("CLUSTER", "MYID");
+        for (RedisServer node : nodes) {
+            Unchecked.await(
+                    "the nodes to know the replica",
+                    () -> node.cli("CLUSTER", "REPLICAS", primary).contains(id));
+        }
+        return replica;
+    }
+
     @Override
     public void close() {
         nodes.forEach(RedisServer::close);
@@ -74,17 +93,25 @@ public final class RedisCluster implements AutoCloseable {
     }
 
     private void addNode(int index) {
+        join(node -> {
+            node.cli("CLUSTER", "SET-CONFIG-EPOCH", String.valueOf(index + 1));
+            node.cli(
+                    "CLUSTER",
+                    "ADDSLOTSRANGE",
+                    String.valueOf(index * SLOTS / SIZE),
+                    String.valueOf((index + 1) * SLOTS / SIZE - 1));
+        });
+    }
+
+    private RedisServer join(Consumer<RedisServer> preparation) {
         String busPort = String.valueOf(Host.freePort());
-        var node = RedisServer.start("--cluster-enabled", "yes", "--cluster-port", busPort);
+        var node = RedisServer.start(
+                "--cluster-enabled", "yes", "--cluster-port", busPort, "--repl-diskless-sync-delay", "0");
         nodes.add(node);
-        node.cli("CLUSTER", "SET-CONFIG-EPOCH", String.valueOf(index + 1));
-        node.cli(
-                "CLUSTER",
-                "ADDSLOTSRANGE",
-                String.valueOf(index * SLOTS / SIZE),
-                String.valueOf((index + 1) * SLOTS / SIZE - 1));
-        for (RedisServer earlier : nodes.subList(0, index)) {
+        preparation.accept(node);
+        for (RedisServer earlier : nodes.subList(0, nodes.size() - 1)) {
             earlier.cli("CLUSTER", "MEET", node.host(), String.valueOf(node.port()), busPort);
         }
+        return node;
     }
 }

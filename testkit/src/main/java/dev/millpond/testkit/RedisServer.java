@@ -16,6 +16,7 @@ import java.util.List;
 public final class RedisServer extends ServerProcess {
     private final boolean tls;
     private final List<String> arguments;
+    private volatile boolean readyWhileLoading;
 
     private RedisServer(boolean tls, String... arguments) {
         super("redis");
@@ -35,6 +36,16 @@ public final class RedisServer extends ServerProcess {
         var server = new RedisServer(true, arguments);
         server.launch(server::installCertificates);
         return server;
+    }
+
+    /** As {@link #restart}, but returns as soon as the server listens, which is before it has loaded its data. */
+    public void restartUntilLoading() {
+        readyWhileLoading = true;
+        try {
+            restart();
+        } finally {
+            readyWhileLoading = false;
+        }
     }
 
     public String url() {
@@ -68,6 +79,6 @@ public final class RedisServer extends ServerProcess {
 
     @Override
     String readyMessage() {
-        return "Ready to accept connections";
+        return readyWhileLoading ? "Loading RDB" : "Ready to accept connections";
     }
 }

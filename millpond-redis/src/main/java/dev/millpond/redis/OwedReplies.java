@@ -1,0 +1,85 @@
+package dev.millpond.redis;
+
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
+import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.exceptions.JedisConnectionException;
+
+/** The commands of an exclusive connection that await their replies: who sent them, and what losing them would mean. */
+@SuppressWarnings("ReferenceEquality") // Threads have no other equality.
+final class OwedReplies {
+    /** A sender raises it and then looks at the loan; close does the reverse, so one sees the other. */
+    final AtomicInteger count = new AtomicInteger();
+
+    private @Nullable Thread lastSender;
+    private boolean severalSenders;
+    /** The longest that the server may hold one of them, or zero. */
+    private long blockMillis;
+    /** The last that can take effect. Those queued in a transaction cannot. */
+    private @Nullable CommandArguments atRisk;
+
+    private boolean severalAtRisk;
+    private boolean mayWrite;
+
+    /** Notes a command that has been counted. It is {@code queued} if it only joins a transaction. */
+    void sent(CommandArguments command, CommandKind kind, boolean first, boolean queued) {
+        severalSenders = !first && (severalSenders || isOfAnotherThread());
+        lastSender = Thread.currentThread();
+        if (!queued && kind != CommandKind.MULTI && kind != CommandKind.WATCH) {
+            severalAtRisk = atRisk != null;
+            atRisk = command;
+            mayWrite = mayWrite || CommandKind.mayWrite(command);
+        }
+        if (!queued && (kind == CommandKind.BLOCKING || kind == CommandKind.WAIT)) {
+            blockMillis = Math.max(blockMillis, CommandKind.blockMillis(command));
+        }
+    }
+
+    void received() {
+        if (count.get() == 0 || count.decrementAndGet() == 0) { // MONITOR's lines are not owed.
+            blockMillis = 0;
+            atRisk = null;
+            mayWrite = false;
+        }
+    }
+
+    /** Whether the last command came from another thread than this. */
+    boolean isOfAnotherThread() {
+        return lastSender != Thread.currentThread();
+    }
+
+    /**
+     * Whether a reader of so many replies may get those of another. Several threads may take turns at one pipeline, but
+     * then its reader wants all that are owed.
+     */
+    boolean mayCross(int wanted) {
+        return severalSenders && wanted < count.get();
+    }
+
+    long blockMillis() {
+        return blockMillis;
+    }
+
+    boolean mayWrite() {
+        return mayWrite;
+    }
+
+    /** The error for the loss of these replies. */
+    JedisConnectionException lost(Wire wire, Throwable failure) {
+        if (failure instanceof CommandNotRunException notRun && (!severalAtRisk || !mayWrite)) {
+            return notRun;
+        }
+        if (!mayWrite && Interrupts.caused(failure)) {
+            return CommandNotRunException.interrupted();
+        }
+        if (failure instanceof OutcomeUnknownException unknown) {
+            return unknown;
+        }
+        if (atRisk == null) {
+            return new CommandNotRunException(
+                    "the transaction ended before EXEC, because " + wire.diagnose(failure), failure);
+        }
+        String last = CommandKind.word(atRisk, 0);
+        return wire.lost(severalAtRisk ? "each command up to " + last : last, failure);
+    }
+}
