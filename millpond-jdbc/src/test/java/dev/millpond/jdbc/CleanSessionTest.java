@@ -321,7 +321,7 @@ class CleanSessionTest {
     }
 
     @OnEveryDriver
-    void alwaysResetsWhatDetectedCannotSeeAndNeverResetsNothing(Db db) throws Exception {
+    void onlyNeverLeavesTheLockThatAViewTook(Db db) throws Exception {
         try (var box = new Sandbox(db)) {
             String lock = box.pick("pg_try_advisory_lock(pg_backend_pid())", "GET_LOCK(CONCAT(CONNECTION_ID()), 0)");
             String locks = box.pick(
@@ -332,7 +332,7 @@ class CleanSessionTest {
                 MillpondDataSource pool = box.pool(1);
                 pool.setSessionReset(mode);
                 Sandbox.execute(pool, "SELECT taken FROM hidden");
-                assertThat(Sandbox.query(pool, locks)).isEqualTo(mode == SessionReset.ALWAYS ? "0" : "1");
+                assertThat(Sandbox.query(pool, locks)).isEqualTo(mode == SessionReset.NEVER ? "1" : "0");
                 try (Connection connection = pool.getConnection()) {
                     execute(connection, setMark(box));
                     execute(connection, "BEGIN");
@@ -350,6 +350,8 @@ class CleanSessionTest {
         try (var box = new Sandbox(db)) {
             FaultRelay relay = box.relay();
             MillpondDataSource pool = box.pool(1, relay);
+            // The first use of a name is followed by a look in the catalog.
+            Sandbox.query(pool, "SELECT abs(count(*)) FROM item");
             for (int i = 0; i < 8; i++) {
                 Connection connection = pool.getConnection();
                 connection.setAutoCommit(i % 2 == 0);

@@ -29,6 +29,7 @@ class ReconnectTest {
             for (int i = 1; i <= 2; i++) {
                 pool.fill();
                 Sandbox.execute(pool, "SELECT 1");
+                eventually(() -> pool.stats().idle() == 2);
                 killNoticeably(box, route);
                 Sandbox.execute(pool, insert(i));
                 eventually(() -> box.sessions().size() == 2);

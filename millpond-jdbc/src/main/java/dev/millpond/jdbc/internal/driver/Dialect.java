@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.driver;
 
+import dev.millpond.jdbc.internal.sql.CatalogReader;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import java.io.IOException;
 import java.net.Socket;
@@ -117,9 +118,9 @@ public class Dialect {
         return syntax;
     }
 
-    /** The names of functions that the server promises have no effects. */
-    public Set<String> harmlessFunctions() throws SQLException {
-        return Set.of();
+    /** Reads what the server's triggers, views and routines do, where the pool knows how. */
+    public @Nullable CatalogReader catalog() {
+        return null;
     }
 
     // State.

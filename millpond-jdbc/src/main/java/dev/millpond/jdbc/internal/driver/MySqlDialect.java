@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.driver;
 
+import dev.millpond.jdbc.internal.sql.CatalogReader;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -46,6 +47,11 @@ abstract class MySqlDialect extends Dialect {
         identity = facts.get(0);
         return new Server(
                 identity, Integer.parseInt(facts.get(1)), !facts.get(2).equals("1"), false);
+    }
+
+    @Override
+    public CatalogReader catalog() {
+        return new MySqlCatalog(this);
     }
 
     @Override

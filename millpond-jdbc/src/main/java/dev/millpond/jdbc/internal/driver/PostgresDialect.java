@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.driver;
 
+import dev.millpond.jdbc.internal.sql.CatalogReader;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.Array;
 import java.sql.Connection;
@@ -9,8 +10,6 @@ import java.sql.ResultSet;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.util.Arrays;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -37,11 +36,8 @@ final class PostgresDialect extends Dialect {
     }
 
     @Override
-    public Set<String> harmlessFunctions() throws SQLException {
-        // One row, since thousands are slow to read in a JVM that has just started.
-        String names = query("SELECT string_agg(lower(proname), ' ') FROM (SELECT proname FROM pg_catalog.pg_proc"
-                + " WHERE strpos(proname, ' ') = 0 GROUP BY 1 HAVING bool_and(provolatile <> 'v')) AS harmless");
-        return new HashSet<>(Arrays.asList(String.valueOf(names).split(" ", -1)));
+    public CatalogReader catalog() {
+        return new PostgresCatalog(this);
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.internal.sql.Unjudged;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
 import java.util.concurrent.locks.ReentrantLock;
@@ -9,6 +10,9 @@ import org.jspecify.annotations.Nullable;
 final class History {
     boolean transactionLost;
     boolean stateLost;
+    /** What ran on a lost session before the catalog had told its effects. */
+    @Nullable
+    Unjudged unjudged;
 
     @Nullable
     SQLException cause;

@@ -6,6 +6,7 @@ import dev.millpond.jdbc.internal.driver.Lender;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
+import dev.millpond.jdbc.internal.sql.Unjudged;
 import dev.millpond.pool.PoolException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -179,6 +180,9 @@ abstract class Link extends Guarded implements Connection {
                 continue;
             } else if (!probe || held.seemsAlive(holdingChildren == 0 || !held.dialect.streamsResults())) {
                 try {
+                    if (hasLostStateUnseen(held)) {
+                        break;
+                    }
                     if (!held.has(state)) {
                         held.apply(state);
                     }
@@ -203,6 +207,7 @@ abstract class Link extends Guarded implements Connection {
             }
             swap(held, failure, true);
         }
+        throw Errors.stateLost(history().cause);
     }
 
     /** Replaces a session to which nothing has been sent, or throws if the caller would notice. */
@@ -212,6 +217,7 @@ abstract class Link extends Guarded implements Connection {
             checkOpen();
             checkNothingLost();
         }
+        keepUnjudged(old);
         if (dead) {
             suspectSiblings();
         }
@@ -272,12 +278,33 @@ abstract class Link extends Guarded implements Connection {
         record.transactionLost |= dead.inTransaction();
         record.stateLost |= dead.isDirty();
         record.cause = cause;
+        keepUnjudged(dead);
         if (holds()) {
             suspectSiblings();
             letGo();
             discardResource();
         }
         session = null;
+    }
+
+    /** Only the next session can tell whether what ran on a lost one left state that the caller would miss. */
+    private void keepUnjudged(Session lost) {
+        if (lost.unjudged.isPending()) {
+            history().unjudged = lost.unjudged;
+        }
+    }
+
+    private boolean hasLostStateUnseen(Session held) throws SQLException {
+        if (historyIfAny() instanceof History history && history.unjudged instanceof Unjudged earlier) {
+            history.stateLost |= held.judge(earlier).changesSession();
+            history.unjudged = null;
+            if (history.stateLost) {
+                letGo();
+                giveBackSession(held);
+            }
+            return history.stateLost;
+        }
+        return false;
     }
 
     private void suspectSiblings() {
@@ -382,6 +409,15 @@ abstract class Link extends Guarded implements Connection {
             }
         } catch (SQLException | RuntimeException e) {
             held.spoil();
+        }
+        try {
+            if (held.unjudged.isPending() && held.judge()) {
+                pin(PinReason.SESSION_STATE);
+                return;
+            }
+        } catch (SQLException e) {
+            drop(held, e);
+            return;
         }
         letGo();
         giveBackSession(held);

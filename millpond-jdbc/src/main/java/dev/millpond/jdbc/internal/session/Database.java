@@ -191,7 +191,11 @@ public final class Database {
         try {
             known = classifier;
             if (known == null) {
-                known = new SqlClassifier(dialect.syntax(), dialect.harmlessFunctions());
+                known = new SqlClassifier(
+                        dialect.syntax(),
+                        options.harmlessRoutines(),
+                        dialect.catalog() == null ? null : background,
+                        unseen -> LOG.log(Level.WARNING, "Pool " + options.poolName() + " " + unseen));
                 connectionLimit = dialect.server().connectionLimit();
                 String url = dialect.embeddedUrl();
                 if (login.profile().isInMemory(url) && !login.profile().isPrivate(url)) {

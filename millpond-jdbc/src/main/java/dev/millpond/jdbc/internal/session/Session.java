@@ -5,6 +5,8 @@ import dev.millpond.jdbc.internal.driver.Failures;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
+import dev.millpond.jdbc.internal.sql.Syntax;
+import dev.millpond.jdbc.internal.sql.Unjudged;
 import dev.millpond.pool.Action;
 import java.net.SocketTimeoutException;
 import java.sql.Connection;
@@ -21,6 +23,7 @@ public final class Session {
     public final Dialect dialect;
     public final SqlClassifier classifier;
     public final Cancellation cancellation;
+    public final Unjudged unjudged;
 
     /** Whose {@code LAST_INSERT_ID()} and kin the session holds: the stamp of the statement that claimed them, or 0. */
     public long insertIdOwner;
@@ -57,6 +60,7 @@ public final class Session {
         this.raw = raw;
         this.dialect = dialect;
         this.classifier = database.meet(dialect);
+        this.unjudged = classifier.newUnjudged();
         this.baseline = database.baseline;
         this.demotions = database.demotions;
         this.demotionsAtLogin = demotionsAtLogin;
@@ -174,6 +178,7 @@ public final class Session {
     public void note(SqlTraits traits) {
         transaction.note(!state.actual.autoCommit() || traits.controlsTransaction(), traits.changesSession());
         residue.note(traits);
+        unjudged.note(traits);
     }
 
     /** Only the last reply of a batch carries the server's report. */
@@ -192,6 +197,10 @@ public final class Session {
         }
         if (!succeeded || (residue.hasVariables() && dialect.cleaner().mayHideChangeReport(cancellation.running))) {
             residue.noteUnreported();
+        }
+        // MySQL's DDL commits itself.
+        if (unjudged.hasDefinitionsToPublish() && (dialect.syntax() == Syntax.MYSQL || !inTransaction())) {
+            unjudged.published();
         }
         return cancellation.requested;
     }
@@ -263,6 +272,7 @@ public final class Session {
                 raw.rollback();
             }
             transaction.ended(state.actual.autoCommit());
+            unjudged.published();
             explainRefusedWrite();
         } finally {
             if (interrupted) {
@@ -330,10 +340,42 @@ public final class Session {
         wire.cut();
     }
 
+    /** Learns from the catalog what the holder's provisional statements did, and notes it. Call outside a transaction. */
+    public boolean judge() throws SQLException {
+        SqlTraits effects = judge(unjudged);
+        residue.note(effects);
+        return effects.changesSession();
+    }
+
+    /** Asks this session's server about what any session has run. */
+    public SqlTraits judge(Unjudged statements) throws SQLException {
+        boolean interrupted = Thread.interrupted();
+        try {
+            cancellation.awaitIdle();
+            residue.noteReport(dialect.cleaner().takeChangeReport());
+            stamp++;
+            SqlTraits effects = statements.judge(dialect.catalog());
+            if (raw.isClosed()) {
+                throw new SQLException("The connection was lost while the pool read the catalog.", "08006");
+            }
+            statements.forget();
+            dialect.cleaner().takeChangeReport();
+            raw.clearWarnings();
+            return effects;
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
     // Between borrowers.
 
     /** Whether {@link #tidy} would find nothing to do. If so, the session is ready for the next borrower. */
     public boolean leaveIfTidy() {
+        if (unjudged.needsServer()) {
+            return false;
+        }
         if (!residue.isEmpty() || writeRefused || (!defersState && state.actual != baseline) || inTransaction()) {
             return false;
         }
@@ -377,6 +419,13 @@ public final class Session {
         return null;
     }
 
+    private void judgeBefore(@Nullable Action<Session> planned) throws Exception {
+        Action<Session> cleanUp = judge() ? tidy() : planned;
+        if (cleanUp != null) {
+            cleanUp.run(this);
+        }
+    }
+
     private void leave() throws SQLException {
         if (inRequest) {
             request(false);
@@ -403,7 +452,9 @@ public final class Session {
     public @Nullable Action<Session> tidyOrThrow() {
         boolean interrupted = Thread.interrupted();
         try {
-            return tidy();
+            Action<Session> cleanUp = tidy();
+            unjudged.published();
+            return unjudged.needsServer() ? unused -> judgeBefore(cleanUp) : cleanUp;
         } catch (SQLException e) {
             throw new IllegalStateException(e);
         } finally {

@@ -2,6 +2,7 @@ package dev.millpond.jdbc.internal.sql;
 
 import static dev.millpond.jdbc.internal.sql.SqlTraits.ALONE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.DEFINES_CODE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LEAVES_ROW_COUNT;
@@ -12,6 +13,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PREPARES;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.REDEFINES;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETTING;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SEVERAL;
@@ -31,6 +33,9 @@ final class Analysis {
     private final Syntax syntax;
     private final Functions functions;
     private final Lexer lexer;
+    private final Mentions mentions;
+    /** The text comes from the catalog, where INTO fills a local variable. */
+    private final boolean stored;
 
     private Token earlier = Token.BOUNDARY;
     private Token previous = Token.BOUNDARY;
@@ -52,6 +57,9 @@ final class Analysis {
     private boolean inserts;
     private boolean sawQuery;
     private boolean sawUpdate;
+    private boolean sawInto;
+    private boolean temporary;
+    private boolean procedureFollows;
     private int depth;
 
     /** The token before the current name and its qualifiers. */
@@ -62,8 +70,10 @@ final class Analysis {
     private long expressionFollows;
     private long insideSetConfig;
 
-    Analysis(Syntax syntax, Functions functions, Lexer lexer) {
-        this.syntax = syntax;
+    Analysis(Functions functions, Lexer lexer, boolean stored) {
+        this.syntax = functions.syntax();
+        this.mentions = new Mentions(syntax, lexer);
+        this.stored = stored;
         this.functions = functions;
         this.lexer = lexer;
     }
@@ -89,7 +99,7 @@ final class Analysis {
             all |= ALONE;
         }
         all |= sawVerb ? 0 : OTHER_VERB;
-        return new SqlTraits(lexer.obscure ? all | OPAQUE | SEVERAL : all, parameters, end);
+        return new SqlTraits(lexer.obscure ? all | OPAQUE | SEVERAL : all, parameters, end, mentions.references());
     }
 
     private void advance() {
@@ -103,13 +113,14 @@ final class Analysis {
     private void statement() {
         traits = 0;
         verb = "";
-        inserts = sawQuery = sawUpdate = false;
+        inserts = sawQuery = sawUpdate = sawInto = temporary = procedureFollows = false;
         depth = 0;
         listsCommonTables = expressionFollows = insideSetConfig = 0;
         for (advance(); !token.is(";"); advance()) {
             if (verb.isEmpty() ? !token.is("(") : startsExplainedStatement()) {
                 verb();
             }
+            mentions.see(verb, earlier, previous, token, next);
             if (token.isName()) {
                 name();
             } else if (token.kind() == Kind.SYMBOL) {
@@ -123,6 +134,9 @@ final class Analysis {
         if (verb.isEmpty() || depth != 0) {
             traits |= insideSetConfig != 0 ? DIRTY : ALONE;
         }
+        mentions.endStatement();
+        traits |= procedureFollows || verb.equals("{") ? OPAQUE : 0;
+        traits &= temporary ? ~(REDEFINES | DEFINES_CODE) : -1;
         hasInserted |= inserts;
         idIsSet |= inserts;
     }
@@ -131,6 +145,7 @@ final class Analysis {
         return switch (verb) {
             case "explain", "describe", "desc" -> Vocabulary.EXPLAINED.contains(token.key());
             case "analyze" -> syntax == MYSQL && !token.is("table") && Vocabulary.EXPLAINED.contains(token.key());
+            case "{" -> token.is("call");
             case "set statement" -> depth == 0 && previous.is("for");
             default -> false;
         };
@@ -142,7 +157,15 @@ final class Analysis {
             traits |= ALONE | OTHER_VERB;
             return;
         }
+        if (token.is("{")) {
+            verb = "{"; // JDBC's {call p()} or {? = call f()}
+            traits |= OTHER_VERB;
+            return;
+        }
         verb = token.kind() == Kind.WORD ? token.key() : "?";
+        // CALL NEXT VALUE FOR is how Hibernate has drawn ids.
+        procedureFollows = token.is("call") && !(next.is("next") && afterNext.is("value"));
+        traits |= Verbs.redefines(verb, next.key()) ? REDEFINES : 0;
         traits |= Verbs.isData(verb) ? 0 : OTHER_VERB;
         int found = Verbs.traits(syntax, verb, next.key());
         // SET LOCAL is for the transaction, but "local" may also begin the name of a setting: SET local.x = 1.
@@ -186,7 +209,7 @@ final class Analysis {
                 traits |= syntax == UNKNOWN && (previous.is("into") || previous.is("table"))
                         ? DIRTY
                         : 0; // SQL Server's temporary tables
-            case "{", "}" -> traits |= next.is("call") ? OPAQUE : ALONE;
+            case "{", "}" -> traits |= next.is("call") && !verb.equals("{") ? OPAQUE : ALONE;
             default -> {}
         }
     }
@@ -199,7 +222,11 @@ final class Analysis {
             traits |= DEPENDS_ON_SESSION;
             return;
         }
-        boolean assigned = previous.is("into") || verb.equals("load") || (previous.is("(") && earlier.is("set"));
+        boolean assigned = previous.is("into")
+                || (sawInto && depth == 0 && !inserts)
+                || verb.equals("load")
+                || (verb.equals("call") && syntax == MYSQL) // An OUT parameter.
+                || (previous.is("(") && earlier.is("set"));
         traits |= assigned ? assignment(true) : DEPENDS_ON_SESSION;
     }
 
@@ -233,10 +260,24 @@ final class Analysis {
         if (token.kind() == Kind.WORD && !qualified) {
             keyword();
         }
-        if (next.is("(")) {
+        if (procedureFollows && !(token.is("call") && !previous.is("call") && !qualified) && !next.is(".")) {
+            procedure(qualified);
+        } else if (next.is("(")) {
             call(qualified);
         } else if (qualified && syntax != POSTGRESQL && (token.is("nextval") || token.is("currval"))) {
             traits |= functions.effect(token.key()); // Oracle's spelling, which MariaDB and H2 have modes for.
+        }
+    }
+
+    private void procedure(boolean qualified) {
+        procedureFollows = false;
+        if (functions.effect(token.name()) != 0) {
+            call(qualified);
+        } else if (syntax == POSTGRESQL || syntax == MYSQL) {
+            mentions.routine(Use.CALL, qualified ? earlier : Token.BOUNDARY, token);
+        }
+        if (syntax != POSTGRESQL && syntax != MYSQL) {
+            traits |= functions.isVouched(token.name()) ? WRITES | SETS_ID : OPAQUE;
         }
     }
 
@@ -266,9 +307,17 @@ final class Analysis {
                 }
             }
             case "insert", "replace", "merge", "update", "delete" -> dataChange();
-            case "into" -> traits |= WRITES;
+            case "into" -> {
+                sawInto = true;
+                traits |= stored && !next.is("outfile") && !next.is("dumpfile") ? 0 : WRITES;
+            }
+            case "function", "procedure", "trigger", "view", "rule", "policy", "domain" ->
+                traits |= (traits & REDEFINES) != 0 && depth == 0 ? DEFINES_CODE : 0;
             case "share" -> traits |= previous.is("for") || previous.is("key") || previous.is("in") ? WRITES : 0;
-            case "temp", "temporary", "volatile" -> traits |= declaresTemporary() ? DIRTY : 0;
+            case "temp", "temporary", "volatile" -> {
+                temporary |= declaresTemporary();
+                traits |= temporary ? DIRTY : 0;
+            }
             case "hold" -> traits |= previous.is("with") && verb.equals("declare") ? DIRTY : 0;
             case "value" -> sequenceValue();
             case "sql_calc_found_rows" -> traits |= LEAVES_ROW_COUNT;
@@ -345,11 +394,13 @@ final class Analysis {
         }
         int effect = functions.effect(token.name());
         if (effect == 0) {
-            traits |= isCall(qualified) ? functions.other(token.name(), !qualified || isCatalog()) : 0;
+            if (isCall(qualified)) {
+                refer(qualified);
+            }
             return;
         }
         if (qualified && !isCatalog()) {
-            traits |= functions.other(token.name(), false);
+            refer(true);
         }
         boolean hasArgument = !afterNext.is(")");
         if (token.name().equals("set_config") && bit() != 0) {
@@ -364,6 +415,13 @@ final class Analysis {
             readSequence(afterNext);
         } else if (!idIsSet) {
             traits |= READS_ID;
+        }
+    }
+
+    private void refer(boolean qualified) {
+        Token qualifier = qualified ? earlier : Token.BOUNDARY;
+        if (functions.use(qualifier, token.name()) instanceof Use use) {
+            mentions.routine(use, qualifier, token);
         }
     }
 
@@ -400,11 +458,15 @@ final class Analysis {
             if (Vocabulary.BEFORE_PARENTHESIS.contains(token.key()) || token.is(verb)) {
                 return false;
             }
+            if (token.is("with") && previous.is("returning")) {
+                return false;
+            }
             if (previous.is("fn") && earlier.is("{") && Vocabulary.MYSQL_FUNCTIONS.contains(token.key())) {
                 return false;
             }
         }
-        if (!afterNext.isName() || bit() == 0) {
+        // PL/pgSQL has more places for an expression, and its catalog tells an alias from a function anyway.
+        if (!afterNext.isName() || bit() == 0 || (stored && syntax == POSTGRESQL)) {
             return true;
         }
         // The parentheses hold a name, so they may be the column list of an alias.

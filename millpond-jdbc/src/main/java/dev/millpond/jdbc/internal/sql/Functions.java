@@ -3,7 +3,6 @@ package dev.millpond.jdbc.internal.sql;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
-import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
@@ -12,10 +11,24 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.TRANSACTION_TIME;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
 
+import java.util.Collection;
+import java.util.Locale;
 import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** What calling a function does, judged by its name. */
-record Functions(Syntax syntax, Set<String> trusted) {
+record Functions(Syntax syntax, Set<String> vouched) {
+
+    /** A schema before a name is dropped, since the catalog is asked for names in every schema. */
+    static Functions of(Syntax syntax, Collection<String> harmlessRoutines) {
+        return new Functions(
+                syntax,
+                harmlessRoutines.stream()
+                        .map(name ->
+                                name.replaceAll(".*\\.|[\"`]|\\(.*", "").strip().toLowerCase(Locale.ROOT))
+                        .collect(Collectors.toUnmodifiableSet()));
+    }
 
     /** The traits of a function that is known to have an effect, or zero. */
     int effect(String name) {
@@ -130,16 +143,33 @@ record Functions(Syntax syntax, Set<String> trusted) {
         };
     }
 
-    /** The traits of any other function. {@code builtIn} is false when its schema rules that out. */
-    int other(String name, boolean builtIn) {
-        Set<String> harmless = switch (syntax) {
-            case POSTGRESQL -> Vocabulary.POSTGRESQL_FUNCTIONS;
-            case MYSQL -> Vocabulary.MYSQL_FUNCTIONS;
-            case H2, SQLITE, UNKNOWN -> null;
-        };
-        if (harmless == null || trusted.contains(name)) {
-            return 0;
+    /** How the catalog is to be asked about any other function, or null if there is no need. */
+    @Nullable
+    Use use(Token qualifier, String name) {
+        boolean builtIn = !qualifier.isName()
+                || (syntax == Syntax.POSTGRESQL && qualifier.name().equals("pg_catalog"));
+        if (syntax != Syntax.POSTGRESQL && syntax != Syntax.MYSQL) {
+            return null;
         }
-        return builtIn && (Vocabulary.COMMON_FUNCTIONS.contains(name) || harmless.contains(name)) ? 0 : OPAQUE;
+        if (builtIn && isHarmless(name)) {
+            // Only PostgreSQL lets a user's function go by a built-in's name.
+            boolean certain = syntax == Syntax.MYSQL
+                    || qualifier.isName()
+                    || name.startsWith("pg_")
+                    || name.startsWith("current_");
+            return certain ? null : Use.LIKELY_BUILT_IN;
+        }
+        boolean family = name.startsWith("st_") || name.startsWith("json_") || name.startsWith("mbr");
+        return builtIn && family && syntax == Syntax.MYSQL ? Use.LIKELY_BUILT_IN : Use.CALL;
+    }
+
+    boolean isHarmless(String name) {
+        return Vocabulary.COMMON_FUNCTIONS.contains(name)
+                || (syntax == Syntax.MYSQL ? Vocabulary.MYSQL_FUNCTIONS : Vocabulary.POSTGRESQL_FUNCTIONS)
+                        .contains(name);
+    }
+
+    boolean isVouched(String name) {
+        return !vouched.isEmpty() && vouched.contains(name.toLowerCase(Locale.ROOT));
     }
 }

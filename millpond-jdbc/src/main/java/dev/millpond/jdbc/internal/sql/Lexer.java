@@ -85,6 +85,22 @@ final class Lexer {
         return syntax == POSTGRESQL ? name : name.toLowerCase(Locale.ROOT);
     }
 
+    /** An earlier word or name as the catalog spells it. MySQL's tables keep their case, and PostgreSQL folds only ASCII. */
+    String spelling(Token token) {
+        if (token.kind() == Kind.NAME) {
+            String quote = String.valueOf(at(token.end() - 1));
+            String name = syntax == POSTGRESQL
+                    ? token.name()
+                    : sql.substring(token.start() + 1, Math.max(token.start() + 1, token.end() - 1));
+            return name.replace(quote + quote, quote);
+        }
+        char[] letters = sql.substring(token.start(), token.end()).toCharArray();
+        for (int i = 0; syntax == POSTGRESQL && i < letters.length; i++) {
+            letters[i] = letters[i] < 0x80 ? Character.toLowerCase(letters[i]) : letters[i];
+        }
+        return new String(letters);
+    }
+
     Kind next() {
         skipSpaceAndComments();
         start = position;

@@ -1,6 +1,10 @@
 package dev.millpond.jdbc.internal.sql;
 
-import java.util.Set;
+import dev.millpond.pool.internal.Background;
+import java.util.Collection;
+import java.util.List;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Tells what a text of SQL may do to a session. Thread-safe; answers are cached by text.
@@ -9,60 +13,81 @@ import java.util.Set;
  * tokens and their neighbours rather than a grammar, so it takes linear time and any text has an answer. Where a
  * server mode changes how a text splits into tokens, every {@link Reading} is classified and the traits are united.
  *
- * <p>What the text does not show, it cannot see: triggers, views, column defaults, operators and casts that call a
- * function, and a user's function that has the name of a harmless one.
+ * <p>The {@link Catalog} adds what the text does not show. Its answer changes with the schema, so ask again for each
+ * execution.
  */
 public final class SqlClassifier {
     private static final int CACHED_TEXTS = 32 * 1024;
     private static final int CACHED_CHARACTERS = 8 * 1024 * 1024;
 
-    private final Syntax syntax;
-    private final Functions functions;
-    private final TextCache<SqlTraits> cache = new TextCache<>(CACHED_TEXTS, CACHED_CHARACTERS);
+    private record Answer(SqlTraits traits, int version) {}
 
-    /** Creates a classifier that trusts only built-in functions. */
-    public SqlClassifier(Syntax syntax) {
-        this(syntax, Set.of());
+    private static final class Text {
+        final SqlTraits own;
+        /** Immutable, so a race only repeats the work. */
+        @Nullable
+        Answer answer;
+
+        Text(SqlTraits own) {
+            this.own = own;
+        }
     }
 
-    /** Creates a classifier that also trusts the functions with these lower-case names, in any schema. */
-    public SqlClassifier(Syntax syntax, Set<String> harmlessFunctions) {
-        this.syntax = syntax;
-        this.functions = new Functions(syntax, Set.copyOf(harmlessFunctions));
+    private final Functions functions;
+    private final Catalog catalog;
+    private final TextCache<Text> cache = new TextCache<>(CACHED_TEXTS, CACHED_CHARACTERS);
+
+    /** Creates a classifier that has only the text to go by. */
+    public SqlClassifier(Syntax syntax) {
+        this(syntax, List.of(), null, unused -> {});
+    }
+
+    /**
+     * Creates a classifier for one server.
+     *
+     * @param harmlessRoutines the names that the user vouches for, in any schema
+     * @param background times the catalog's checks; null where there is no catalog to read
+     * @param warn is told, at most once, what cannot be seen, in words that follow the pool's name
+     */
+    public SqlClassifier(
+            Syntax syntax,
+            Collection<String> harmlessRoutines,
+            @Nullable Background background,
+            Consumer<String> warn) {
+        this.functions = Functions.of(syntax, harmlessRoutines);
+        this.catalog = new Catalog(functions, background, warn);
     }
 
     public Syntax syntax() {
-        return syntax;
+        return functions.syntax();
     }
 
-    /** Returns the traits of a text. Never throws, whatever the text. */
+    /** Returns the traits of a text. Never throws, whatever the text, and never waits. */
     public SqlTraits classify(String sql) {
-        SqlTraits traits = cache.get(sql);
-        return traits != null ? traits : analyse(sql);
+        Text text = cache.get(sql);
+        if (text == null) {
+            text = new Text(Readings.ofText(sql, functions));
+            cache.put(sql, text);
+        }
+        Answer answer = text.answer;
+        int version = catalog.version();
+        return answer != null && answer.version == version ? answer.traits : inform(text, version);
+    }
+
+    /** Returns the record for a new session. */
+    public Unjudged newUnjudged() {
+        return new Unjudged(catalog);
     }
 
     /** Returns the start of a text without its literals and comments, for messages. */
     public String withoutValues(String sql) {
-        return Redactor.withoutValues(syntax, sql);
+        return Redactor.withoutValues(syntax(), sql);
     }
 
-    private SqlTraits analyse(String sql) {
-        SqlTraits traits = null;
-        boolean anyComplete = false;
-        for (Reading reading : Reading.of(syntax, sql)) {
-            var lexer = new Lexer(sql, reading);
-            SqlTraits found = new Analysis(syntax, functions, lexer).run();
-            if (syntax == Syntax.MYSQL && found.changesSession()) {
-                found = found.onlyAssigning(Assignments.in(sql, reading));
-            }
-            traits = traits == null ? found : traits.or(found);
-            anyComplete |= !lexer.unclosed;
-        }
-        if (traits == null || !anyComplete) {
-            var unrecognised = new SqlTraits(SqlTraits.OPAQUE | SqlTraits.OTHER_VERB, 0, 0);
-            traits = traits == null ? unrecognised : traits.or(unrecognised);
-        }
-        cache.put(sql, traits);
+    private SqlTraits inform(Text text, int version) {
+        List<Reference> references = text.own.references();
+        SqlTraits traits = references.isEmpty() ? text.own : text.own.with(catalog.effects(references));
+        text.answer = new Answer(traits, version);
         return traits;
     }
 }

@@ -1,5 +1,7 @@
 package dev.millpond.jdbc.internal.sql;
 
+import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.StringJoiner;
 
@@ -33,6 +35,25 @@ public final class SqlTraits {
     static final int CHANGES_DEFINITIONS = 1 << 17;
     static final int OTHER_VERB = 1 << 18;
 
+    /** The catalog has yet to answer for it, or to confirm an old answer. */
+    static final int PROVISIONAL = 1 << 19;
+
+    /** Calls a routine that has never been looked up. */
+    static final int UNSEEN = 1 << 20;
+
+    /** DDL that may change what other statements do. */
+    static final int REDEFINES = 1 << 21;
+
+    /** DDL for a routine, a trigger, a view or their kin. */
+    static final int DEFINES_CODE = 1 << 22;
+
+    /** What a routine that the user vouches for does not have. */
+    static final int SESSION_EFFECTS =
+            CHANGES_SESSION | SURVIVES_RESET | PREPARES | BEYOND_SETTINGS | PLAIN | SESSION_LOCK;
+
+    /** True of a text, but not of a statement that merely leads to it. */
+    private static final int OF_THE_TEXT = ALONE | SEVERAL | OTHER_VERB | READS_LAST_STATEMENT | LEAVES_ROW_COUNT;
+
     static final int LOCAL = LOCAL_STATE | WRITES;
     static final int SETTING = CHANGES_SESSION | PLAIN | WRITES;
     static final int DIRTY = SETTING | BEYOND_SETTINGS;
@@ -47,11 +68,14 @@ public final class SqlTraits {
 
     private final Set<String> variables;
 
-    SqlTraits(int bits, int parameters, int end) {
-        this(bits, parameters, end, Set.of());
+    private final List<Reference> references;
+
+    SqlTraits(int bits, int parameters, int end, List<Reference> references) {
+        this(bits, parameters, end, references, Set.of());
     }
 
-    private SqlTraits(int bits, int parameters, int end, Set<String> variables) {
+    private SqlTraits(int bits, int parameters, int end, List<Reference> references, Set<String> variables) {
+        this.references = references;
         this.variables = variables;
         this.bits = bits;
         this.parameters = parameters;
@@ -96,6 +120,11 @@ public final class SqlTraits {
     /** Whether every statement of it is a query, or inserts, updates, deletes, replaces or merges rows. */
     public boolean isDataStatement() {
         return (bits & OTHER_VERB) == 0;
+    }
+
+    /** Whether the catalog has yet to say what its tables and routines do. It then shares no batch. */
+    public boolean isProvisional() {
+        return (bits & PROVISIONAL) != 0;
     }
 
     /** Whether all that it changes in the session is its {@link #variables}, or what PostgreSQL's RESET ALL undoes. */
@@ -174,14 +203,41 @@ public final class SqlTraits {
     /** The traits of a text that the server may read in either of two ways. */
     SqlTraits or(SqlTraits other) {
         int disagreement = parameters == other.parameters && end == other.end ? 0 : ALONE;
+        var both = new LinkedHashSet<>(references);
+        both.addAll(other.references);
+        int all = bits | other.bits | disagreement;
         return variables.equals(other.variables)
-                ? new SqlTraits(bits | other.bits | disagreement, parameters, end, variables)
-                : new SqlTraits(bits | other.bits | disagreement | BEYOND_SETTINGS, parameters, end);
+                ? new SqlTraits(all, parameters, end, List.copyOf(both), variables)
+                : new SqlTraits(all | BEYOND_SETTINGS, parameters, end, List.copyOf(both));
+    }
+
+    /** The traits of this text together with those of the code that it leads to. */
+    SqlTraits with(int effects) {
+        // Code that draws an id, or runs for a statement that does, is asking for that one.
+        int added = ((bits | effects) & SETS_ID) != 0 ? effects & ~READS_ID : effects;
+        // A procedure may commit.
+        added |= (effects & UNSEEN) != 0 && !isDataStatement() ? CONTROLS_TRANSACTION : 0;
+        return added == 0 ? this : new SqlTraits(bits | added, parameters, end, references);
+    }
+
+    /** What a statement takes on by leading to this text. */
+    int effects() {
+        return bits & ~OF_THE_TEXT;
+    }
+
+    boolean has(int anyOf) {
+        return (bits & anyOf) != 0;
+    }
+
+    List<Reference> references() {
+        return references;
     }
 
     /** The traits of a text that does no more than assign these, if there are any. */
     SqlTraits onlyAssigning(Set<String> names) {
-        return names.isEmpty() ? this : new SqlTraits(bits & ~BEYOND_SETTINGS, parameters, end, names);
+        return names.isEmpty()
+                ? this
+                : new SqlTraits(bits & ~(BEYOND_SETTINGS | SURVIVES_RESET), parameters, end, List.of(), names);
     }
 
     @Override

@@ -8,8 +8,8 @@ import dev.millpond.jdbc.internal.sql.Lexer.Kind;
  * @param key a word in lower case or a symbol; {@code ;} at the end of the text, and empty for anything quoted
  * @param name what a word or a quoted name is looked up as; a string as written
  */
-record Token(Kind kind, String key, String name, int start) {
-    static final Token BOUNDARY = new Token(Kind.END, ";", "", 0);
+record Token(Kind kind, String key, String name, int start, int end) {
+    static final Token BOUNDARY = new Token(Kind.END, ";", "", 0, 0);
 
     static Token next(Lexer lexer) {
         Kind kind = lexer.next();
@@ -19,7 +19,7 @@ record Token(Kind kind, String key, String name, int start) {
             case NUMBER -> "";
             case END -> ";";
         };
-        return new Token(kind, kind == Kind.NAME || kind == Kind.STRING ? "" : name, name, lexer.start);
+        return new Token(kind, kind == Kind.NAME || kind == Kind.STRING ? "" : name, name, lexer.start, lexer.end());
     }
 
     boolean is(String text) {

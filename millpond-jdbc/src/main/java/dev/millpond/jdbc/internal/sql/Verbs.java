@@ -39,6 +39,15 @@ final class Verbs {
         return DATA.contains(verb);
     }
 
+    /** Whether DDL may change what other statements do. Most of it only makes or drops a table. */
+    static boolean redefines(String verb, String second) {
+        return switch (verb) {
+            case "create", "alter", "rename" -> !second.equals("session");
+            case "drop" -> !second.equals("table") && !second.equals("temporary") && !second.equals("prepare");
+            default -> false;
+        };
+    }
+
     /** What a SET does on a server whose settings are not known one by one. */
     static int setting(String name) {
         return INCIDENTAL_SETTINGS.contains(name) ? OPAQUE : DIRTY;
@@ -83,6 +92,7 @@ final class Verbs {
                 };
             case "reset", "listen", "unlisten" -> DIRTY;
             case "load" -> PERMANENT;
+            case "call" -> WRITES;
             case "copy" -> WRITES | SETS_ID;
             // Table locks and cursors end with the transaction.
             case "lock", "declare" -> LOCAL;
@@ -102,15 +112,14 @@ final class Verbs {
             case "xa" -> TRANSACTION | DIRTY;
             case "get" -> DIRTY | READS_LAST_STATEMENT;
             case "load" -> second.equals("data") || second.equals("xml") ? WRITES | SETS_ID : OPAQUE;
-            case "optimize", "repair", "check", "checksum" -> WRITES;
+            case "call", "do", "optimize", "repair", "check", "checksum" -> WRITES;
             default -> OPAQUE;
         };
     }
 
     private static int h2(String verb, String second) {
         return switch (verb) {
-            // CALL NEXT VALUE FOR is how Hibernate has drawn ids.
-            case "call" -> second.equals("next") ? WRITES : OPAQUE;
+            case "call" -> WRITES;
             case "set" -> setting(second);
             case "use" -> DIRTY;
             case "checkpoint" -> WRITES;
@@ -121,6 +130,7 @@ final class Verbs {
     private static int unknown(String verb, String second) {
         return switch (verb) {
             case "use", "setuser", "reset", "listen", "attach", "database" -> OPAQUE | DIRTY;
+            case "call" -> WRITES;
             case "exec", "execute" -> second.equals("as") ? OPAQUE | DIRTY : OPAQUE;
             default -> OPAQUE;
         };

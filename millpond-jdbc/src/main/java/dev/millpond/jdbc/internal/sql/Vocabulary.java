@@ -49,7 +49,7 @@ final class Vocabulary {
             json_agg json_array_elements json_array_elements_text json_array_length json_build_array
             json_build_object json_each json_each_text json_extract_path json_extract_path_text json_object_agg
             json_object_keys json_populate_record json_populate_recordset json_strip_nulls json_to_record
-            json_to_recordset json_typeof jsonb_agg jsonb_array_elements jsonb_array_elements_text jsonb_array_length
+            json_scalar json_serialize json_to_recordset json_typeof jsonb_agg jsonb_array_elements jsonb_array_elements_text jsonb_array_length
             jsonb_build_array jsonb_build_object jsonb_each jsonb_each_text jsonb_exists jsonb_exists_all
             jsonb_exists_any jsonb_extract_path jsonb_extract_path_text jsonb_insert jsonb_object jsonb_object_agg
             jsonb_object_keys jsonb_path_exists jsonb_path_match jsonb_path_query jsonb_path_query_array
@@ -69,6 +69,8 @@ final class Vocabulary {
             ts_rank_cd tsrange tstzrange unnest uuid_generate_v1 uuid_generate_v4 uuidv4 uuidv7 websearch_to_tsquery
             width_bucket xmlagg xmlattributes xmlconcat xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi
             xmlroot xmlserialize xmltable xpath
+            merge_action moddatetime suppress_redundant_updates_trigger treat tsvector_update_trigger
+            tsvector_update_trigger_column unique_key_recheck uuid_generate_v1mc
             """);
 
     /** These include the names of JDBC's {@code {fn ...}} escapes. */
@@ -92,6 +94,17 @@ final class Vocabulary {
             sysdate system_user time_format time_to_sec timediff timestampadd timestampdiff to_base64 to_days
             to_seconds truncate ucase uncompress unhex unix_timestamp updatexml user utc_date utc_time utc_timestamp
             uuid uuid_short uuid_to_bin week weekday weekofyear weight_string year yearweek
+            area asbinary astext aswkb aswkt binlog_gtid_pos boundary buffer centroid column_add column_check
+            column_create column_delete column_exists column_get column_json column_list contains convexhull crc32c
+            crosses decode_histogram decode_oracle des_decrypt des_encrypt dimension disjoint encrypt endpoint envelope
+            equals exteriorring format_bytes format_pico_time from_vector geomcollection geometrycollection geometryn
+            geometrytype geomfromtext geomfromwkb glength gtid_subset gtid_subtract icu_version interiorringn
+            intersects is_ipv4_compat is_ipv4_mapped isclosed isempty issimple kdf lengthb linefromtext load_file
+            multilinestring multipoint multipolygon numgeometries numinteriorrings numpoints old_password overlaps
+            pointfromtext pointn polyfromtext ps_thread_id roles_graphml srid startpoint statement_digest
+            statement_digest_text string_to_vector to_date to_number to_vector touches trunc uncompressed_length
+            uuid_v4 uuid_v7 validate_password_strength vec_distance vec_distance_cosine vec_distance_euclidean
+            vec_fromtext vec_totext vector_dim vector_to_string within
             """);
 
     /** SQLite pragmas whose argument names what to look at. */
@@ -110,10 +123,25 @@ final class Vocabulary {
     /** Strings that PostgreSQL reads as the time of the transaction. */
     static final Set<String> MOMENTS = words("'now' 'today' 'tomorrow' 'yesterday' 'NOW' 'TODAY'");
 
+    /** PostgreSQL's own operators. Any other may have a user's function behind it. */
+    static final Set<String> OPERATORS = words("""
+            = < > <= >= <> != + - * / % ^ || -> ->> #> #>> #- @> <@ && ~ ~* !~ !~* ~~ ~~* !~~ !~~* @@ @ => & | # << >>
+            """);
+
+    private static final Set<String> TYPES = words("""
+            bool boolean bytea date float4 float8 inet int2 int4 int8 interval json jsonb name oid real regclass text
+            timestamp uuid
+            """);
+
     /** What follows USE inside a query. */
     static final Set<String> HINTS = words("hint index key plan");
 
     private Vocabulary() {}
+
+    /** Whether it is one of PostgreSQL's common types, which have no constraints to run. */
+    static boolean isType(String name) {
+        return TYPES.contains(name) || BEFORE_PARENTHESIS.contains(name);
+    }
 
     static Set<String> words(String list) {
         return Set.copyOf(Arrays.asList(list.strip().split("\\s+", -1)));

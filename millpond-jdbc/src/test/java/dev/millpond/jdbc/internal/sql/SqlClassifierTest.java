@@ -119,6 +119,8 @@ class SqlClassifierTest {
                 COPY t (a) FROM STDIN WITH (FORMAT csv)
                 EXPLAIN (ANALYZE, BUFFERS) SELECT 1
                 SHOW search_path
+                SELECT json_scalar(1), json_serialize(a RETURNING text) FROM t
+                MERGE INTO t USING u ON a = b WHEN MATCHED THEN DELETE RETURNING WITH (OLD AS o) merge_action(), o.a
                 -- nothing
                 """);
     }
@@ -159,6 +161,7 @@ class SqlClassifierTest {
                 no: SELECT @a, @@version, 'it\\'s', "GET_LOCK(" # ;USE a
                 no: SELECT /*!40001 SQL_NO_CACHE */ a FROM t USE INDEX (i) WHERE MATCH (a) AGAINST (?)
                 no: insert into `shop`.`t` (`a`) values (?) as n(b) on duplicate key update a = values(a)
+                no: SELECT /*+ SET_VAR(sort_buffer_size = 16M) */ ST_Latitude(p), JSON_STORAGE_SIZE(j), FORMAT_BYTES(1) FROM t
                 no: insert into 2fa () values ()
                 no: replace t (a) value (if(?, ifnull(?, 1), date_add(now(6), interval (1) day)))
                 no: select group_concat(distinct a order by a separator ','), cast(a as decimal(9,2)) from t
@@ -276,10 +279,15 @@ class SqlClassifierTest {
     }
 
     @Test
-    void trustedFunctionsAreCleanUnlessKnownToHaveAnEffect() {
-        var classifier = new SqlClassifier(POSTGRESQL, Set.of("mine", "pg_advisory_lock"));
-        assertThat(classifier.classify("SELECT MINE(1), app.mine(2)").sharesBatch())
-                .isTrue();
+    void vouchedRoutinesAreCleanUnlessKnownToHaveAnEffect() {
+        var classifier = new SqlClassifier(POSTGRESQL, Set.of("app.Mine", "pg_advisory_lock"), null, unused -> {});
+        SqlTraits mine = classifier.classify("SELECT MINE(1), app.mine(2)");
+        assertThat(mine.changesSession()).isFalse();
+        assertThat(mine.sharesBatch()).isFalse();
+        assertThat(new SqlClassifier(UNKNOWN, Set.of("mine"), null, unused -> {})
+                        .classify("{? = call app.mine(?)}")
+                        .changesSession())
+                .isFalse();
         assertThat(classifier.classify("SELECT pg_advisory_lock(1)").changesSession())
                 .isTrue();
     }
@@ -390,7 +398,8 @@ class SqlClassifierTest {
                 SELECT ? + ?
                 /* traced */ SELECT ';' ;¶
                 no: SELECT 1; -- done
-                WITH a AS (SELECT 1) SELECT * FROM a -- done
+                WITH a AS (SELECT 1) SELECT 2 -- done
+                no: SELECT a FROM t
                 no: SELECT 1; SELECT 2
                 no: ;SELECT 1
                 no: SELECT (1

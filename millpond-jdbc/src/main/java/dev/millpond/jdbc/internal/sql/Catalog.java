@@ -1,0 +1,195 @@
+package dev.millpond.jdbc.internal.sql;
+
+import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.PROVISIONAL;
+
+import dev.millpond.pool.internal.Background;
+import dev.millpond.pool.internal.Timer;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a server's triggers, views and routines add to the statements that use them. Thread-safe, and without locks.
+ *
+ * <p>It has no connection and no thread. A statement whose names are not known runs at once, with provisional traits,
+ * and its session looks them up before it serves anyone else (see {@link Unjudged}). So it works in a pool of one or
+ * with every session held, costs no login, and asks nothing while the pool is idle.
+ *
+ * <p>Names are looked up as they are used, so cost and memory follow the application and not the schema. Reading all
+ * that has effects at once was rejected: MariaDB lists triggers and views only by visiting every table.
+ *
+ * <p>A check compares a stamp of the known names with the server's, and starts afresh if they differ. It falls due a
+ * little before what is known expires, so that a busy pool never sees provisional traits for an unchanged schema.
+ */
+final class Catalog {
+    private static final long DUE = TimeUnit.SECONDS.toNanos(7);
+    private static final long EXPIRES = TimeUnit.MILLISECONDS.toNanos(9_500);
+    private static final long RETRIES = TimeUnit.MINUTES.toNanos(1);
+
+    /**
+     * @param checked when the last check began
+     * @param checks how many have passed since the server last counted a change, or 0 if it never has
+     */
+    private record State(Entries entries, boolean expired, long checked, int checks) {}
+
+    private final AtomicReference<State> state;
+    private final AtomicInteger version = new AtomicInteger();
+    private final AtomicBoolean due = new AtomicBoolean();
+    private final AtomicBoolean warned = new AtomicBoolean();
+    private final AtomicBoolean askedAboutTriggers = new AtomicBoolean();
+    private final @Nullable Timer timer;
+    private final Consumer<String> warn;
+    private volatile boolean countsChanges;
+
+    /** Without a background, it is never read. */
+    Catalog(Functions functions, @Nullable Background background, Consumer<String> warn) {
+        boolean readable = background != null;
+        this.state = new AtomicReference<>(new State(new Entries(functions, readable), readable, 0, 0));
+        this.warn = warn;
+        this.timer = background == null ? null : background.timer(this::age);
+    }
+
+    /** Changes whenever {@link #effects} may answer differently. Read it first. */
+    int version() {
+        return version.get();
+    }
+
+    int effects(Collection<Reference> references) {
+        State now = state.get();
+        return now.entries.effects(references, unused -> {}) | (now.expired ? PROVISIONAL : 0);
+    }
+
+    boolean isDue() {
+        return due.get();
+    }
+
+    /** Returns whether this caller is the one to make the check that is due. */
+    boolean claimCheck() {
+        return due.get() && due.compareAndSet(true, false);
+    }
+
+    /** Notes DDL that has run through the pool. A count may already have shown it, when it began. */
+    void changed() {
+        state.updateAndGet(old -> !old.entries.isReadable()
+                ? old
+                : new State(countsChanges ? old.entries.renewed(0, true) : old.entries, true, old.checked, 0));
+        version.incrementAndGet();
+    }
+
+    /** The effects of these references, with whatever that needs looked up. A failure gives the cautious answer. */
+    int judge(Collection<Reference> references, boolean check, @Nullable CatalogReader reader) {
+        State before = state.get();
+        if (!before.entries.isReadable() && !before.expired) {
+            return effects(references);
+        }
+        if (reader == null) {
+            return giveUp(references, "it does not know this driver");
+        }
+        try {
+            Entries entries = check || before.expired ? check(before, reader) : before.entries;
+            while (true) {
+                var missing = new LinkedHashSet<Name>();
+                int effects = entries.effects(references, missing::add);
+                if (missing.isEmpty()) {
+                    return effects;
+                }
+                lookUp(List.copyOf(missing), entries, reader);
+            }
+        } catch (SQLException e) {
+            return !reader.isPassing(e) ? giveUp(references, e.toString()) : references.isEmpty() ? 0 : OPAQUE;
+        } catch (RuntimeException e) {
+            return giveUp(references, e.toString());
+        }
+    }
+
+    private Entries check(State before, CatalogReader reader) throws SQLException {
+        long began = System.nanoTime();
+        boolean counts = reader.countsChanges();
+        countsChanges = counts;
+        Entries entries = before.entries;
+        var names = new ArrayList<Name>();
+        long expected = entries.expectedStamp(names);
+        boolean tooMany = names.size() > Entries.MOST_NAMES;
+        long stamp = reader.stamp(tooMany ? List.of() : names);
+        boolean differs = stamp != expected;
+        int checks = differs && !names.isEmpty() ? 1 : before.checks == 0 ? 0 : before.checks + 1;
+        // DDL that was counted may have been waiting for a lock, so look again at ever longer intervals.
+        if (differs || tooMany || !entries.isReadable() || (counts && Integer.bitCount(checks) == 1)) {
+            entries = entries.renewed(counts ? stamp : 0, true);
+        }
+        if (state.compareAndSet(before, new State(entries, false, began, checks))) {
+            due.set(false);
+            version.incrementAndGet();
+            age();
+        }
+        return entries;
+    }
+
+    private void lookUp(List<Name> names, Entries entries, CatalogReader reader) throws SQLException {
+        List<Definition> definitions = reader.lookUp(names);
+        entries.add(names, definitions);
+        version.incrementAndGet();
+        if (names.stream().anyMatch(name -> name.kind() == Name.Kind.RELATION) && !askedAboutTriggers.get()) {
+            if (reader.hidesTriggers()) {
+                warnOnce("cannot see triggers, since its user lacks the TRIGGER privilege. What a trigger leaves in a"
+                        + " session is noticed only if the server reports it. Views and routines whose text the user"
+                        + " may not read cost a reset unless they are in harmlessRoutines.");
+            }
+            askedAboutTriggers.set(true);
+        }
+        for (Definition definition : definitions) {
+            if (definition.form() == Definition.Form.HIDDEN && !entries.isVouched(definition.text())) {
+                warnOnce("may not read the text of " + definition.text() + ", so each use of it, or of another such"
+                        + " view, trigger or routine, costs a reset. Let the user see it, or name it in"
+                        + " harmlessRoutines.");
+            }
+        }
+    }
+
+    private int giveUp(Collection<Reference> references, String why) {
+        long now = System.nanoTime();
+        Entries entries = state.updateAndGet(old -> new State(old.entries.renewed(0, false), false, now, 0)).entries;
+        version.incrementAndGet();
+        age();
+        warnOnce("cannot read the server's catalog. What a trigger or a view leaves in a session is noticed only if the"
+                + " server reports it, every routine that is not in harmlessRoutines costs a reset, and reads of tables"
+                + " are not batched. Cause: " + why);
+        return entries.effects(references, unused -> {});
+    }
+
+    private void warnOnce(String message) {
+        if (!warned.getAndSet(true)) {
+            warn.accept(message);
+        }
+    }
+
+    /** Moves on to due and then to expired, and sets the timer for the next of those. It does not block. */
+    private void age() {
+        State now = state.get();
+        if (now.expired || timer == null) {
+            return;
+        }
+        long age = System.nanoTime() - now.checked;
+        long limit = now.entries.isReadable() ? EXPIRES : RETRIES;
+        if (age >= limit) {
+            due.set(false);
+            if (state.compareAndSet(now, new State(now.entries, true, now.checked, now.checks))) {
+                version.incrementAndGet();
+            }
+        } else if (age < DUE) {
+            timer.runWithin(DUE - age);
+        } else {
+            due.set(now.entries.isReadable() && now.entries.size() > 0);
+            timer.runWithin(limit - age);
+        }
+    }
+}

@@ -1,0 +1,29 @@
+package dev.millpond.jdbc.internal.sql;
+
+/**
+ * Something to look up in a server's catalog.
+ *
+ * @param schema a schema or database, {@link #USABLE} or {@link #ANY}
+ * @param text as the catalog spells it
+ */
+public record Name(Kind kind, String schema, String text) {
+    /** Every schema that the pool's user may use. No search path is followed, since borrowers change it. */
+    public static final String USABLE = "";
+
+    /** Every schema, for code that runs with its owner's rights. */
+    public static final String ANY = "*";
+
+    /** Which part of the catalog holds it. */
+    public enum Kind {
+        RELATION,
+        /** On PostgreSQL also a type or an operator, which stand for the functions behind them. */
+        ROUTINE,
+        /** One of MySQL's settings. In a routine, an assignment to one looks like that to a local variable. */
+        SETTING
+    }
+
+    /** Whether it names one schema. */
+    public boolean isQualified() {
+        return !schema.equals(USABLE) && !schema.equals(ANY);
+    }
+}

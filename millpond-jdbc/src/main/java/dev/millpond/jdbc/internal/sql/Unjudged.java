@@ -1,0 +1,102 @@
+package dev.millpond.jdbc.internal.sql;
+
+import static dev.millpond.jdbc.internal.sql.SqlTraits.DEFINES_CODE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.PROVISIONAL;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.REDEFINES;
+
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** What one session has run with provisional traits, and the DDL that makes others' so. Used by one thread at a time. */
+public final class Unjudged {
+    private final Catalog catalog;
+    private Set<Reference> references = Set.of();
+    private List<Reference> last = List.of();
+
+    /** DDL has run that other sessions may not see yet. */
+    private boolean uncommitted;
+
+    private boolean definedCode;
+    private boolean usedNewCode;
+    /** What ran may be gone from the catalog, or was too much to remember. */
+    private boolean untraceable;
+
+    private boolean checks;
+
+    Unjudged(Catalog catalog) {
+        this.catalog = catalog;
+    }
+
+    /** Notes a statement before it is sent. */
+    public void note(SqlTraits traits) {
+        if (uncommitted || traits.has(PROVISIONAL | REDEFINES)) {
+            remember(traits);
+        }
+    }
+
+    @SuppressWarnings("ReferenceEquality") // Saves the work when the same text runs again.
+    private void remember(SqlTraits traits) {
+        untraceable |= usedNewCode && traits.has(REDEFINES);
+        if (!traits.references().isEmpty() && (uncommitted || traits.has(PROVISIONAL))) {
+            usedNewCode |= definedCode && !traits.has(REDEFINES);
+            untraceable |= usedNewCode && uncommitted;
+            if (traits.references() != last && !untraceable) {
+                last = traits.references();
+                references = references.isEmpty() ? new HashSet<>() : references;
+                references.addAll(last);
+                untraceable = references.size() > Entries.MOST_NAMES;
+            }
+        }
+        uncommitted |= traits.has(REDEFINES);
+        definedCode |= traits.has(DEFINES_CODE);
+    }
+
+    /** Whether DDL has run whose end has not been {@linkplain #published published}. */
+    public boolean hasDefinitionsToPublish() {
+        return uncommitted;
+    }
+
+    /** Tells the other sessions of any DDL. Call when no transaction is open, however it ended. */
+    public void published() {
+        if (uncommitted) {
+            uncommitted = false;
+            catalog.changed();
+        }
+    }
+
+    /** Whether something that ran may have changed the session unnoticed. */
+    public boolean isPending() {
+        return untraceable || !references.isEmpty();
+    }
+
+    /** Whether {@link #judge} should run before the session is lent again, if only for the check that is due. */
+    public boolean needsServer() {
+        if (catalog.isDue() && !checks) {
+            checks = catalog.claimCheck();
+        }
+        if (definedCode && !isPending() && !uncommitted) {
+            definedCode = false;
+        }
+        return checks || uncommitted || isPending();
+    }
+
+    /** Returns what the statements did beyond their text. The reader's connection, any of the pool's, must be free. */
+    public SqlTraits judge(@Nullable CatalogReader reader) {
+        published();
+        int effects = catalog.judge(references, checks, reader) | (untraceable ? OPAQUE : 0);
+        if ((effects & REDEFINES) != 0) {
+            catalog.changed();
+        }
+        return new SqlTraits(effects & ~(PROVISIONAL | REDEFINES | DEFINES_CODE), 0, 0, List.of());
+    }
+
+    /** Call once the judgement has been acted on. */
+    public void forget() {
+        references = Set.of();
+        last = List.of();
+        definedCode = usedNewCode = untraceable = checks = false;
+    }
+}
