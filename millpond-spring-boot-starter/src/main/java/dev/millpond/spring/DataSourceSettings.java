@@ -78,11 +78,12 @@ final class DataSourceSettings {
         if (BOOTS_KEYS.contains(key) || STARTER_KEYS.contains(key)) {
             return true;
         }
-        boolean nested = entry.key().contains(".") && !entry.isVariable();
-        if (nested) {
-            Log.warn(entry.written() + " is ignored by the pool, which reads only the keys directly below its prefix.");
+        // A nested key may be another bean's, and a variable anyone's: Kubernetes sets ORDERS_PORT for a service.
+        boolean foreign = entry.key().contains(".") || entry.isVariable();
+        if (foreign) {
+            Log.warn(entry.written() + " is ignored by the pool, which has no such setting.");
         }
-        return nested;
+        return foreign;
     }
 
     private void applyStrictly(PropertyBlock block) {

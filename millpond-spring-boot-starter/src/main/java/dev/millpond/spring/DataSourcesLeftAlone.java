@@ -17,12 +17,13 @@ record DataSourcesLeftAlone(ConfigurableListableBeanFactory beans, Environment e
     public void afterSingletonsInstantiated() {
         Set<DataSource> reported = Collections.newSetFromMap(new IdentityHashMap<>());
         for (String name : beans.getBeanNamesForType(DataSource.class, false, false)) {
-            if (beans.containsSingleton(name)) {
-                PoolMetadata.targets(beans.getBean(name, DataSource.class))
+            if (beans.containsSingleton(name) && beans.getBean(name) instanceof DataSource bean) {
+                PoolMetadata.targets(bean)
                         .map(DataSourcesLeftAlone::innermost)
                         .filter(source -> PoolMetadata.poolBehind(source) == null && reported.add(source))
                         .forEach(source -> report(name, source.getClass()));
             } else if (beans.getType(name, false) instanceof Class<?> type
+                    && DataSource.class.isAssignableFrom(type)
                     && !type.isInterface()
                     && !MillpondDataSource.class.isAssignableFrom(type)) {
                 // A lazy bean is not made just to be looked at.

@@ -13,6 +13,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.springframework.boot.context.properties.bind.AbstractBindHandler;
 import org.springframework.boot.context.properties.bind.BindContext;
 import org.springframework.boot.context.properties.bind.BindException;
@@ -76,15 +77,15 @@ final class PropertyBlock {
     PropertyBlock(Binder binder, ConfigurationPropertyName prefix, BindHandler observer) {
         this.binder = binder;
         this.prefix = prefix;
+        TYPES.forEach(this::lookUp);
         for (Entry entry : read(prefix, Bindable.mapOf(String.class, String.class), observer)) {
             Matcher driverProperty = DRIVER_PROPERTY.matcher(entry.key());
             if (driverProperty.matches()) {
                 driverProperties.putIfAbsent(driverProperty.group(1), entry.value());
-            } else if (!isSetting(entry)) {
+            } else if (!wasLookedUp(entry)) {
                 others.add(entry);
             }
         }
-        TYPES.forEach(this::lookUp);
     }
 
     boolean isEmpty() {
@@ -101,10 +102,12 @@ final class PropertyBlock {
         return key.replaceAll("[-_.]", "").toLowerCase(Locale.ROOT);
     }
 
-    private static boolean isSetting(Entry entry) {
+    /** Whether the entry is one that the lookup found, or another spelling of it in a source that ranks lower. */
+    private boolean wasLookedUp(Entry entry) {
         String key = entry.key().replaceFirst("\\.\\d+$", "");
         return (entry.isVariable() || !key.contains("."))
-                && TYPES.keySet().stream().anyMatch(name -> plain(name).equals(plain(key)));
+                && Stream.concat(settings.keySet().stream(), Stream.of(DRIVER_PROPERTIES))
+                        .anyMatch(name -> plain(name).equals(plain(key)));
     }
 
     private void lookUp(String key, Class<?> type) {

@@ -93,6 +93,7 @@ class DataSourceAutoConfigurationTest {
                 Map.of(
                         "SPRING_DATASOURCE_HIKARI_MAXIMUM_POOL_SIZE", "21",
                         "SPRING_DATASOURCE_HIKARI_MINIMUMIDLE", "3",
+                        "SPRING_DATASOURCE_MILLPOND_LEAKDETECTION_THRESHOLD", "1s",
                         "SPRING_DATASOURCE_MILLPOND_METER_NAMES", "millpond",
                         "SPRING_DATASOURCE_HIKARI_DATA_SOURCE_PROPERTIES_SSLMODE", "require"));
         withPool(
@@ -101,6 +102,7 @@ class DataSourceAutoConfigurationTest {
                                 context.getEnvironment().getPropertySources().addFirst(variables)),
                 pool -> {
                     assertThat(pool.getMaximumPoolSize()).isEqualTo(21);
+                    assertThat(pool.getLeakDetectionThreshold()).isEqualTo(1000);
                     assertThat(pool.getMinimumIdle()).isEqualTo(3);
                     assertThat(pool.getDataSourceProperties()).isEqualTo(Map.of("sslmode", "require"));
                 });

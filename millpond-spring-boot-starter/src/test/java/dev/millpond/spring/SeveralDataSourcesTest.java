@@ -16,12 +16,14 @@ import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.boot.actuate.context.properties.ConfigurationPropertiesReportEndpoint;
 import org.springframework.boot.actuate.endpoint.Show;
+import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.jdbc.DataSourceBuilder;
 import org.springframework.boot.test.context.FilteredClassLoader;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
+import org.springframework.core.env.SystemEnvironmentPropertySource;
 import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
 import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
 import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
@@ -78,6 +80,28 @@ class SeveralDataSourcesTest {
                             .containsExactly("app.orders.jpa.show-sql", "app.reports.hikari.minimum-idle");
                     assertThat(logged.leftAlone()).isEmpty();
                 });
+    }
+
+    @Test
+    void aStrangersVariableUnderThePrefixStopsNothing() {
+        var variables = new SystemEnvironmentPropertySource(
+                "test-systemEnvironment", Map.of("APP_ORDERS_PORT", "5432", "APP_ORDERS_MAX_LIFETIME", "1m"));
+        runner.withUserConfiguration(TwoPools.class)
+                .withInitializer(
+                        context -> context.getEnvironment().getPropertySources().addFirst(variables))
+                .run(context -> assertThat(context.getBean("orders", MillpondDataSource.class)
+                                .getMaxLifetime())
+                        .isEqualTo(60_000));
+        assertThat(logged.warnings()).singleElement().asString().startsWith("APP_ORDERS_PORT is ignored");
+    }
+
+    @Test
+    void aDataSourceBeanMayBeNull() {
+        new ApplicationContextRunner()
+                .withConfiguration(AutoConfigurations.of(MillpondDataSourceAutoConfiguration.class))
+                .withBean("optional", DataSource.class, () -> null)
+                .run(context -> assertThat(context).hasNotFailed());
+        assertThat(logged.leftAlone()).isEmpty();
     }
 
     @Test
