@@ -12,6 +12,10 @@
   <name>Millpond pool</name>
   <description>A fair, fast pool of any resource, for virtual and platform threads.</description>
 
+  <properties>
+    <maven.compiler.release>21</maven.compiler.release>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.millpond</groupId>

@@ -1,37 +1,47 @@
 package dev.millpond.pool;
 
-import java.util.ArrayDeque;
-import java.util.ArrayList;
-import java.util.Deque;
-import java.util.LinkedHashSet;
+import dev.millpond.pool.internal.Carriers;
+import dev.millpond.pool.internal.SpinLock;
+import dev.millpond.pool.internal.Timer;
 import java.util.List;
-import java.util.Set;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongConsumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides who gets which resource.
+ * Decides who gets which resource. It holds the one lock, which also guards its parts: the {@link WaitQueue} of
+ * callers, the {@link Slots} of open resources, the {@link Lifecycle} that opens and closes them by way of {@link
+ * Jobs}, and the {@link Housekeeper}. No user code, I/O or waiting runs under the lock.
  *
  * <h2>Two speeds</h2>
  *
- * While nobody waits, a borrow is one compare-and-set on a {@link Slot} from the {@link Shelf}, and a return is
- * another. Neither takes a lock, reads a clock or writes anything that another borrower reads. Everything else happens
- * under this object's monitor, which guards the engine, its {@link WaitQueue}, {@link Stock} and {@link Housekeeper}.
- * No user code, I/O or waiting runs under it.
+ * While nobody waits, a borrow is one compare-and-set on one of the {@link HotSlots}, and a return is another. Neither
+ * takes the lock, reads a clock or writes anything that another borrower reads.
  *
- * <p>The first waiter closes the shelf's gate. From then on newcomers queue, and a return hands its slot to the longest
- * waiter without ever making it free. Letting newcomers barge would save a thread switch, and starve the queue.
+ * <p>The first waiter closes the gate to the hot slots. From then on newcomers queue, and a return hands its slot to
+ * the longest waiter without ever making it free. Letting newcomers barge would save a thread switch, and starve the
+ * queue.
  *
  * <p>A return can race with the first waiter. The returner frees the slot and then reads the gate; the waiter closes
- * the gate and then scans the shelf. All four accesses are volatile, so at least one sees the other, and whichever does
- * serves the queue. A borrower that passed the gate before it closed may win that slot: it came before the waiter did.
+ * the gate and then scans the hot slots. All four accesses are volatile, so at least one sees the other, and whichever
+ * does serves the queue. A borrower that passed the gate before it closed may win that slot: it came first.
  *
  * <h2>Idleness without a clock</h2>
  *
- * Ten times a second the housekeeper moves every free slot off the shelf, to rest. A borrower that finds the shelf bare
- * wakes the slot that rested last. So the shelf holds only what the load needs, the rest grow old enough to close, and
- * a slot on the shelf is known to have been in use a moment ago.
+ * Ten times a second the housekeeper moves every free slot from hot to cold. A borrower that finds no hot slot free
+ * takes the cold one that was used last. So only what the load needs is hot, the rest grow old enough to close, and a
+ * hot slot is known to have been in use a moment ago.
+ *
+ * <h2>Errors</h2>
+ *
+ * Any call can overflow the stack, and any allocation can find the heap full. A handler can then do no more than write
+ * a field, so nothing is rolled back. It marks the engine as damaged, or a waiter or loan as abandoned, and the
+ * housekeeper closes whatever was left in nobody's hands. Each change is ordered so that stopping part way can lose
+ * track of a slot, but never leave it in two places.
  *
  * <h2>Invariants</h2>
  *
@@ -44,421 +54,416 @@ import org.jspecify.annotations.Nullable;
  * </ol>
  */
 final class Engine<T> {
-    final Settings<T> settings;
-    final Shelf<T> shelf = new Shelf<>();
-    final Listeners listeners;
-    final Background background;
-    final Desk<T> desk;
-    final Stock<T> stock;
-    final Reports<T> reports;
+    /** How far the carriers may lag before hand-offs make way for other threads. */
+    private static final long CARRIER_LAG = TimeUnit.MILLISECONDS.toNanos(2);
+
+    private final SpinLock lock = new SpinLock();
+    private final Settings<T> settings;
+    private final PoolThreads threads;
+    private final HotSlots<T> hot;
+    private final WaitQueue<T> queue;
+    private final Slots<T> slots;
+    private final Jobs<T> jobs;
+    private final Lifecycle<T> lifecycle;
     private final Housekeeper<T> housekeeper;
+    private final Borrowing<T> borrowing;
+    private final Timer timer;
+    /** Threads in {@code fill} or {@code close}, to be woken when a job ends. */
+    private final Queue<Thread> watchers = new ConcurrentLinkedQueue<>();
 
-    // Guarded by this.
-    final WaitQueue<T> queue = new WaitQueue<>(shelf);
-    /** Every open resource that is not closing, oldest first. */
-    final Set<Slot<T>> slots = new LinkedHashSet<>();
-    /** Idle slots that are off the shelf, the last to rest first. */
-    final Deque<Slot<T>> resting = new ArrayDeque<>();
+    private volatile boolean damaged;
 
-    int minimumIdle;
-    int maximumSize;
-    long timeouts;
-    /** Slots that will close when they come back. */
-    private int doomed;
+    // Guarded by the lock.
+    private boolean timerSet;
+    private long timerDue;
 
-    private long loansOfClosedSlots;
-    /** When the newest waiter came: a clock that costs a returning thread nothing. */
-    private long lastArrival;
-
-    volatile boolean closed;
-
-    Engine(Settings<T> settings, long borrowTimeout, Background background) {
+    Engine(Settings<T> settings, HotSlots<T> hot, Listeners listeners, PoolThreads threads) {
         this.settings = settings;
-        this.background = background;
-        this.listeners = new Listeners(settings.name());
-        this.desk = new Desk<>(this, borrowTimeout);
-        this.stock = new Stock<>(this);
-        this.reports = new Reports<>(this);
-        this.housekeeper = new Housekeeper<>(this);
+        this.threads = threads;
+        this.hot = hot;
+        this.queue = new WaitQueue<>(hot);
+        this.slots = new Slots<>(this, hot, settings.maximumLifetime());
+        this.jobs = new Jobs<>(settings, listeners, threads, this::jobEnded);
+        this.lifecycle = new Lifecycle<>(settings, slots, queue, jobs, listeners);
+        this.housekeeper = new Housekeeper<>(settings, slots, queue, jobs, lifecycle, listeners);
+        this.borrowing = new Borrowing<>(this, settings, hot, listeners);
+        this.timer = threads.timer(this::keepHouse);
+    }
+
+    Borrowing<T> borrowing() {
+        return borrowing;
     }
 
     // Borrowing.
 
-    synchronized void enqueue(Waiter<T> waiter) {
-        requireOpen();
-        if (queue.size() >= settings.maximumWaiters()) {
-            throw reports.tooManyWaiters();
-        }
-        admit(waiter, false);
+    /** What a caller is willing to wait for. */
+    enum Patience {
+        /** The check of an idle resource. */
+        CHECK,
+        /** That, or an open. */
+        OPEN,
+        /** Those, or a return. */
+        RETURN
     }
 
-    /** Queues the waiter only if it is served at once, or an idle resource is being checked for it. */
-    synchronized boolean enqueueIfIdle(Waiter<T> waiter) {
-        requireOpen();
-        if (shelf.isQueueing() && resting.isEmpty()) {
-            return false;
-        }
-        admit(waiter, false);
-        return waiter.isAnswered() || !leaveUnlessChecking(waiter);
+    /** Queues the waiter, or serves it at once. Returns false, and does neither, if it would have to wait for more. */
+    boolean enqueue(Waiter<T> waiter, Patience patience) {
+        return locked(() -> {
+            requireOpen();
+            if (patience == Patience.CHECK) {
+                if (hot.isQueueing() && slots.coldCount() == 0) {
+                    return false;
+                }
+                admit(waiter, false);
+                return !dropUnlessChecking(waiter, waiter.since);
+            }
+            if (patience == Patience.OPEN
+                    && (queue.isSuspended() || hot.heldCount() + queue.size() >= lifecycle.maximumSize())) {
+                return false;
+            }
+            if (queue.size() >= settings.maximumWaiters()) {
+                throw Messages.tooManyWaiters(settings);
+            }
+            admit(waiter, false);
+            return true;
+        });
     }
 
-    /** Queues the waiter only if it will not depend on a return. */
-    synchronized boolean enqueueIfRoom(Waiter<T> waiter) {
-        requireOpen();
-        long lent = slots.stream().filter(Slot::isHeld).count();
-        if (queue.isSuspended() || lent + queue.size() >= maximumSize) {
-            return false;
-        }
-        enqueue(waiter);
-        return true;
+    /** Whether it is plain, without the lock, that others are waiting or everything is lent. */
+    boolean isExhausted() {
+        return (hot.isQueueing() || hot.heldCount() >= lifecycle.maximumSize()) && !isClosed();
     }
 
-    /** Whether a caller who came after {@code time} is waiting. */
-    boolean hasWaiterSince(long time) {
-        return queue.demand() > 0 && lastArrival - time >= 0;
-    }
-
-    synchronized boolean leaveUnlessChecking(Waiter<T> waiter) {
-        boolean covered = queue.demand() > 0 && stock.promptChecks() >= queue.demand();
-        return (!covered || System.nanoTime() - waiter.deadline >= 0) && leave(waiter);
-    }
-
-    synchronized void discardAndEnqueue(Slot<T> slot, long ticket, Waiter<T> waiter) {
-        boolean held = discard(slot, ticket);
-        requireOpen();
-        if (!held) {
-            throw new IllegalStateException("This lease has ended, so its resource cannot be replaced. Borrow again.");
-        }
-        admit(waiter, true);
+    void discardAndEnqueue(Slot<T> slot, long ticket, Waiter<T> waiter) {
+        change(now -> {
+            boolean held = discard(slot, ticket, now);
+            requireOpen();
+            if (!held) {
+                throw new IllegalStateException(
+                        "This lease has ended, so its resource cannot be replaced. Borrow again.");
+            }
+            admit(waiter, true);
+        });
     }
 
     /** Takes the waiter out of the queue, unless it has been answered. */
-    synchronized boolean leave(Waiter<T> waiter) {
-        if (waiter.isAnswered()) {
-            return false;
-        }
-        queue.remove(waiter);
-        return true;
+    boolean leave(Waiter<T> waiter) {
+        return locked(() -> queue.leave(waiter));
+    }
+
+    boolean leaveUnlessChecking(Waiter<T> waiter) {
+        return locked(() -> dropUnlessChecking(waiter, System.nanoTime()));
+    }
+
+    /** As {@link #leave}, but counts a timeout, and returns what its message should say. */
+    Messages.@Nullable Snapshot<T> timeOut(Waiter<T> waiter) {
+        return locked(() -> queue.timeOut(waiter) ? housekeeper.snapshot() : null);
+    }
+
+    private boolean dropUnlessChecking(Waiter<T> waiter, long now) {
+        boolean covered = queue.demand() > 0 && jobs.promptChecks(now) >= queue.demand();
+        return (!covered || now - waiter.deadline >= 0) && queue.leave(waiter);
     }
 
     private void admit(Waiter<T> waiter, boolean atHead) {
-        lastArrival = waiter.since;
+        long now = waiter.since;
+        keepHouseWithin(Housekeeper.TICK, now);
         queue.add(waiter, atHead);
         // Later waiters need no scan: whoever frees a slot behind a closed gate serves the queue.
         if (queue.size() == 1) {
-            serveFromShelf();
+            serveFromHot();
         }
-        supply(waiter.since);
-        housekeeper.rouse();
+        supply(now);
     }
 
-    private void serveFromShelf() {
-        for (Slot<T> slot : shelf.slots()) {
+    private void serveFromHot() {
+        for (Slot<T> slot : hot.slots()) {
             if (queue.demand() == 0) {
                 return;
             }
             if (slot.tryWithdraw()) {
-                wake(lendToFirst(slot));
+                lendToFirst(slot).wake();
             }
         }
     }
 
-    /** Serves waiters from resting slots, and opens what is still wanted. */
-    void supply(long now) {
-        while (!resting.isEmpty() && queue.demand() > 0) {
-            Slot<T> slot = resting.getFirst();
-            if (now - slot.provenAt < settings.checkAfterIdle() && settings.checkAfterIdle() > 0) {
-                wake(lendToFirst(resting.removeFirst()));
-            } else if (queue.demand() > stock.promptChecks()) {
-                stock.check(resting.removeFirst(), now);
+    /** Serves waiters from cold slots, and opens what is still wanted. */
+    private void supply(long now) {
+        while (slots.lastUsed() instanceof Slot<T> slot && queue.demand() > 0) {
+            if (settings.checkAfterIdle() > 0 && now - slot.provenAt() < settings.checkAfterIdle()) {
+                lendToFirst(slots.takeLastUsed()).wake();
+            } else if (queue.demand() > jobs.promptChecks(now)) {
+                lifecycle.check(slots.takeLastUsed(), now);
             } else {
                 break;
             }
         }
-        stock.openAsNeeded(now);
+        lifecycle.openAsNeeded(now);
+        if (queue.size() > 0) {
+            keepHouseWithin(Housekeeper.BEAT, now);
+        }
     }
 
-    /** Returns the thread to wake. */
-    private @Nullable Thread lendToFirst(Slot<T> slot) {
-        Waiter<T> waiter = queue.first();
-        if (waiter == null) {
-            throw new IllegalStateException("Nobody waits.");
-        }
-        queue.remove(waiter);
-        shelf.add(slot);
-        slot.holder = waiter.thread;
+    private Waiter<T> lendToFirst(Slot<T> slot) {
+        hot.add(slot);
         // Idleness shorter than the housekeeper's tick can only be timed by a return that reads the clock.
-        slot.lend(settings.checkAfterIdle() < Housekeeper.TICK);
-        waiter.slot = slot;
-        return waiter.thread == Thread.currentThread() ? null : waiter.thread;
-    }
-
-    private static void wake(@Nullable Thread thread) {
-        if (thread != null) {
-            LockSupport.unpark(thread);
-        }
+        return queue.serveFirst(slot, settings.checkAfterIdle() < Housekeeper.TICK);
     }
 
     // Returning.
 
     void release(Slot<T> slot, long ticket) {
-        if (!shelf.isQueueing() && slot.tryFree(ticket)) {
-            if (shelf.isQueueing()) {
+        if (!hot.isQueueing() && slot.tryFree(ticket)) {
+            if (hot.isQueueing()) {
                 freedBesideWaiter(slot);
             }
             return;
         }
-        Thread next;
-        boolean starving;
-        synchronized (this) {
+        try {
+            // The wake is a system call, so it is made after the lock is released.
+            if (lock.call(() -> handOver(slot, ticket)) instanceof Waiter<T> next) {
+                if (Carriers.lagBy(CARRIER_LAG, queue.lastArrival())) {
+                    Carriers.wakeLast(next.thread);
+                } else {
+                    next.wake();
+                }
+            }
+        } catch (Error e) {
+            damaged = true;
+            throw e;
+        }
+    }
+
+    private @Nullable Waiter<T> handOver(Slot<T> slot, long ticket) {
+        if (!slot.endLoan(ticket)) {
+            return null;
+        }
+        if (queue.demand() > 0 && slot.doom() == null && !slot.isSuspect() && settings.checkAfterIdle() > 0) {
+            return lendToFirst(slot);
+        }
+        long now = System.nanoTime();
+        slot.used(now);
+        if (!lifecycle.divert(slot, now)) {
+            slots.putIdle(slot);
+        }
+        supply(now);
+        return null;
+    }
+
+    void freedBesideWaiter(Slot<T> slot) {
+        change(now -> {
+            if (queue.demand() > 0 && slot.tryWithdraw()) {
+                lendToFirst(slot).wake();
+            }
+        });
+    }
+
+    void releaseAfter(Slot<T> slot, long ticket, Action<? super T> cleanup) {
+        change(now -> {
             if (!slot.endLoan(ticket)) {
                 return;
             }
-            if (queue.demand() == 0 || slot.doom != null || slot.suspect || settings.checkAfterIdle() == 0) {
-                restUsed(slot, System.nanoTime());
-                return;
-            }
-            next = lendToFirst(slot);
-            starving = housekeeper.isOverdue(lastArrival);
-        }
-        if (next != null && starving) {
-            Background.wakeThroughSharedQueue(next);
-        } else {
-            wake(next);
-        }
-    }
-
-    synchronized void freedBesideWaiter(Slot<T> slot) {
-        if (queue.demand() > 0 && slot.tryWithdraw()) {
-            wake(lendToFirst(slot));
-        }
-    }
-
-    synchronized void releaseAfter(Slot<T> slot, long ticket, Action<? super T> cleanup) {
-        if (slot.endLoan(ticket)) {
-            if (slot.doom != null) {
-                retire(slot, slot.doom, false);
+            if (slot.doom() != null) {
+                lifecycle.divert(slot, now);
             } else {
-                stock.clean(slot, cleanup);
+                jobs.clean(slot, cleanup, now);
             }
-        }
+        });
     }
 
-    synchronized boolean discard(Slot<T> slot, long ticket) {
+    boolean discard(Slot<T> slot, long ticket) {
+        return locked(() -> discard(slot, ticket, System.nanoTime()));
+    }
+
+    private boolean discard(Slot<T> slot, long ticket, long now) {
         boolean held = slot.endLoan(ticket);
         if (held) {
-            retire(slot, CloseReason.DISCARDED, false);
+            lifecycle.retire(slot, CloseReason.DISCARDED, false, now);
         }
         return held;
     }
 
-    private void restUsed(Slot<T> slot, long now) {
-        slot.idleSince = now;
-        slot.provenAt = now;
-        if (!divert(slot, now)) {
-            rest(slot);
-        }
-        supply(now);
+    // In the background.
+
+    private void jobEnded(Job job) {
+        change(now -> settle(job, now));
+        watchers.forEach(LockSupport::unpark);
     }
 
-    /** Takes in a slot that has just been opened, checked or cleaned. */
-    void accept(Slot<T> slot, long now) {
-        slot.provenAt = now;
-        if (!divert(slot, now)) {
+    private void settle(Job job, long now) {
+        if (lifecycle.settle(job, now) instanceof Slot<T> ready && !lifecycle.divert(ready, now)) {
             if (queue.demand() > 0) {
-                wake(lendToFirst(slot));
+                lendToFirst(ready).wake();
             } else {
-                rest(slot);
-            }
-        }
-        supply(now);
-    }
-
-    /** Sends a slot that may not be lent as it is to be closed or checked. */
-    private boolean divert(Slot<T> slot, long now) {
-        if (slot.doom != null) {
-            retire(slot, slot.doom, false);
-        } else if (slot.suspect) {
-            stock.check(slot, now);
-        } else {
-            return false;
-        }
-        return true;
-    }
-
-    /** A slot back from a keep-alive check is as idle as before, and goes to the back. */
-    void rest(Slot<T> slot) {
-        slot.holder = null;
-        if (resting.isEmpty() || slot.idleSince - resting.getFirst().idleSince >= 0) {
-            resting.addFirst(slot);
-        } else {
-            resting.addLast(slot);
-        }
-    }
-
-    // Retiring.
-
-    /** Closes the slot now if it is idle, or else when it comes back. */
-    void doom(Slot<T> slot, CloseReason reason) {
-        if (slot.doom == null && slots.contains(slot)) {
-            slot.doom = reason;
-            doomed++;
-            if (withdrawIfIdle(slot)) {
-                retire(slot, reason, false);
+                slots.putIdle(ready);
             }
         }
     }
 
-    private boolean withdrawIfIdle(Slot<T> slot) {
-        return slot.withdrawOrRecall() || resting.remove(slot);
-    }
-
-    /** Closes a slot that is away, and in nobody's hands unless {@code inUse}. */
-    void retire(Slot<T> slot, CloseReason reason, boolean inUse) {
-        slots.remove(slot);
-        shelf.forget(slot);
-        loansOfClosedSlots += slot.loans();
-        if (slot.doom != null) {
-            doomed--;
-        }
-        stock.close(slot, reason, inUse);
-    }
-
-    synchronized void evictAll() {
-        stock.startAfresh();
-        List.copyOf(slots).forEach(slot -> doom(slot, CloseReason.EVICTED));
-        supply(System.nanoTime());
-    }
-
-    synchronized void suspectAll() {
-        if (settings.check() == null) {
-            return;
-        }
-        long now = System.nanoTime();
-        for (Slot<T> slot : slots) {
-            if (!slot.suspect && slot.doom == null) {
-                slot.suspect = true;
-                if (withdrawIfIdle(slot)) {
-                    stock.check(slot, now);
+    /** If this throws, the timer runs it again. */
+    private void keepHouse() {
+        boolean needsCarriers = locked(() -> {
+            long now = System.nanoTime();
+            timerSet = false;
+            boolean needs = queue.endsInVirtualThread();
+            for (Job job : jobs.all()) {
+                if (job.hasEnded()) {
+                    settle(job, now);
+                } else {
+                    jobs.supervise(job, now);
+                    needs |= job.needsCarrier();
                 }
             }
-        }
-    }
-
-    synchronized void resize(int newMinimum, int newMaximum) {
-        minimumIdle = newMinimum;
-        maximumSize = newMaximum;
-        trim();
-        supply(System.nanoTime());
-    }
-
-    /** Dooms what exceeds the maximum, idle slots first. */
-    void trim() {
-        if (slots.size() - doomed > maximumSize) {
-            var candidates = new ArrayList<>(resting.reversed());
-            slots.stream().filter(Slot::isFree).forEach(candidates::add);
-            candidates.addAll(slots);
-            for (int i = 0; slots.size() - doomed > maximumSize; i++) {
-                doom(candidates.get(i), CloseReason.EVICTED);
+            if (damaged) {
+                damaged = false;
+                housekeeper.repair(now);
             }
+            housekeeper.run(now);
+            supply(now);
+            keepHouseWithin(housekeeper.nextRun(now), now);
+            endIfDrained();
+            return needs;
+        });
+        if (needsCarriers) {
+            Carriers.probe(System.nanoTime());
         }
     }
 
-    synchronized void suspend(boolean suspend) {
-        queue.suspend(suspend && !closed);
-        serveFromShelf();
-        supply(System.nanoTime());
-    }
-
-    synchronized void close(long grace) {
-        closed = true;
-        queue.refuseAll(() -> new PoolException.Closed(settings.name()));
-        queue.suspend(false);
-        stock.cancelOpens();
-        List.copyOf(slots).forEach(slot -> doom(slot, CloseReason.SHUTDOWN));
-        notifyAll();
-        if (background.ownsCurrentThread()) {
-            // A listener or a hook is closing the pool, and would wait for the place that its own errand takes.
-            background.start(() -> drain(grace));
-        } else {
-            drain(grace);
+    private void keepHouseWithin(long nanos, long now) {
+        if (nanos < Settings.NEVER && (!timerSet || timerDue - now > nanos)) {
+            threads.set(timer, nanos);
+            timerSet = true;
+            timerDue = now + nanos;
         }
     }
 
-    private synchronized void drain(long grace) {
-        boolean interrupted = !awaitEmpty(grace);
-        for (Slot<T> slot : List.copyOf(slots)) {
-            if (slot.revoke()) {
-                retire(slot, CloseReason.SHUTDOWN, true);
-            }
-        }
-        // Every errand has a deadline, so this ends.
-        while (!awaitEmpty(Settings.NEVER)) {
-            interrupted = true;
-        }
-        housekeeper.stop();
-        if (interrupted) {
-            Thread.currentThread().interrupt();
+    private void endIfDrained() {
+        if (isClosed() && isEmpty()) {
+            threads.close();
         }
     }
 
-    /** Returns false if interrupted. */
-    private boolean awaitEmpty(long nanos) {
-        long deadline = System.nanoTime() + nanos;
+    private boolean isEmpty() {
+        return slots.size() == 0 && jobs.isEmpty();
+    }
+
+    // Managing.
+
+    void evictAll() {
+        change(lifecycle::evictAll);
+    }
+
+    void suspectAll() {
+        change(lifecycle::suspectAll);
+    }
+
+    void resize(int minimumIdle, int maximumSize) {
+        change(now -> lifecycle.resize(minimumIdle, maximumSize, now));
+    }
+
+    void suspend(boolean suspend) {
+        change(now -> {
+            queue.suspend(suspend && !isClosed());
+            serveFromHot();
+        });
+    }
+
+    void setHooked(Supplier<Boolean> hooked) {
+        lock.run(() -> hot.setHooked(hooked.get()));
+    }
+
+    void fill(long patience) throws InterruptedException {
+        long start = System.nanoTime();
+        long deadline = start + patience;
+        watchers.add(Thread.currentThread());
         try {
-            while (stock.placesTaken() > 0 && deadline - System.nanoTime() > 0) {
-                TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
+            for (int most = 0; ; LockSupport.parkNanos(this, Housekeeper.BEAT)) {
+                requireOpen();
+                Messages.Snapshot<T> state = locked(housekeeper::snapshot);
+                int size = state.stats().size();
+                if (size >= state.stats().maximumSize()) {
+                    return;
+                }
+                if (locked(() -> lifecycle.rejectionSince(start)) instanceof Throwable failure) {
+                    throw Messages.openFailed(settings.name(), failure);
+                }
+                if (size > most) {
+                    most = size;
+                    deadline = System.nanoTime() + patience;
+                } else if (System.nanoTime() - deadline >= 0) {
+                    throw Messages.fillTimeout(settings, patience, state);
+                }
+                change(now -> lifecycle.fillUntil(now + Housekeeper.TICK));
+                if (Thread.interrupted()) {
+                    throw new InterruptedException("Interrupted while filling pool " + settings.name() + ".");
+                }
             }
-            return true;
-        } catch (InterruptedException e) {
-            return false;
+        } finally {
+            watchers.remove(Thread.currentThread());
+            change(lifecycle::fillUntil);
         }
     }
 
-    // Looking.
+    void close(long grace) {
+        Thread self = Thread.currentThread();
+        change(now -> housekeeper.close(grace, now));
+        // A listener or a hook that closes the pool would wait for the place that its own job takes.
+        List<Job> running = locked(jobs::all);
+        if (running.stream().anyMatch(job -> job.runsOn(self))) {
+            return;
+        }
+        boolean interrupted = false;
+        watchers.add(self);
+        // Every job has a deadline, so this ends.
+        while (!locked(this::isEmpty)) {
+            LockSupport.parkNanos(this, Housekeeper.BEAT);
+            if (Thread.interrupted()) {
+                interrupted = true;
+                change(now -> housekeeper.close(0, now));
+            }
+        }
+        watchers.remove(self);
+        if (interrupted) {
+            self.interrupt();
+        }
+    }
 
-    void requireOpen() {
-        if (closed) {
+    boolean isClosed() {
+        return lifecycle.isClosed();
+    }
+
+    boolean isSuspended() {
+        return locked(queue::isSuspended);
+    }
+
+    PoolStats stats() {
+        return locked(lifecycle::stats);
+    }
+
+    private void requireOpen() {
+        if (isClosed()) {
             throw new PoolException.Closed(settings.name());
         }
     }
 
-    void rouseHousekeeper() {
-        housekeeper.rouse();
+    /** Makes a change with the housekeeper due, so that an error in it is repaired, and then serves whom it can. */
+    private void change(LongConsumer change) {
+        locked(() -> {
+            long now = System.nanoTime();
+            keepHouseWithin(Housekeeper.TICK, now);
+            change.accept(now);
+            supply(now);
+            endIfDrained();
+            return true;
+        });
     }
 
-    int idle() {
-        int idle = resting.size();
-        for (Slot<T> slot : shelf.slots()) {
-            idle += slot.isFree() ? 1 : 0;
+    private <R extends @Nullable Object> R locked(Supplier<R> section) {
+        try {
+            return lock.call(section);
+        } catch (Error e) {
+            damaged = true;
+            throw e;
         }
-        return idle;
-    }
-
-    synchronized PoolStats stats() {
-        int idle = resting.size();
-        int active = 0;
-        long loans = loansOfClosedSlots;
-        for (Slot<T> slot : slots) {
-            loans += slot.loans();
-            if (slot.isHeld()) {
-                active++;
-            } else if (!slot.isAway()) {
-                idle++;
-            }
-        }
-        return new PoolStats(
-                maximumSize,
-                minimumIdle,
-                slots.size(),
-                idle,
-                active,
-                stock.opening(),
-                stock.closing,
-                queue.size(),
-                loans,
-                timeouts,
-                stock.opened,
-                stock.failures);
     }
 }

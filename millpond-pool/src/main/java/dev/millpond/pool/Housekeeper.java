@@ -1,145 +1,145 @@
 package dev.millpond.pool;
 
 import java.lang.System.Logger.Level;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Does everything that depends on time, so that borrowers need no clock. Its thread dozes while the pool is unused, and
- * ends when the pool is empty. Guarded by the engine's lock.
+ * Does everything that depends on time, so that borrowers need no clock. It runs seldom while the pool is unused, and
+ * not at all while it is empty. Guarded by the engine's lock.
  */
-final class Housekeeper<T> implements Runnable {
+final class Housekeeper<T> {
     /** The time between rounds, and so the precision of idle times and hold times. */
     static final long TICK = TimeUnit.MILLISECONDS.toNanos(100);
-    /** The time between wake-ups while anyone waits. Waking late is the sign of a starved scheduler. */
+    /** The time between runs while anyone waits. */
     static final long BEAT = TimeUnit.MILLISECONDS.toNanos(10);
     /** How long before its deadline a waiter is told to set a timer. */
     static final long WARNING = TimeUnit.MILLISECONDS.toNanos(500);
 
-    private static final long LATE = TimeUnit.MILLISECONDS.toNanos(2);
     private static final long LONGEST_DOZE = TimeUnit.SECONDS.toNanos(5);
     /** How long no loan must end before the pool counts as stalled. */
     private static final long STALL = TimeUnit.MILLISECONDS.toNanos(300);
-    /** How long a thread that was handed a resource has to use it, before its borrower is taken for deadlocked. */
-    private static final long HAND_OVER = TimeUnit.SECONDS.toNanos(1);
 
-    private final Engine<T> engine;
     private final Settings<T> settings;
-    private @Nullable Thread thread;
-    private boolean dozing;
-    private long due;
-    private long lastRound;
-    private @Nullable Waiter<T> deadlocked;
-    private long deadlockedSince;
-    private long lastDeadlockVictim = System.nanoTime() - Settings.NEVER;
+    private final Slots<T> slots;
+    private final WaitQueue<T> queue;
+    private final Jobs<T> jobs;
+    private final Lifecycle<T> lifecycle;
+    private final Listeners listeners;
 
-    Housekeeper(Engine<T> engine) {
-        this.engine = engine;
-        this.settings = engine.settings;
+    private long lastRound = System.nanoTime();
+    private long graceEnds = System.nanoTime() + 2 * Settings.NEVER;
+    private @Nullable Deadlock<T> deadlock;
+
+    Housekeeper(
+            Settings<T> settings,
+            Slots<T> slots,
+            WaitQueue<T> queue,
+            Jobs<T> jobs,
+            Lifecycle<T> lifecycle,
+            Listeners listeners) {
+        this.settings = settings;
+        this.slots = slots;
+        this.queue = queue;
+        this.jobs = jobs;
+        this.lifecycle = lifecycle;
+        this.listeners = listeners;
     }
 
-    void rouse() {
-        if (thread == null) {
-            due = System.nanoTime();
-            lastRound = due;
-            dozing = false;
-            thread = engine.background.start(this);
-        } else if (dozing) {
-            dozing = false;
-            due = System.nanoTime();
-            lastRound = due;
-            LockSupport.unpark(thread);
+    void run(long now) {
+        queue.warnOfDeadlines(now + WARNING);
+        takeBackLoans(now);
+        if (now - lastRound >= TICK) {
+            lastRound = now;
+            round(now);
+        } else if (deadlock != null && deadlock.isDue(now)) {
+            watchForDeadlock(true, now);
         }
     }
 
-    void stop() {
-        LockSupport.unpark(thread);
-    }
-
-    boolean isOverdue(long now) {
-        return now - due > LATE;
-    }
-
-    @Override
-    public void run() {
-        while (true) {
-            long nap;
-            synchronized (engine) {
-                long now = System.nanoTime();
-                if (dozing || now - lastRound >= TICK) {
-                    lastRound = now;
-                    round(now);
-                }
-                engine.supply(now);
-                boolean wantsMore = engine.stock.hasRoom() && engine.stock.shortfall() > 0;
-                boolean active = wantsMore || engine.stock.isBusy() || engine.shelf.slots().length > 0;
-                boolean finished = engine.closed && !engine.stock.isCleaning();
-                if (finished || (engine.slots.isEmpty() && !active && engine.queue.size() == 0)) {
-                    thread = null;
-                    return;
-                }
-                dozing = !active && engine.queue.size() == 0;
-                nap = dozing ? doze() : engine.queue.size() > 0 ? BEAT : TICK;
-                due = now + nap;
-            }
-            LockSupport.parkNanos(this, nap);
+    /** How soon to run again, if nobody waits. */
+    long nextRun(long now) {
+        if (lifecycle.isClosed()) {
+            return BEAT;
         }
-    }
-
-    private long doze() {
+        if (slots.anyHot() || !jobs.isEmpty() || lifecycle.wantsMore(now)) {
+            return lastRound + TICK - now;
+        }
         long shortest = Math.min(settings.idleTimeout(), Math.min(settings.maximumLifetime(), settings.keepAlive()));
-        return Math.clamp(shortest / 20, TICK, LONGEST_DOZE);
+        return slots.size() == 0 ? Settings.NEVER : Math.clamp(shortest / 20, TICK, LONGEST_DOZE);
+    }
+
+    /** Begins to close the pool, or shortens the grace period. */
+    void close(long grace, long now) {
+        graceEnds = now + Math.min(grace, graceEnds - now);
+        lifecycle.close(now);
+        takeBackLoans(now);
+    }
+
+    /** Puts right whatever an error may have left half done. */
+    void repair(long now) {
+        lifecycle.repair(now);
+        slots.list().forEach(Slot::wakeRecipient);
+        queue.wakeAll();
+        if (lifecycle.isClosed()) {
+            lifecycle.close(now);
+        }
+    }
+
+    Messages.Snapshot<T> snapshot() {
+        long now = System.nanoTime();
+        List<Messages.Holder<T>> holders = slots.list().stream()
+                .filter(Slot::isHeld)
+                .map(slot -> slot.describe(now))
+                .toList();
+        return new Messages.Snapshot<>(
+                lifecycle.stats(),
+                queue.isSuspended(),
+                deadlock == null ? 0 : deadlock.threads(),
+                holders,
+                lifecycle.lastFailure());
     }
 
     private void round(long now) {
-        engine.queue.warnOfDeadlines(now + WARNING);
-        engine.stock.endLateCleanups(now);
-        restFreeSlots(now);
+        slots.cool(now);
         long stalledFor = watchLoans(now);
         closeIdle(now);
         renewExpired(now);
         keepAlive(now);
-        engine.stock.refuseIfHopeless(stalledFor >= STALL && engine.stock.opening() == 0 && engine.stock.hasRoom());
-        breakDeadlock(stalledFor > 0 ? Deadlock.find(engine) : null, now);
+        if (stalledFor >= STALL && jobs.opening() == 0 && lifecycle.hasRoom()) {
+            lifecycle.refuseIfRejected();
+        }
+        watchForDeadlock(stalledFor > 0, now);
     }
 
-    private void restFreeSlots(long now) {
-        engine.shelf.removeIf(slot -> {
-            if (slot.tryWithdraw()) {
-                slot.idleSince = now;
-                slot.provenAt = now;
-                engine.rest(slot);
+    private void takeBackLoans(long now) {
+        boolean graceIsOver = now - graceEnds >= 0;
+        for (Slot<T> slot : slots.list()) {
+            if (graceIsOver && slot.revoke()) {
+                lifecycle.retire(slot, CloseReason.SHUTDOWN, true, now);
+            } else if (slot.endAbandonedLoan()) {
+                lifecycle.retire(slot, CloseReason.DISCARDED, true, now);
             }
-            return slot.isAway();
-        });
+        }
     }
 
     /** Times the loans, reports leaks, and returns how long every resource has been with its present holder. */
     private long watchLoans(long now) {
         long shortest = Settings.NEVER;
-        for (Slot<T> slot : List.copyOf(engine.slots)) {
-            long ticket = slot.ticketIfHeld();
-            if (ticket == Slot.NO_TICKET) {
-                shortest = 0;
-                continue;
-            }
-            if (slot.seenTicket != ticket) {
-                slot.seenTicket = ticket;
-                slot.seenSince = now;
-                slot.leakReported = false;
-            }
-            long held = now - slot.seenSince;
+        for (Slot<T> slot : slots.list()) {
+            long ticket = slot.watch(now);
+            long held = ticket == Slot.NO_TICKET ? 0 : slot.heldFor(now);
             shortest = Math.min(shortest, held);
-            if (held >= settings.leakWarning() && !slot.leakReported) {
-                slot.leakReported = true;
+            if (held >= settings.leakWarning() && slot.markLeaked()) {
+                Messages.Holder<T> holder = slot.describe(now);
+                Throwable stack = slot.borrowedFrom();
                 boolean reclaimed = settings.reclaimLeaks() && slot.endLoan(ticket);
-                engine.reports.leak(slot, held, reclaimed);
                 if (reclaimed) {
-                    engine.retire(slot, CloseReason.RECLAIMED, true);
+                    lifecycle.retire(slot, CloseReason.RECLAIMED, true, now);
+                }
+                if (stack != null) {
+                    listeners.leakedLater(() -> Messages.leak(settings, holder, reclaimed), stack);
                 }
             }
         }
@@ -147,9 +147,9 @@ final class Housekeeper<T> implements Runnable {
     }
 
     private void closeIdle(long now) {
-        for (Slot<T> slot : List.copyOf(engine.resting.reversed())) {
-            if (engine.resting.size() > engine.minimumIdle && now - slot.idleSince >= settings.idleTimeout()) {
-                engine.doom(slot, CloseReason.IDLE);
+        for (Slot<T> slot : slots.listCold()) {
+            if (slots.coldCount() > lifecycle.minimumIdle() && now - slot.idleSince() >= settings.idleTimeout()) {
+                lifecycle.doom(slot, CloseReason.IDLE, now);
             }
         }
     }
@@ -159,81 +159,48 @@ final class Housekeeper<T> implements Runnable {
      * once. Neither way takes more from a pool that cannot open.
      */
     private void renewExpired(long now) {
-        Stock<T> stock = engine.stock;
-        int allowance = Math.max(1, engine.maximumSize / 10) - stock.opening() - stock.closing;
-        for (Slot<T> slot : List.copyOf(engine.slots)) {
-            if (now - slot.expiresAt < 0 || slot.doom != null || slot.successorOrdered) {
+        int allowance = Math.max(1, lifecycle.maximumSize() / 10) - jobs.opening() - jobs.closing();
+        for (Slot<T> slot : slots.list()) {
+            if (now - slot.expiresAt < 0 || slot.doom() != null || jobs.isRenewing(slot)) {
                 continue;
             }
-            if (slot.shelved) {
-                slot.idleSince = now; // The successor inherits it.
+            if (slot.isHot()) {
+                slot.used(now); // The successor inherits it.
             }
-            if (stock.mayOpen(now)) {
-                slot.successorOrdered = true;
-                stock.open(now, slot);
+            if (lifecycle.mayOpen(now)) {
+                lifecycle.open(slot, now);
                 allowance--;
-            } else if (!stock.hasRoom() && allowance-- > 0) {
-                engine.doom(slot, CloseReason.EXPIRED);
+            } else if (!lifecycle.hasRoom() && allowance-- > 0) {
+                lifecycle.doom(slot, CloseReason.EXPIRED, now);
             }
         }
     }
 
     private void keepAlive(long now) {
         if (settings.check() != null) {
-            for (Slot<T> slot : List.copyOf(engine.resting)) {
-                if (now - slot.provenAt >= settings.keepAlive()) {
-                    engine.resting.remove(slot);
-                    engine.stock.check(slot, now);
+            for (Slot<T> slot : slots.listCold()) {
+                if (now - slot.provenAt() >= settings.keepAlive() && slots.takeOrRecall(slot)) {
+                    lifecycle.check(slot, now);
                 }
             }
         }
     }
 
-    /**
-     * A borrower that passed its resource to another thread looks like a deadlocked one until that thread uses it. So
-     * the finding is logged at once, but a caller is refused only if it lasts and involves several threads: one thread
-     * that borrows for others is the usual shape of handing work over.
-     */
-    private void breakDeadlock(@Nullable Deadlock<T> found, long now) {
-        engine.reports.deadlockedThreads = found == null ? 0 : found.threads;
+    private void watchForDeadlock(boolean stalled, long now) {
+        Deadlock<T> before = deadlock;
+        boolean full = slots.size() >= lifecycle.maximumSize();
+        Deadlock<T> found = stalled && full && queue.demand() > 0
+                ? Deadlock.find(slots.list(), queue, settings.reclaimLeaks())
+                : null;
+        deadlock = found;
         if (found == null) {
-            deadlocked = null;
             return;
         }
-        String message = engine.reports.deadlock(found.threads);
-        if (deadlocked != found.newest) {
-            deadlocked = found.newest;
-            deadlockedSince = now;
-            engine.background.start(() -> Listeners.LOG.log(Level.WARNING, message));
+        if (before == null) {
+            listeners.logLater(Level.WARNING, () -> Messages.deadlock(settings.name(), found.threads()));
         }
-        // Under steady nested borrowing the deadlock forms again at once, and has already been confirmed.
-        boolean confirmed = now - deadlockedSince >= HAND_OVER || now - lastDeadlockVictim < HAND_OVER;
-        if (confirmed && found.threads > 1) {
-            lastDeadlockVictim = now;
-            engine.queue.refuse(found.newest, () -> new PoolException.Deadlock(message));
-        }
-    }
-
-    /** A full pool in which every holder is in the queue. */
-    record Deadlock<T>(int threads, Waiter<T> newest) {
-        static <T> @Nullable Deadlock<T> find(Engine<T> engine) {
-            if (engine.queue.demand() == 0 || engine.slots.size() < engine.maximumSize) {
-                return null;
-            }
-            Set<Thread> holders = new HashSet<>();
-            for (Slot<T> slot : engine.slots) {
-                if (!slot.isHeld() || !(slot.holder instanceof Thread holder)) {
-                    return null;
-                }
-                holders.add(holder);
-            }
-            int threads = holders.size();
-            for (Waiter<T> waiter = engine.queue.first(); waiter != null; waiter = waiter.next) {
-                if (holders.remove(waiter.thread) && holders.isEmpty()) {
-                    return new Deadlock<>(threads, waiter);
-                }
-            }
-            return null;
+        if (found.isDue(now)) {
+            found.endVictimsWait(settings.name(), queue);
         }
     }
 }

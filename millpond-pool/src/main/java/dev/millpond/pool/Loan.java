@@ -1,5 +1,6 @@
 package dev.millpond.pool;
 
+import dev.millpond.pool.Engine.Patience;
 import java.time.Duration;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -27,14 +28,14 @@ public abstract class Loan<T> {
 
     /** Borrows as {@link Pool#get()} does. */
     protected final void borrow(Pool<T> pool) throws InterruptedException {
-        Slot<T> hinted = pool.shelf.takeHinted();
-        hold(hinted != null ? hinted : pool.desk.borrow(pool.desk.borrowTimeout));
+        Slot<T> hinted = pool.hot.takeHinted();
+        hold(hinted != null ? hinted : pool.borrowing.borrow(Patience.RETURN, pool.borrowing.timeout()));
     }
 
     /** Borrows as {@link Pool#get(Duration)} does. */
     protected final void borrow(Pool<T> pool, Duration timeout) throws InterruptedException {
-        Slot<T> hinted = pool.shelf.takeHinted();
-        hold(hinted != null ? hinted : pool.desk.borrow(Settings.nanos(timeout)));
+        Slot<T> hinted = pool.hot.takeHinted();
+        hold(hinted != null ? hinted : pool.borrowing.borrow(Patience.RETURN, Settings.nanos(timeout)));
     }
 
     /** Borrows as {@link Pool#tryGet()} does, and says whether it did. */
@@ -43,12 +44,8 @@ public abstract class Loan<T> {
     }
 
     final boolean tryBorrow(Pool<T> pool, long patience) {
-        Slot<T> hinted = pool.shelf.takeHinted();
-        Slot<T> taken = hinted != null ? hinted : pool.desk.tryBorrow(patience);
-        if (taken != null) {
-            hold(taken);
-        }
-        return taken != null;
+        Slot<T> hinted = pool.hot.takeHinted();
+        return hold(hinted != null ? hinted : pool.borrowing.tryBorrow(patience));
     }
 
     /**
@@ -61,12 +58,8 @@ public abstract class Loan<T> {
 
     /** Borrows as {@link Pool#tryGetOrOpen()} does, and says whether it did. */
     protected final boolean tryBorrowOrOpen(Pool<T> pool) throws InterruptedException {
-        Slot<T> hinted = pool.shelf.takeHinted();
-        Slot<T> taken = hinted != null ? hinted : pool.desk.borrowIfRoom();
-        if (taken != null) {
-            hold(taken);
-        }
-        return taken != null;
+        Slot<T> hinted = pool.hot.takeHinted();
+        return hold(hinted != null ? hinted : pool.borrowing.borrow(Patience.OPEN, pool.borrowing.timeout()));
     }
 
     /** Whether a resource is held: false once it was given back, discarded, or taken away by the pool. */
@@ -105,11 +98,16 @@ public abstract class Loan<T> {
         if (held == null) {
             return;
         }
-        Shelf<T> shelf = held.shelf;
-        if (!shelf.isPlain() || !held.tryFree(ticket)) {
-            held.engine.desk.giveBack(held, ticket, null);
-        } else if (shelf.isQueueing()) {
-            held.engine.freedBesideWaiter(held);
+        try {
+            HotSlots<T> hot = held.hot;
+            if (!hot.isPlain() || !held.tryFree(ticket)) {
+                held.engine.borrowing().giveBack(held, ticket, null);
+            } else if (hot.isQueueing()) {
+                held.engine.freedBesideWaiter(held);
+            }
+        } catch (Error e) {
+            held.abandoned = ticket;
+            throw e;
         }
     }
 
@@ -121,7 +119,12 @@ public abstract class Loan<T> {
     protected final void giveBack(Function<? super T, @Nullable Action<? super T>> tidy) {
         Slot<T> held = slot;
         if (held != null) {
-            held.engine.desk.giveBack(held, ticket, tidy);
+            try {
+                held.engine.borrowing().giveBack(held, ticket, tidy);
+            } catch (Error e) {
+                held.abandoned = ticket;
+                throw e;
+            }
         }
     }
 
@@ -129,7 +132,12 @@ public abstract class Loan<T> {
     protected final void discardResource() {
         Slot<T> held = slot;
         if (held != null) {
-            held.engine.desk.discard(held, ticket);
+            try {
+                held.engine.borrowing().discard(held, ticket);
+            } catch (Error e) {
+                held.abandoned = ticket;
+                throw e;
+            }
         }
     }
 
@@ -139,12 +147,40 @@ public abstract class Loan<T> {
         if (held == null) {
             throw new IllegalStateException("Nothing was borrowed, so nothing can be replaced.");
         }
-        hold(held.engine.desk.replace(held, ticket));
+        hold(held.engine.borrowing().replace(held, ticket));
+    }
+
+    /**
+     * Leaves the resource for the pool to abort and close within a moment. It allocates nothing and calls nothing, so
+     * it suits a handler of {@code StackOverflowError} or {@code OutOfMemoryError}. Does nothing if none is held.
+     */
+    protected final void abandonResource() {
+        Slot<T> held = slot;
+        if (held != null) {
+            held.abandoned = ticket;
+        }
+    }
+
+    /** Notes that no other thread can end this loan. */
+    final void confine() {
+        if (slot != null) {
+            slot.confine(ticket);
+        }
     }
 
     /** Both paths of a borrow share one call to this. A rare call is not inlined, and would put the loan on the heap. */
-    private void hold(Slot<T> taken) {
-        ticket = taken.ticket();
+    private boolean hold(@Nullable Slot<T> taken) {
+        if (taken == null) {
+            return false;
+        }
+        try {
+            taken.heldBy(Thread.currentThread());
+            ticket = taken.ticket();
+        } catch (Error e) {
+            taken.abandoned = Slot.ANY_TICKET;
+            throw e;
+        }
         slot = taken;
+        return true;
     }
 }

@@ -2,10 +2,10 @@ package dev.millpond.pool;
 
 import java.lang.System.Logger.Level;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Optional;
+import java.util.Queue;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,19 +22,23 @@ import org.jspecify.annotations.Nullable;
 public final class Pool<T> implements AutoCloseable {
     private static final Duration GRACE = Duration.ofSeconds(5);
 
+    private final String name;
+    private final Listeners listeners;
     private final Engine<T> engine;
-    final Shelf<T> shelf;
-    final Desk<T> desk;
-    /** Guarded by itself. */
-    private final List<Runnable> closeActions = new ArrayList<>();
+    final HotSlots<T> hot = new HotSlots<>();
+    final Borrowing<T> borrowing;
+    private final Queue<Runnable> closeActions = new ConcurrentLinkedQueue<>();
 
-    Pool(Engine<T> engine) {
-        this.engine = engine;
-        this.shelf = engine.shelf;
-        this.desk = engine.desk;
+    Pool(Settings<T> settings, long borrowTimeout, PoolThreads threads) {
+        this.name = settings.name();
+        this.listeners = new Listeners(name, threads);
+        this.engine = new Engine<>(settings, hot, listeners, threads);
+        this.borrowing = engine.borrowing();
+        borrowing.setTimeout(borrowTimeout);
+        engine.setHooked(borrowing::hasHooks);
     }
 
-    /** Starts a pool whose resources come from {@code opener}, which runs on background virtual threads. */
+    /** Starts a pool whose resources come from {@code opener}, which runs in the background. */
     public static <T> PoolBuilder<T> builder(Callable<? extends T> opener) {
         return new PoolBuilder<>(opener);
     }
@@ -75,14 +79,18 @@ public final class Pool<T> implements AutoCloseable {
      * @throws PoolException.Closed if the pool is closed
      */
     public Optional<Lease<T>> tryGet() {
-        var lease = new Lease<T>();
-        return lease.tryBorrow(this) ? Optional.of(lease) : Optional.empty();
+        return tryGet(Settings.NEVER);
     }
 
     /** As {@link #tryGet()}, waiting for a check no longer than {@code patience}. Giving up is not a timeout. */
     public Optional<Lease<T>> tryGet(Duration patience) {
-        var lease = new Lease<T>();
-        return lease.tryBorrow(this, Settings.nanos(patience)) ? Optional.of(lease) : Optional.empty();
+        return tryGet(Settings.nanos(patience));
+    }
+
+    private Optional<Lease<T>> tryGet(long patience) {
+        // Allocated first, so that a full heap cannot lose the loan.
+        Optional<Lease<T>> lease = Optional.of(new Lease<>());
+        return lease.orElseThrow().tryBorrow(this, patience) ? lease : Optional.empty();
     }
 
     /**
@@ -92,14 +100,15 @@ public final class Pool<T> implements AutoCloseable {
      * @throws PoolException if the open does not succeed, or the pool is closed
      */
     public Optional<Lease<T>> tryGetOrOpen() throws InterruptedException {
-        var lease = new Lease<T>();
-        return lease.tryBorrowOrOpen(this) ? Optional.of(lease) : Optional.empty();
+        Optional<Lease<T>> lease = Optional.of(new Lease<>());
+        return lease.orElseThrow().tryBorrowOrOpen(this) ? lease : Optional.empty();
     }
 
     /** Borrows a resource, applies {@code task} to it and returns it to the pool, also when the task throws. */
     public <R extends @Nullable Object, E extends Exception> R use(Task<? super T, R, E> task)
             throws E, InterruptedException {
         try (Lease<T> lease = get()) {
+            lease.confine();
             return task.apply(lease.value());
         }
     }
@@ -110,7 +119,7 @@ public final class Pool<T> implements AutoCloseable {
      * @throws PoolException if a failure is one to fail fast on, or none opens for the length of the borrow timeout
      */
     public void fill() throws InterruptedException {
-        engine.stock.fill(desk.borrowTimeout);
+        engine.fill(borrowing.timeout());
     }
 
     /** Changes both limits. Above a lowered maximum, idle resources close now and lent ones on their return. */
@@ -126,7 +135,7 @@ public final class Pool<T> implements AutoCloseable {
 
     /** Changes how long later calls of {@link #get()} wait. */
     public void borrowTimeout(Duration timeout) {
-        desk.borrowTimeout = PoolBuilder.positive("borrowTimeout", timeout);
+        borrowing.setTimeout(PoolBuilder.positive("borrowTimeout", timeout));
     }
 
     /** Replaces every resource: idle ones now, lent ones on their return. A paced retry of a failed open is due now. */
@@ -151,14 +160,12 @@ public final class Pool<T> implements AutoCloseable {
 
     /** Whether the pool is suspended. */
     public boolean isSuspended() {
-        synchronized (engine) {
-            return engine.queue.isSuspended();
-        }
+        return engine.isSuspended();
     }
 
     /** The pool's name. */
     public String name() {
-        return engine.settings.name();
+        return name;
     }
 
     /** The counts as they stand. */
@@ -168,31 +175,26 @@ public final class Pool<T> implements AutoCloseable {
 
     /** Adds a listener. */
     public void addListener(PoolListener listener) {
-        desk.changeListeners(listeners -> listeners.add(listener));
+        listeners.add(listener);
+        engine.setHooked(borrowing::hasHooks);
     }
 
     /** Removes a listener. */
     public void removeListener(PoolListener listener) {
-        desk.changeListeners(listeners -> listeners.remove(listener));
+        listeners.remove(listener);
+        engine.setHooked(borrowing::hasHooks);
     }
 
     /** Runs {@code action} once, at the end of {@link #close}, or now if the pool is closed. What it throws is logged. */
     public void onClose(Runnable action) {
-        synchronized (closeActions) {
-            closeActions.add(action);
-        }
+        closeActions.add(action);
         if (isClosed()) {
             runCloseActions();
         }
     }
 
     private void runCloseActions() {
-        List<Runnable> due;
-        synchronized (closeActions) {
-            due = List.copyOf(closeActions);
-            closeActions.clear();
-        }
-        for (Runnable action : due) {
+        for (Runnable action; (action = closeActions.poll()) != null; ) {
             try {
                 action.run();
             } catch (RuntimeException e) {
@@ -203,7 +205,7 @@ public final class Pool<T> implements AutoCloseable {
 
     /** Whether {@link #close} has been called. */
     public boolean isClosed() {
-        return engine.closed;
+        return engine.isClosed();
     }
 
     /** Closes with a grace period of five seconds. */
@@ -224,6 +226,6 @@ public final class Pool<T> implements AutoCloseable {
 
     @Override
     public String toString() {
-        return "Pool " + name() + " (" + Reports.counts(stats()) + ")";
+        return "Pool " + name() + " (" + Messages.counts(stats()) + ")";
     }
 }

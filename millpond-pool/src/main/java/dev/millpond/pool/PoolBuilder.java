@@ -181,10 +181,10 @@ public final class PoolBuilder<T> {
      * @throws IllegalArgumentException if a setting is invalid
      */
     public Pool<T> build() {
-        return build(Background::new);
+        return build(PoolThreads::new);
     }
 
-    Pool<T> build(Function<String, Background> threads) {
+    Pool<T> build(Function<String, PoolThreads> threads) {
         Settings.requireSizes(minimumIdle, maximumSize);
         Settings.require(maximumWaiters >= 1, "maximumWaiters", maximumWaiters, "at least 1");
         long leak = optional("leakWarning", leakWarning);
@@ -209,7 +209,8 @@ public final class PoolBuilder<T> {
                 optional("keepAlive", keepAlive),
                 leak,
                 reclaimLeaks);
-        var pool = new Pool<>(new Engine<>(settings, wait, threads.apply(settings.name())));
+        settings.warnOfShortTimes();
+        var pool = new Pool<>(settings, wait, threads.apply(settings.name()));
         listeners.forEach(pool::addListener);
         pool.resize(minimumIdle, maximumSize);
         return pool;

@@ -37,7 +37,7 @@ public abstract sealed class PoolException extends RuntimeException {
         }
     }
 
-    /** Every holder was itself waiting for a second resource. This caller was refused so that the rest can go on. */
+    /** Every holder was in {@link Pool#use} and waiting for a second resource. This caller was refused so that the rest can go on. */
     public static final class Deadlock extends PoolException {
         private static final long serialVersionUID = 1;
 

@@ -1,7 +1,9 @@
 package dev.millpond.pool;
 
+import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.concurrent.Callable;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -30,6 +32,19 @@ record Settings<T>(
     static final long NEVER = 1L << 60;
 
     private static final Duration LONGEST = Duration.ofNanos(NEVER);
+
+    /** A time that was meant as seconds and taken as milliseconds would otherwise load the server in silence. */
+    void warnOfShortTimes() {
+        warnBelow(30, maximumLifetime, "maximumLifetime", "maxLifetime", "keep replacing its resources");
+        warnBelow(1, idleTimeout, "idleTimeout", "idleTimeout", "close a resource at every pause");
+        warnBelow(1, keepAlive, "keepAlive", "keepaliveTime", "keep checking its idle resources");
+    }
+
+    private void warnBelow(int seconds, long nanos, String setting, String property, String effect) {
+        if (nanos < TimeUnit.SECONDS.toNanos(seconds)) {
+            Listeners.LOG.log(Level.WARNING, Messages.tooShort(name, setting, property, nanos, effect));
+        }
+    }
 
     static long nanos(Duration duration) {
         return duration.isNegative() ? 0 : duration.compareTo(LONGEST) >= 0 ? NEVER : duration.toNanos();

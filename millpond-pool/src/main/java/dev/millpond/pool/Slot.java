@@ -16,7 +16,7 @@ final class Slot<T> extends SlotLayout.Tail {
     private static final long FREE = 0;
 
     private static final long HELD = 1;
-    /** Resting, being checked or cleaned, or closed. Only the engine moves it on, under its lock. */
+    /** Cold, being checked or cleaned, or closed. Only the engine moves it on, under its lock. */
     private static final long AWAY = 2;
 
     private static final long STATUS = 3;
@@ -27,6 +27,7 @@ final class Slot<T> extends SlotLayout.Tail {
 
     private static final long LOAN = 16;
     static final long NO_TICKET = -1;
+    static final long ANY_TICKET = -2;
 
     private static final AtomicLong ORIGINS = new AtomicLong();
     private static final VarHandle STATE;
@@ -41,44 +42,49 @@ final class Slot<T> extends SlotLayout.Tail {
 
     final T resource;
     final Engine<T> engine;
-    final Shelf<T> shelf;
+    final HotSlots<T> hot;
+    final long expiresAt;
     /** Each slot counts from its own origin, so that one slot's ticket, read in a race, is no use on another. */
     private final long origin = ORIGINS.addAndGet(1L << 40);
 
+    /**
+     * The ticket of a loan that an error kept its holder from ending. A field, because a handler on a full stack cannot
+     * make a call.
+     */
+    volatile long abandoned = NO_TICKET;
+
     // Written by the holder and read racily, for reports only.
-    @Nullable
-    Thread holder;
-
-    @Nullable
-    Throwable borrowedFrom;
-
-    long borrowedAt;
+    private @Nullable Thread holder;
+    private @Nullable Throwable borrowedFrom;
+    private long borrowedAt;
+    private long confined = NO_TICKET;
 
     // Guarded by the engine's lock.
-    final long expiresAt;
-    long idleSince;
-    long provenAt;
-    boolean shelved;
-    boolean suspect;
-    boolean successorOrdered;
-
-    @Nullable
-    CloseReason doom;
+    private long idleSince;
+    private long provenAt;
+    private boolean isHot;
+    private boolean suspect;
+    private boolean hasSuccessor;
+    private @Nullable CloseReason doom;
+    /** The last waiter that this was lent to. If that was abandoned, its loan has not ended. */
+    private @Nullable Waiter<T> recipient;
     /** The loan that the housekeeper last saw, and since when: the fast path reads no clock. */
-    long seenTicket = NO_TICKET;
+    private long seenTicket = NO_TICKET;
 
-    long seenSince;
-    boolean leakReported;
+    private long seenSince;
+    private boolean leaked;
 
-    Slot(T resource, Engine<T> engine, long now, long expiresAt) {
+    Slot(T resource, Engine<T> engine, HotSlots<T> hot, long now, long expiresAt) {
         this.resource = resource;
         this.engine = engine;
-        this.shelf = engine.shelf;
+        this.hot = hot;
         this.expiresAt = expiresAt;
         this.idleSince = now;
         this.provenAt = now;
         this.state = origin + AWAY;
     }
+
+    // The state word.
 
     /** Free to held. Returns the ticket, or {@link #NO_TICKET}. */
     long tryTake() {
@@ -139,9 +145,20 @@ final class Slot<T> extends SlotLayout.Tail {
         return false;
     }
 
+    /** Held to away, if an error took the holder from its loan. */
+    boolean endAbandonedLoan() {
+        if (abandoned == ANY_TICKET || (recipient != null && recipient.abandoned)) {
+            return revoke();
+        }
+        long ticket = abandoned;
+        return ticket != NO_TICKET && (endLoan(ticket) || endLoan(ticket | ENDING));
+    }
+
     /** Away to held. */
-    void lend(boolean recalled) {
+    void lend(Waiter<T> waiter, boolean recalled) {
         STATE.setRelease(this, ticket() | (recalled ? RECALLED : 0));
+        recipient = waiter;
+        holder = waiter.thread;
     }
 
     /** The current loan's ticket. A revoked slot is never lent again, so the answer for one is harmless. */
@@ -150,7 +167,7 @@ final class Slot<T> extends SlotLayout.Tail {
     }
 
     /** The current loan's ticket, or {@link #NO_TICKET}. One read, so that it is never that of a loan yet to begin. */
-    long ticketIfHeld() {
+    private long ticketIfHeld() {
         long seen = state;
         return (seen & STATUS) == HELD ? (seen & -LOAN) + HELD : NO_TICKET;
     }
@@ -176,6 +193,12 @@ final class Slot<T> extends SlotLayout.Tail {
         return (seen - origin) / LOAN + ((seen & STATUS) == HELD ? 1 : 0);
     }
 
+    private static long afterLoan(long ticket) {
+        return (ticket & -LOAN) + LOAN;
+    }
+
+    // The holder's notes.
+
     /** Storing a reference costs a garbage-collector barrier, so only a change is stored. */
     void heldBy(Thread thread) {
         if (holder != thread) {
@@ -183,12 +206,133 @@ final class Slot<T> extends SlotLayout.Tail {
         }
     }
 
-    /** How long the housekeeper has seen the current loan. Call under the engine's lock. */
+    @Nullable
+    Thread holder() {
+        return holder;
+    }
+
+    /** Notes that only the present holder can end this loan. */
+    void confine(long ticket) {
+        confined = ticket;
+    }
+
+    boolean isConfined() {
+        return confined != NO_TICKET && confined == ticketIfHeld();
+    }
+
+    void borrowedFrom(Throwable stack) {
+        borrowedFrom = stack;
+    }
+
+    @Nullable
+    Throwable borrowedFrom() {
+        return borrowedFrom;
+    }
+
+    void borrowedAt(long now) {
+        borrowedAt = now;
+    }
+
+    long borrowedAt() {
+        return borrowedAt;
+    }
+
+    void forgetBorrow() {
+        borrowedAt = 0;
+        borrowedFrom = null;
+    }
+
+    // The engine's notes.
+
+    void forgetHolder() {
+        holder = null;
+        recipient = null;
+    }
+
+    void wakeRecipient() {
+        if (recipient != null && isHeld()) {
+            recipient.wake();
+        }
+    }
+
+    void used(long now) {
+        idleSince = now;
+        provenAt = now;
+    }
+
+    void proven(long now) {
+        provenAt = now;
+    }
+
+    long idleSince() {
+        return idleSince;
+    }
+
+    long provenAt() {
+        return provenAt;
+    }
+
+    /** Renewal is not use, so this is as idle as the slot that it replaces. */
+    void succeed(Slot<T> predecessor) {
+        idleSince = predecessor.idleSince;
+        predecessor.hasSuccessor = true;
+    }
+
+    boolean hasSuccessor() {
+        return hasSuccessor;
+    }
+
+    boolean isHot() {
+        return isHot;
+    }
+
+    void setHot(boolean value) {
+        isHot = value;
+    }
+
+    boolean isSuspect() {
+        return suspect;
+    }
+
+    void setSuspect(boolean value) {
+        suspect = value;
+    }
+
+    /** Why this will close when it next comes back, if it will. */
+    @Nullable
+    CloseReason doom() {
+        return doom;
+    }
+
+    /** The first reason stands. */
+    void doom(CloseReason reason) {
+        doom = doom == null ? reason : doom;
+    }
+
+    /** Starts timing the current loan if it is a new one, and returns its ticket or {@link #NO_TICKET}. */
+    long watch(long now) {
+        long ticket = ticketIfHeld();
+        if (ticket != seenTicket) {
+            seenTicket = ticket;
+            seenSince = now;
+            leaked = false;
+        }
+        return ticket;
+    }
+
+    /** How long the housekeeper has seen the current loan. */
     long heldFor(long now) {
         return seenTicket == ticket() ? now - seenSince : 0;
     }
 
-    private static long afterLoan(long ticket) {
-        return (ticket & -LOAN) + LOAN;
+    /** True only the first time in a loan. */
+    boolean markLeaked() {
+        boolean first = !leaked;
+        leaked = true;
+        return first;
+    }
+
+    Messages.Holder<T> describe(long now) {
+        return new Messages.Holder<>(holder, heldFor(now), resource);
     }
 }

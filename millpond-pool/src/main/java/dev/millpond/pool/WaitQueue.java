@@ -1,35 +1,67 @@
 package dev.millpond.pool;
 
-import java.util.concurrent.locks.LockSupport;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The waiters, longest first. Any of them can leave in constant time. Guarded by the engine's lock. */
 final class WaitQueue<T> {
-    private final Shelf<T> shelf;
+    private final HotSlots<T> hot;
     private @Nullable Waiter<T> head;
     private @Nullable Waiter<T> tail;
     private int size;
     private boolean suspended;
+    private long timeouts;
+    private long lastArrival;
     /** No waiter that parks without a timer has an earlier deadline. */
     private long firstUntimedDeadline = System.nanoTime();
 
-    WaitQueue(Shelf<T> shelf) {
-        this.shelf = shelf;
+    WaitQueue(HotSlots<T> hot) {
+        this.hot = hot;
     }
 
     int size() {
         return size;
     }
 
-    /** How many waiters may be served now. */
+    /** How many waiters may be served now. If any, the first is one that still waits. */
     int demand() {
+        // Only an error leaves such a waiter in the queue.
+        while (head != null && (head.abandoned || head.isAnswered())) {
+            head.wake();
+            remove(head);
+        }
         return suspended ? 0 : size;
     }
 
-    @Nullable
-    Waiter<T> first() {
-        return head;
+    long timeouts() {
+        return timeouts;
+    }
+
+    /** When the newest waiter came: a clock that costs a returning thread nothing. A racing read is harmless. */
+    long lastArrival() {
+        return lastArrival;
+    }
+
+    boolean endsInVirtualThread() {
+        return tail != null && tail.thread.isVirtual();
+    }
+
+    boolean hasWaiterSince(long time) {
+        return demand() > 0 && tail != null && tail.since - time >= 0;
+    }
+
+    List<Waiter<T>> waitersAmong(Set<Thread> threads) {
+        List<Waiter<T>> found = new ArrayList<>();
+        for (Waiter<T> waiter = head; waiter != null && found.size() < threads.size(); waiter = waiter.next) {
+            if (threads.contains(waiter.thread) && !waiter.abandoned && !waiter.isAnswered()) {
+                found.add(waiter);
+            }
+        }
+        return found;
     }
 
     boolean isSuspended() {
@@ -37,31 +69,76 @@ final class WaitQueue<T> {
     }
 
     void suspend(boolean suspend) {
+        hot.setQueueing(suspend || size > 0);
         suspended = suspend;
-        shelf.setQueueing(suspended || size > 0);
     }
+
+    // The links change with no call between them, so that a stack overflow cannot break the chain.
 
     void add(Waiter<T> waiter, boolean atHead) {
-        join(atHead ? null : tail, waiter, atHead ? head : null);
-        size++;
-        if (!waiter.timesItself && waiter.deadline - firstUntimedDeadline < 0) {
+        hot.setQueueing(true);
+        if (!waiter.isTimed() && waiter.deadline - firstUntimedDeadline < 0) {
             firstUntimedDeadline = waiter.deadline;
         }
-        shelf.setQueueing(true);
+        lastArrival = waiter.since;
+        if (head == null || tail == null) {
+            head = waiter;
+            tail = waiter;
+        } else if (atHead) {
+            waiter.next = head;
+            head.previous = waiter;
+            head = waiter;
+        } else {
+            waiter.previous = tail;
+            tail.next = waiter;
+            tail = waiter;
+        }
+        size++;
     }
 
-    void remove(Waiter<T> waiter) {
-        link(waiter.previous, waiter.next);
+    private void remove(Waiter<T> waiter) {
+        if (waiter.previous == null) {
+            head = waiter.next;
+        } else {
+            waiter.previous.next = waiter.next;
+        }
+        if (waiter.next == null) {
+            tail = waiter.previous;
+        } else {
+            waiter.next.previous = waiter.previous;
+        }
         waiter.previous = null;
         waiter.next = null;
         size--;
-        shelf.setQueueing(suspended || size > 0);
+        hot.setQueueing(suspended || size > 0);
+    }
+
+    /** Takes the waiter out, unless it has been answered. */
+    boolean leave(Waiter<T> waiter) {
+        if (waiter.isAnswered()) {
+            return false;
+        }
+        remove(waiter);
+        return true;
+    }
+
+    boolean timeOut(Waiter<T> waiter) {
+        boolean left = leave(waiter);
+        timeouts += left ? 1 : 0;
+        return left;
+    }
+
+    /** Call when there is {@link #demand}. The caller wakes the waiter. */
+    Waiter<T> serveFirst(Slot<T> slot, boolean recalled) {
+        Waiter<T> first = Objects.requireNonNull(head);
+        first.serve(slot, recalled);
+        remove(first);
+        return first;
     }
 
     void refuse(Waiter<T> waiter, Supplier<PoolException> refusal) {
+        waiter.refuse(refusal);
         remove(waiter);
-        waiter.refusal = refusal;
-        LockSupport.unpark(waiter.thread);
     }
 
     void refuseAll(Supplier<PoolException> refusal) {
@@ -75,35 +152,23 @@ final class WaitQueue<T> {
         if (firstUntimedDeadline - horizon > 0) {
             return;
         }
-        firstUntimedDeadline = horizon + Settings.NEVER;
+        long first = horizon + Settings.NEVER;
         for (Waiter<T> waiter = head; waiter != null; waiter = waiter.next) {
-            if (waiter.timesItself) {
+            if (waiter.isTimed()) {
                 continue;
             }
             if (waiter.deadline - horizon <= 0) {
-                waiter.timesItself = true;
-                LockSupport.unpark(waiter.thread);
-            } else if (waiter.deadline - firstUntimedDeadline < 0) {
-                firstUntimedDeadline = waiter.deadline;
+                waiter.warnOfDeadline();
+            } else if (waiter.deadline - first < 0) {
+                first = waiter.deadline;
             }
         }
+        firstUntimedDeadline = first;
     }
 
-    private void join(@Nullable Waiter<T> before, Waiter<T> waiter, @Nullable Waiter<T> after) {
-        link(before, waiter);
-        link(waiter, after);
-    }
-
-    private void link(@Nullable Waiter<T> before, @Nullable Waiter<T> after) {
-        if (before == null) {
-            head = after;
-        } else {
-            before.next = after;
-        }
-        if (after == null) {
-            tail = before;
-        } else {
-            after.previous = before;
+    void wakeAll() {
+        for (Waiter<T> waiter = head; waiter != null; waiter = waiter.next) {
+            waiter.wake();
         }
     }
 }

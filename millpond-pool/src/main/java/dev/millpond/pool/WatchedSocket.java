@@ -1,5 +1,7 @@
 package dev.millpond.pool;
 
+import dev.millpond.pool.internal.socket.ChannelStreams;
+import dev.millpond.pool.internal.socket.Socks;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
@@ -15,9 +17,9 @@ import java.net.SocketOption;
 import java.net.StandardProtocolFamily;
 import java.net.StandardSocketOptions;
 import java.net.UnixDomainSocketAddress;
-import java.net.UnknownHostException;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Path;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -26,6 +28,7 @@ import org.jspecify.annotations.Nullable;
  * with no round trip, whether the peer has gone. And an interrupt, of a virtual or a platform thread, ends a read or
  * write with {@link InterruptedIOException} and leaves the socket open and the flag set. The read timeout also
  * bounds a write that makes no progress, until {@link #setWriteTimeout} is called. TLS can be layered on top.
+ * TCP keep-alive starts on, and the JVM's SOCKS settings hold as they do for any socket.
  *
  * {@snippet :
  * var socket = new WatchedSocket();
@@ -58,18 +61,30 @@ public final class WatchedSocket extends Socket {
         boolean cancel(int attempt);
     }
 
-    private final SocketChannel channel;
+    /** In seconds, seconds and probes. The system's own settings take two hours to find a silent peer. */
+    private static final Map<String, Integer> KEEP_ALIVE =
+            Map.of("TCP_KEEPIDLE", 60, "TCP_KEEPINTERVAL", 10, "TCP_KEEPCOUNT", 6);
+
     private final @Nullable UnixDomainSocketAddress unixAddress;
     private final ChannelStreams streams;
+    private volatile boolean connected;
+    /** Not the channel's peer, if that is a proxy. */
+    private volatile @Nullable InetSocketAddress remote;
 
     /** An unconnected TCP socket. */
+    @SuppressWarnings("unchecked") // Found by name, so as not to need the jdk.net module.
     public WatchedSocket() throws IOException {
         this(SocketChannel.open(), null);
+        setKeepAlive(true);
+        for (SocketOption<?> option : supportedOptions()) {
+            if (KEEP_ALIVE.get(option.name()) instanceof Integer value) {
+                streams.setOption((SocketOption<Integer>) option, value);
+            }
+        }
     }
 
     private WatchedSocket(SocketChannel channel, @Nullable UnixDomainSocketAddress unixAddress) throws IOException {
         super((SocketImpl) null);
-        this.channel = channel;
         this.unixAddress = unixAddress;
         this.streams = new ChannelStreams(channel);
     }
@@ -89,7 +104,20 @@ public final class WatchedSocket extends Socket {
      * or the canceller gives up, and the interrupt flag is set again when it returns.
      */
     public void onInterrupt(Canceller canceller) {
-        streams.canceller = canceller;
+        streams.setCanceller(canceller);
+    }
+
+    /** How many bytes have arrived so far. It is exact only on the thread that reads. */
+    public long bytesReceived() {
+        return streams.bytesReceived();
+    }
+
+    /**
+     * For a peer that sends a long reply in many small pieces: lets them gather, for up to half a millisecond at a time,
+     * instead of waking the reader for each.
+     */
+    public void gatherReplies() {
+        streams.gatherReplies();
     }
 
     @Override
@@ -100,11 +128,14 @@ public final class WatchedSocket extends Socket {
     @Override
     public void connect(SocketAddress address, int timeoutMillis) throws IOException {
         try {
-            if (unixAddress == null && address instanceof InetSocketAddress host && host.isUnresolved()) {
-                throw new UnknownHostException(host.getHostName());
+            if (unixAddress == null && address instanceof InetSocketAddress host) {
+                Socks.connect(streams, host, timeoutMillis);
+                remote = host;
+            } else {
+                streams.connect(unixAddress == null ? address : unixAddress, timeoutMillis);
             }
-            streams.connect(unixAddress == null ? address : unixAddress, timeoutMillis);
-        } catch (IOException | RuntimeException e) {
+            connected = true;
+        } catch (IOException | RuntimeException | Error e) {
             close();
             if (unixAddress != null && e instanceof SocketException) {
                 // Drivers name the host in their URL, which is not where this went.
@@ -120,18 +151,18 @@ public final class WatchedSocket extends Socket {
     @Override
     public void bind(@Nullable SocketAddress local) throws IOException {
         if (unixAddress == null) {
-            channel.bind(local);
+            streams.channel().bind(local);
         }
     }
 
     @Override
     public InputStream getInputStream() {
-        return streams.input;
+        return streams.input();
     }
 
     @Override
     public OutputStream getOutputStream() {
-        return streams.output;
+        return streams.output();
     }
 
     @Override
@@ -139,12 +170,12 @@ public final class WatchedSocket extends Socket {
         if (millis < 0) {
             throw new IllegalArgumentException("The read timeout is " + millis + ", but must be zero or more.");
         }
-        streams.timeoutMillis = millis;
+        streams.setReadTimeout(millis);
     }
 
     @Override
     public int getSoTimeout() {
-        return streams.timeoutMillis;
+        return streams.readTimeout();
     }
 
     /**
@@ -155,17 +186,17 @@ public final class WatchedSocket extends Socket {
         if (millis < 0) {
             throw new IllegalArgumentException("The write timeout is " + millis + ", but must be zero or more.");
         }
-        streams.writeTimeoutMillis = millis;
+        streams.setWriteTimeout(millis);
     }
 
     @Override
     public void shutdownInput() throws IOException {
-        channel.shutdownInput();
+        streams.channel().shutdownInput();
     }
 
     @Override
     public void shutdownOutput() throws IOException {
-        channel.shutdownOutput();
+        streams.channel().shutdownOutput();
     }
 
     @Override
@@ -175,65 +206,66 @@ public final class WatchedSocket extends Socket {
 
     @Override
     public boolean isClosed() {
-        return !channel.isOpen();
+        return !streams.channel().isOpen();
     }
 
     @Override
     public boolean isConnected() {
-        return streams.connected;
+        return connected;
     }
 
     // Addresses and options. A Unix socket poses as loopback, and ignores the options of TCP.
 
     @Override
     public boolean isBound() {
-        return unixAddress == null ? channel.socket().isBound() : isConnected();
+        return unixAddress == null ? streams.channel().socket().isBound() : isConnected();
     }
 
     @Override
     public boolean isInputShutdown() {
-        return unixAddress == null && channel.socket().isInputShutdown();
+        return unixAddress == null && streams.channel().socket().isInputShutdown();
     }
 
     @Override
     public boolean isOutputShutdown() {
-        return unixAddress == null && channel.socket().isOutputShutdown();
+        return unixAddress == null && streams.channel().socket().isOutputShutdown();
     }
 
     @Override
-    public InetAddress getInetAddress() {
-        return unixAddress == null ? channel.socket().getInetAddress() : InetAddress.getLoopbackAddress();
+    public @Nullable InetAddress getInetAddress() {
+        InetSocketAddress peer = remote;
+        return unixAddress != null ? InetAddress.getLoopbackAddress() : peer == null ? null : peer.getAddress();
     }
 
     @Override
     public InetAddress getLocalAddress() {
-        return unixAddress == null ? channel.socket().getLocalAddress() : InetAddress.getLoopbackAddress();
+        return unixAddress == null ? streams.channel().socket().getLocalAddress() : InetAddress.getLoopbackAddress();
     }
 
     @Override
     public int getPort() {
-        return unixAddress == null ? channel.socket().getPort() : 0;
+        return remote instanceof InetSocketAddress peer ? peer.getPort() : 0;
     }
 
     @Override
     public int getLocalPort() {
-        return unixAddress == null ? channel.socket().getLocalPort() : 0;
+        return unixAddress == null ? streams.channel().socket().getLocalPort() : 0;
     }
 
     @Override
     public <V> Socket setOption(SocketOption<V> option, V value) throws IOException {
-        channel.setOption(option, value);
+        streams.setOption(option, value);
         return this;
     }
 
     @Override
     public <V> V getOption(SocketOption<V> option) throws IOException {
-        return channel.getOption(option);
+        return streams.channel().getOption(option);
     }
 
     @Override
     public Set<SocketOption<?>> supportedOptions() {
-        return channel.supportedOptions();
+        return streams.channel().supportedOptions();
     }
 
     @Override
@@ -314,7 +346,7 @@ public final class WatchedSocket extends Socket {
     private <V> void set(SocketOption<V> option, V value) throws SocketException {
         try {
             if (supportedOptions().contains(option)) {
-                channel.setOption(option, value);
+                streams.setOption(option, value);
             }
         } catch (IOException e) {
             throw new SocketException("Cannot set " + option, e);
@@ -323,7 +355,7 @@ public final class WatchedSocket extends Socket {
 
     private <V> V get(SocketOption<V> option, V ifUnsupported) throws SocketException {
         try {
-            return supportedOptions().contains(option) ? channel.getOption(option) : ifUnsupported;
+            return supportedOptions().contains(option) ? streams.channel().getOption(option) : ifUnsupported;
         } catch (IOException e) {
             throw new SocketException("Cannot read " + option, e);
         }

@@ -11,7 +11,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CyclicBarrier;
-import java.util.logging.LogRecord;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
@@ -21,7 +20,7 @@ class DiagnosticsTest extends PoolFixture {
         Pool<Thing> pool = pool(2, builder -> builder.name("orders").describeWith(thing -> "use " + thing.uses));
         Caller.start(Thread.ofVirtual().name("report"), () -> pool.get().value().uses = 1)
                 .result();
-        eventually(() -> Stream.of(pool.shelf.slots()).allMatch(slot -> slot.heldFor(System.nanoTime()) > 0));
+        eventually(() -> Stream.of(pool.hot.slots()).allMatch(slot -> slot.heldFor(System.nanoTime()) > 0));
         Caller<Long> unnamed = Caller.start(() -> pool.get().value().uses = 2);
         unnamed.result();
         assertThatThrownBy(() -> pool.get(ofMillis(50)))
@@ -43,13 +42,15 @@ class DiagnosticsTest extends PoolFixture {
     }
 
     @Test
-    void whenEveryHolderWaitsForASecondResourceOneIsRefusedAndTheRestGoOn() {
+    void whenEveryHolderWaitsInsideUseForASecondResourceOneIsRefusedAndTheRestGoOn() {
         Pool<Thing> pool = pool(4, builder -> builder.borrowTimeout(FOREVER));
         var allHold = new CyclicBarrier(4);
         List<String> outcomes = Caller.results(Caller.startMany(4, () -> {
-            try (var _ = pool.get()) {
-                allHold.await();
-                return pool.use(second -> "served");
+            try {
+                return pool.use(first -> {
+                    allHold.await();
+                    return pool.use(second -> "served");
+                });
             } catch (PoolException.Deadlock refused) {
                 return refused.getMessage();
             }
@@ -59,6 +60,43 @@ class DiagnosticsTest extends PoolFixture {
                 .singleElement()
                 .asString()
                 .contains("4 threads", "second resource");
+    }
+
+    @Test
+    void whenEveryHolderOfALeaseWaitsForASecondOneTimesOutInTimeForOthersToBeServed() {
+        Pool<Thing> pool = pool(4, builder -> builder.borrowTimeout(ofSeconds(3)));
+        var allHold = new CyclicBarrier(4);
+        long start = System.nanoTime();
+        List<String> outcomes = Caller.results(Caller.startMany(4, () -> {
+            Lease<Thing> first = pool.get();
+            try {
+                allHold.await();
+                return pool.use(second -> "served");
+            } catch (PoolException.Timeout late) {
+                return late.getMessage();
+            } finally {
+                first.close();
+            }
+        }));
+        assertThat(since(start)).isGreaterThanOrEqualTo(ofMillis(2_800));
+        assertThat(outcomes).contains("served").anyMatch(outcome -> outcome.contains("Deadlock"));
+    }
+
+    @Test
+    void producersThatHandTheirLeasesToSlowWorkersAreNeverRefused() {
+        Pool<Thing> pool = pool(2);
+        var bothHold = new CyclicBarrier(2);
+        Caller.results(Caller.startMany(2, () -> {
+            Lease<Thing> first = pool.get();
+            bothHold.await();
+            Caller.start(() -> {
+                Thread.sleep(2_000);
+                first.close();
+                return true;
+            });
+            return touch(pool);
+        }));
+        assertThat(pool.stats().timeouts()).isZero();
     }
 
     @Test
@@ -107,17 +145,17 @@ class DiagnosticsTest extends PoolFixture {
 
     @Test
     void anOutageIsOneWarningAndALeakIsAnotherWithItsStack() throws Exception {
-        var warnings = new CopyOnWriteArrayList<LogRecord>();
-        LOG.setFilter(record -> !record.getMessage().contains("logged-pool") || warnings.add(record));
         whileOpening = attempt -> {
             if (attempt <= 3) {
                 throw new IOException("connection refused");
             }
         };
-        pool(1, builder -> builder.name("logged-pool").leakWarning(ofMillis(100)))
-                .get();
-        eventually(() -> warnings.stream().anyMatch(record -> record.getThrown() != null));
-        assertThat(warnings).hasSize(2).anyMatch(record -> record.getMessage().contains("connection refused"));
+        try (var log = new Warnings("logged-pool")) {
+            pool(1, builder -> builder.name("logged-pool").leakWarning(ofMillis(100)))
+                    .get();
+            eventually(() -> log.records.stream().anyMatch(record -> record.getThrown() != null));
+            assertThat(log.messages()).hasSize(2).anyMatch(message -> message.contains("connection refused"));
+        }
     }
 
     @Test
@@ -134,7 +172,7 @@ class DiagnosticsTest extends PoolFixture {
     void manyShortLoansAreNotOneLongLeak() throws Exception {
         Pool<Thing> pool = pool(1, builder -> builder.leakWarning(ofSeconds(1)).reclaimLeaks(true));
         for (long start = System.nanoTime(); since(start).toMillis() < 1300; ) {
-            try (var _ = pool.get()) {
+            try (var unused = pool.get()) {
                 Thread.sleep(5);
             }
         }

@@ -44,7 +44,7 @@ class FootprintTest extends PoolFixture {
         for (int i = 0; i < 21; i++) {
             callers.add(queued(pool, false, () -> {
                 long before = THREADS.getCurrentThreadAllocatedBytes();
-                try (var _ = pool.get()) {
+                try (var unused = pool.get()) {
                     return THREADS.getCurrentThreadAllocatedBytes() - before;
                 }
             }));
@@ -87,7 +87,7 @@ class FootprintTest extends PoolFixture {
         Pool<Thing> pool = pool(10, builder -> builder.borrowTimeout(FOREVER));
         Caller.startMany(2000, () -> {
             while (true) {
-                try (var _ = pool.get()) {
+                try (var unused = pool.get()) {
                     Thread.sleep(10);
                 }
             }

@@ -21,7 +21,7 @@ class HealthTest extends PoolFixture {
     void aResourceInRecentUseIsNotChecked() throws Exception {
         Pool<Thing> pool = checked(1, FOREVER);
         touch(pool);
-        Thread.sleep(250); // It leaves the shelf.
+        awaitCold(pool);
         assertThat(touch(pool).checks).hasValue(0);
     }
 
@@ -32,9 +32,10 @@ class HealthTest extends PoolFixture {
         Thing dead = touch(pool);
         dead.healthy = false;
         if (afterIdleMillis > 100) {
-            eventually(() -> pool.shelf.slots().length == 0);
+            awaitCold(pool);
         }
-        Thread.sleep(afterIdleMillis);
+        long idleSince = System.nanoTime();
+        eventually(() -> since(idleSince).toMillis() >= afterIdleMillis);
         assertThat(touch(pool)).isNotSameAs(dead);
         assertThat(closeReasons).containsExactly(CloseReason.UNHEALTHY);
     }

@@ -197,6 +197,31 @@ class LeaseTest extends PoolFixture {
     }
 
     @Test
+    void aHandleBorrowsIfIdleWithoutWaitingOrOvertaking() throws Exception {
+        Pool<Thing> pool = pool(1);
+        Loan<Thing> handle = new Loan<>() {};
+        eventually(() -> handle.borrowIfIdle(pool));
+        handle.giveBack(thing -> cleaned -> {});
+        eventually(() -> pool.stats().idle() == 1);
+        assertThat(handle.borrowIfIdle(pool)).isTrue();
+        Caller<Lease<Thing>> next = waiter(pool);
+        handle.giveBack();
+        assertThat(handle.borrowIfIdle(pool)).isFalse();
+        next.result().close();
+        awaitCold(pool);
+        assertThat(handle.borrowIfIdle(pool)).isTrue();
+        assertThat(pool.stats().timeouts()).isZero();
+    }
+
+    @Test
+    void anAbandonedResourceIsAbortedAndReplaced() throws Exception {
+        Pool<Thing> pool = pool(1);
+        pool.get().abandonResource();
+        assertThat(touch(pool)).isSameAs(things.get(1));
+        assertThat(things.getFirst().aborted).isTrue();
+    }
+
+    @Test
     void aClosedResourceCanBeCollected() throws Exception {
         try (Pool<Object> pool = Pool.builder(Object::new).build()) {
             touch(pool);

@@ -2,15 +2,14 @@ package dev.millpond.pool;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.millpond.pool.internal.Timer;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import java.util.logging.Level;
 import org.jetbrains.lincheck.Lincheck;
@@ -44,13 +43,13 @@ class ModelCheckTest {
         int uses;
     }
 
-    /** One run's pool and threads. The pool's errands run on platform threads, which Lincheck schedules. */
-    private static final class World extends Background {
+    /** One run's pool and threads. The pool's jobs run on platform threads, which Lincheck schedules. */
+    private static final class World extends PoolThreads {
         final AtomicInteger places = new AtomicInteger();
         final AtomicInteger opensToFail = new AtomicInteger();
         final Pool<Resource> pool;
 
-        private final List<Thread> errands = new ArrayList<>();
+        private final List<Thread> workers = new ArrayList<>();
         private volatile Throwable failure;
         private Runnable firstOpen;
         private int awaited;
@@ -81,27 +80,23 @@ class ModelCheckTest {
         }
 
         @Override
-        Thread start(Runnable work) {
-            if (work instanceof Housekeeper<?>) {
-                return Thread.currentThread();
-            }
+        void execute(Runnable task) {
             if (firstOpen == null) {
-                firstOpen = work;
-                return Thread.currentThread();
+                firstOpen = task;
+            } else if (task instanceof Job) {
+                fork(task::run);
             }
-            return fork(work::run);
         }
 
         @Override
-        <R> Outcome<R> call(Callable<? extends R> work, long nanos, Consumer<R> tooLate) {
-            try {
-                return new Done<>(work.call());
-            } catch (Exception e) {
-                return new Failed<>(e, false);
-            }
+        void executeVirtual(Runnable task) {
+            execute(task);
         }
 
-        Thread fork(Step step) {
+        @Override
+        void set(Timer timer, long nanos) {}
+
+        void fork(Step step) {
             var thread = new Thread(() -> {
                 try {
                     step.run();
@@ -109,22 +104,21 @@ class ModelCheckTest {
                     failure = e;
                 }
             });
-            synchronized (errands) {
-                errands.add(thread);
+            synchronized (workers) {
+                workers.add(thread);
             }
             thread.start();
-            return thread;
         }
 
         /** Waits for every thread, the pool's included. */
         void settle() throws InterruptedException {
             while (true) {
                 Thread next;
-                synchronized (errands) {
-                    if (awaited == errands.size()) {
+                synchronized (workers) {
+                    if (awaited == workers.size()) {
                         break;
                     }
-                    next = errands.get(awaited++);
+                    next = workers.get(awaited++);
                 }
                 next.join();
             }
@@ -187,7 +181,7 @@ class ModelCheckTest {
     }
 
     private static void explore(Step scenario) {
-        // The public entry point takes any loop of 50 turns for a livelock, and the shelf has one of 256.
+        // The public entry point takes any loop of 50 turns for a livelock, and the hints have one of 256.
         var settings = new LincheckSettings(false, 3, 300, 20);
         Lincheck.runConcurrentTestInternal$lincheck(INTERLEAVINGS, settings, () -> {
             try {
@@ -219,7 +213,7 @@ class ModelCheckTest {
         explore(() -> {
             var world = new World(1);
             world.lease().close();
-            Slot<Resource> slot = world.pool.shelf.slots()[0];
+            Slot<Resource> slot = world.pool.hot.slots()[0];
             var theirs = new AtomicReference<Long>();
             published = slot;
             world.fork(() -> theirs.set(slot.tryTake()));
@@ -289,7 +283,7 @@ class ModelCheckTest {
                     Thread.currentThread().interrupt();
                     try {
                         world.borrowAndUse();
-                    } catch (InterruptedException _) {
+                    } catch (InterruptedException interrupted) {
                         // As good an outcome as being served.
                     }
                 }

@@ -70,7 +70,7 @@ class OpeningTest extends PoolFixture {
         whileOpening = attempt -> {
             throw new IOException("The attempt failed.", new ConnectException("No route to db7"));
         };
-        Pool<Thing> pool = pool(1, builder -> builder.failFastOn(_ -> true));
+        Pool<Thing> pool = pool(1, builder -> builder.failFastOn(failure -> true));
         assertThatThrownBy(pool::get).hasMessageContaining("The attempt failed. (No route to db7)");
     }
 
@@ -231,6 +231,17 @@ class OpeningTest extends PoolFixture {
         whileOpening = attempt -> {};
         pool.evictAll();
         eventually(() -> pool.stats().idle() == 4);
+    }
+
+    @Test
+    void aRejectionAtStartIsGivenToTheFirstCallerWithNoSecondLogin() {
+        whileOpening = REJECT;
+        long start = System.nanoTime();
+        Pool<Thing> pool = pool(4, builder -> builder.minimumIdle(4).failFastOn(failure -> true));
+        eventually(() -> pool.stats().openFailures() > 0 && since(start).toMillis() > 50);
+        assertThatThrownBy(pool::get).isInstanceOf(PoolException.OpenFailed.class);
+        // The rejection is kept for half a second.
+        assertThat(attempts.get()).isLessThanOrEqualTo(since(start).toMillis() < 500 ? 1 : 2);
     }
 
     @Test

@@ -95,6 +95,10 @@ abstract class PoolFixture {
     }
 
     final Pool<Thing> pool(int maximumSize, UnaryOperator<PoolBuilder<Thing>> settings) {
+        return pool(maximumSize, settings, null);
+    }
+
+    final Pool<Thing> pool(int maximumSize, UnaryOperator<PoolBuilder<Thing>> settings, PoolThreads threads) {
         PoolBuilder<Thing> builder = Pool.builder(this::open)
                 .maximumSize(maximumSize)
                 .borrowTimeout(PATIENCE)
@@ -105,7 +109,7 @@ abstract class PoolFixture {
                         closeReasons.add(reason);
                     }
                 });
-        Pool<Thing> pool = settings.apply(builder).build();
+        Pool<Thing> pool = settings.apply(builder).build(name -> threads == null ? new PoolThreads(name) : threads);
         pools.add(pool);
         return pool;
     }
@@ -149,6 +153,11 @@ abstract class PoolFixture {
                 .pollInterval(ofMillis(2))
                 .atMost(PATIENCE)
                 .until(condition);
+    }
+
+    /** Waits until the housekeeper has seen every resource of the pool unused. */
+    static void awaitCold(Pool<?> pool) {
+        eventually(() -> pool.hot.slots().length == 0);
     }
 
     static void hang() throws InterruptedException {

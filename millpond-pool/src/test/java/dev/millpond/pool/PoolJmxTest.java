@@ -37,7 +37,7 @@ class PoolJmxTest {
 
     @Test
     void showsTheCounts() throws Exception {
-        try (var _ = pool.get()) {
+        try (var unused = pool.get()) {
             assertThat(bean.getSize()).isEqualTo(3);
             assertThat(bean.getActive()).isEqualTo(1);
             assertThat(bean.getIdle()).isEqualTo(2);

@@ -67,9 +67,29 @@ class SettingsTest {
                 .leakWarning(longest)
                 .build();
         Object first = PoolFixture.touch(pool);
-        Thread.sleep(250); // The housekeeper makes its rounds.
+        PoolFixture.awaitCold(pool);
         assertThat(PoolFixture.touch(pool)).isSameAs(first);
         pool.close(longest);
+    }
+
+    @Test
+    void aTimeThatWasMeantAsSecondsDrawsAWarningWithItsNameAndUnit() {
+        try (var log = new Warnings("meant-as-seconds")) {
+            PoolBuilder<Object> builder = Pool.builder(Object::new).name("meant-as-seconds");
+            builder.build().close();
+            assertThat(log.messages()).isEmpty();
+            builder.maximumLifetime(Duration.ofMillis(60))
+                    .idleTimeout(Duration.ofMillis(600))
+                    .keepAlive(Duration.ofMillis(30))
+                    .build()
+                    .close();
+            assertThat(log.messages())
+                    .allMatch(message -> message.contains("milliseconds"))
+                    .satisfiesExactly(
+                            message -> assertThat(message).contains("maxLifetime", "60 ms"),
+                            message -> assertThat(message).contains("idleTimeout", "600 ms"),
+                            message -> assertThat(message).contains("keepaliveTime", "30 ms"));
+        }
     }
 
     @Test

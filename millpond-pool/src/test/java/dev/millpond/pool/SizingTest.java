@@ -5,15 +5,45 @@ import static java.time.Duration.ofMinutes;
 import static java.time.Duration.ofSeconds;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.millpond.pool.internal.Timer;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
 
 class SizingTest extends PoolFixture {
+    /** Shows when the housekeeper has run, and when it has stopped. */
+    private static final class WatchedThreads extends PoolThreads {
+        final AtomicLong runs = new AtomicLong();
+        volatile boolean timerIsOff;
+        private volatile boolean set;
+
+        WatchedThreads() {
+            super("watched");
+        }
+
+        @Override
+        Timer timer(Runnable task) {
+            return super.timer(() -> {
+                set = false;
+                task.run();
+                timerIsOff = !set;
+                runs.incrementAndGet();
+            });
+        }
+
+        @Override
+        void set(Timer timer, long nanos) {
+            set = true;
+            timerIsOff = false;
+            super.set(timer, nanos);
+        }
+    }
+
     @Test
     void theMinimumIsKeptReadyAsFarAsTheMaximumAllows() throws Exception {
         Pool<Thing> pool = pool(5, builder -> builder.minimumIdle(2));
@@ -30,21 +60,26 @@ class SizingTest extends PoolFixture {
         whileOpening = attempt -> {
             throw new IOException("connection refused");
         };
-        Pool<Thing> pool = pool(16, builder -> builder.minimumIdle(16));
-        eventually(() -> pool.stats().openFailures() > 16);
+        var threads = new WatchedThreads();
+        Pool<Thing> pool = pool(16, builder -> builder.minimumIdle(16), threads);
+        eventually(() -> pool.stats().openFailures() > 6);
         pool.resize(0, 16);
+        eventually(() -> pool.stats().opening() == 0);
         whileOpening = attempt -> {};
-        Thread.sleep(250); // The empty pool's housekeeper ends, while the next retry is not yet due.
+        eventually(() -> threads.timerIsOff);
         pool.resize(2, 16);
         eventually(() -> pool.stats().idle() >= 2);
     }
 
     @Test
     void idleResourcesCloseDownToTheMinimum() throws Exception {
-        Pool<Thing> pool = pool(6, builder -> builder.minimumIdle(2).idleTimeout(ofMillis(300)));
+        var threads = new WatchedThreads();
+        Pool<Thing> pool = pool(6, builder -> builder.minimumIdle(2).idleTimeout(ofMillis(300)), threads);
         borrow(pool, 6).forEach(Lease::close);
         eventually(() -> closeReasons.size() == 4);
-        Thread.sleep(400);
+        // Both survivors were as idle as the rest, so the next round would close them if it could.
+        long rounds = threads.runs.get();
+        eventually(() -> threads.runs.get() > rounds + 2);
         assertThat(closeReasons).hasSize(4).containsOnly(CloseReason.IDLE);
         assertThat(pool.stats().size()).isEqualTo(2);
     }
@@ -122,7 +157,7 @@ class SizingTest extends PoolFixture {
         Pool<Thing> pool = pool(64, builder -> builder.maximumLifetime(lifetime));
         var left = new ArrayList<Duration>();
         borrow(pool, 64);
-        for (Slot<Thing> slot : pool.shelf.slots()) {
+        for (Slot<Thing> slot : pool.hot.slots()) {
             left.add(since(slot.expiresAt).negated());
         }
         assertThat(Collections.max(left)).isBetween(ofMinutes(95), lifetime);

@@ -6,18 +6,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
 import java.io.InterruptedIOException;
-import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
-import java.nio.channels.SelectionKey;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
-import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.Callable;
@@ -29,7 +25,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Sockets whose replies have to be waited for, and which therefore wait through the shared poller. */
+/** Sockets whose replies have to be waited for, mostly by virtual threads and so through the shared poller. */
 class SlowRepliesTest {
     private static final int LONG_TIMEOUT = 100_000;
 
@@ -71,37 +67,16 @@ class SlowRepliesTest {
         return pair;
     }
 
-    /** Answers late, while other readers wait, until the socket takes to the poller. */
-    private Pair polled() throws IOException {
-        for (int i = 0; i < 4; i++) {
-            Pair silent = connect();
-            parked(() -> silent.socket.getInputStream().read());
-        }
-        Pair pair = connect();
-        for (int i = 0; i < 16; i++) {
-            Caller<Integer> caller = Caller.start(() -> pair.ask(1));
-            while (caller.thread().getState() != Thread.State.WAITING) {
-                Thread.onSpinWait();
-            }
-            pair.answer(2);
-            assertThat(caller.result()).isEqualTo(2);
-            assertThat(pair.peer.read(ByteBuffer.allocate(1))).isOne();
-        }
-        return pair;
-    }
-
     private static <V> Caller<V> parked(Callable<V> read) {
         Caller<V> caller = Caller.start(read);
-        // The wait starts on the poller, and soon moves to the socket's own selector.
-        eventually(() -> LockSupport.getBlocker(caller.thread()) instanceof Poller.Watch
-                || Arrays.toString(caller.thread().getStackTrace()).contains("doSelect"));
+        eventually(() -> WatchedSocketTest.isWaiting(caller.thread()));
         return caller;
     }
 
     @ParameterizedTest
     @ValueSource(ints = {30, 250})
     void aTimeoutEndsTheWaitNoSoonerThanItShouldAndTheReplyStillComes(int millis) throws Exception {
-        Pair pair = polled();
+        Pair pair = connect();
         pair.socket.setSoTimeout(millis);
         long start = System.nanoTime();
         assertThat(Caller.start(() -> pair.ask(1)).failure()).isInstanceOf(SocketTimeoutException.class);
@@ -115,7 +90,7 @@ class SlowRepliesTest {
     @ParameterizedTest
     @ValueSource(ints = {0, LONG_TIMEOUT})
     void anInterruptEndsTheWaitAndKeepsTheFlagAndTheSocket(int timeout) throws Exception {
-        Pair pair = polled();
+        Pair pair = connect();
         pair.socket.setSoTimeout(timeout);
         Caller<Boolean> caller = parked(() -> {
             assertThatThrownBy(() -> pair.ask(1)).isExactlyInstanceOf(InterruptedIOException.class);
@@ -130,7 +105,7 @@ class SlowRepliesTest {
     @ParameterizedTest
     @ValueSource(ints = {0, LONG_TIMEOUT})
     void closeWakesTheReaderAndReleasesTheDescriptor(int timeout) throws Exception {
-        Pair pair = polled();
+        Pair pair = connect();
         pair.socket.setSoTimeout(timeout);
         Caller<Integer> caller = parked(() -> pair.socket.getInputStream().read());
         pair.socket.close();
@@ -147,94 +122,11 @@ class SlowRepliesTest {
     }
 
     @Test
-    void aSocketWhoseRepliesAreLateWaitsOnThePoller() throws Exception {
-        Pair pair = polled();
-        eventually(() -> {
-            Caller<Integer> caller = parked(() -> pair.ask(1));
-            boolean onPoller = LockSupport.getBlocker(caller.thread()) instanceof Poller.Watch;
-            pair.answer(7);
-            return caller.result() == 7 && onPoller;
-        });
-    }
-
-    @Test
-    void aReaderThatPinsTheOnlyCarrierGetsItsReply() throws Exception {
-        Process jvm = new ProcessBuilder(
-                        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                        "-Djdk.virtualThreadScheduler.parallelism=1",
-                        "-cp",
-                        System.getProperty("java.class.path"),
-                        PinnedReader.class.getName())
-                .redirectError(ProcessBuilder.Redirect.INHERIT)
-                .start();
-        try {
-            assertThat(jvm.waitFor(PoolFixture.PATIENCE)).isTrue();
-            assertThat(jvm.exitValue()).isEqualTo(7);
-        } finally {
-            jvm.destroyForcibly();
-        }
-    }
-
-    /** Reads while its class is being initialised, which pins its thread. */
-    static final class PinnedReader {
-        private static Pair pair;
-
-        private static final class Lazy {
-            static final int REPLY = ask();
-        }
-
-        private static int ask() {
-            try {
-                return pair.ask(1);
-            } catch (IOException e) {
-                throw new UncheckedIOException(e);
-            }
-        }
-
-        public static void main(String[] args) throws Exception {
-            var test = new SlowRepliesTest();
-            test.listen();
-            pair = test.polled();
-            Caller<Integer> reader = Caller.start(() -> Lazy.REPLY);
-            eventually(() -> reader.thread().getState() == Thread.State.WAITING
-                    || reader.thread().getState() == Thread.State.TIMED_WAITING
-                    || Arrays.toString(reader.thread().getStackTrace()).contains("doSelect"));
-            pair.answer(7);
-            System.exit(reader.result());
-        }
-    }
-
-    @Test
     void thePeersCloseWakesTheReader() throws Exception {
-        Pair pair = polled();
+        Pair pair = connect();
         Caller<Integer> caller = parked(() -> pair.socket.getInputStream().read());
         pair.peer.close();
         assertThat(caller.result()).isEqualTo(-1);
-    }
-
-    @Test
-    void bytesThatNobodyReadsDoNotKeepThePollerBusyAndALaterWaitIsStillWoken() throws Exception {
-        try (var channel = SocketChannel.open(server.getLocalAddress());
-                SocketChannel peer = server.accept()) {
-            channel.configureBlocking(false);
-            Poller.Watch watch = Poller.watch(channel);
-            for (int i = 0; i < 2; i++) {
-                Caller<Boolean> caller = parked(() -> {
-                    while (!watch.await()) {
-                        Thread.onSpinWait();
-                    }
-                    return true;
-                });
-                assertThat(watch.key.interestOps()).isEqualTo(SelectionKey.OP_READ);
-                peer.write(ByteBuffer.allocate(1));
-                assertThat(caller.result()).isTrue();
-                eventually(() -> watch.key.interestOps() == 0);
-                assertThat(channel.read(ByteBuffer.allocate(8))).isOne();
-            }
-            channel.close();
-            watch.closed();
-            eventually(() -> !watch.key.selector().isOpen());
-        }
     }
 
     @Test
@@ -243,6 +135,9 @@ class SlowRepliesTest {
         for (int i = 0; i < 24; i++) {
             Pair pair = connect();
             pair.socket.setSoTimeout(i % 2 * LONG_TIMEOUT);
+            if (i % 3 == 0) {
+                pair.socket.gatherReplies();
+            }
             var delays = new Random(i);
             Caller.start(false, () -> {
                 var buffer = ByteBuffer.allocate(1);

@@ -52,7 +52,7 @@ class WaitingTest extends PoolFixture {
             int id = i;
             callers.add(queued(pool, false, () -> {
                 for (int left = 49; left >= 0; left--) {
-                    try (var _ = pool.get()) {
+                    try (var unused = pool.get()) {
                         turns.add(id);
                         if (left > 0) {
                             eventually(() -> pool.stats().waiting() == 3);
@@ -125,7 +125,7 @@ class WaitingTest extends PoolFixture {
         Pool<Thing> pool = pool(1, builder -> builder.maximumWaiters(100).borrowTimeout(FOREVER));
         Lease<Thing> held = pool.get();
         List<Caller<Boolean>> callers = Caller.startMany(10_000, () -> {
-            try (var _ = pool.get()) {
+            try (var unused = pool.get()) {
                 return true;
             } catch (PoolException.TooManyWaiters refused) {
                 return false;

@@ -2,6 +2,9 @@ package dev.millpond.pool;
 
 import static dev.millpond.pool.PoolFixture.eventually;
 import static java.time.Duration.ofMillis;
+import static jdk.net.ExtendedSocketOptions.TCP_KEEPCOUNT;
+import static jdk.net.ExtendedSocketOptions.TCP_KEEPIDLE;
+import static jdk.net.ExtendedSocketOptions.TCP_KEEPINTERVAL;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -79,7 +82,19 @@ class WatchedSocketTest {
     }
 
     private static void awaitSelecting(Caller<?> caller) {
-        eventually(() -> Arrays.toString(caller.thread().getStackTrace()).contains("doSelect"));
+        eventually(() -> isWaiting(caller.thread()));
+    }
+
+    static boolean isWaiting(Thread thread) {
+        return Arrays.toString(thread.getStackTrace()).matches(".*(doSelect|LockSupport.park.*Watch.await).*");
+    }
+
+    @Test
+    void keepAliveFindsASilentPeerWithinThreeMinutes() throws Exception {
+        connect(Kind.TCP);
+        assertThat(socket.getKeepAlive()).isTrue();
+        int probing = socket.getOption(TCP_KEEPINTERVAL) * socket.getOption(TCP_KEEPCOUNT);
+        assertThat(socket.getOption(TCP_KEEPIDLE) + probing).isLessThan(180);
     }
 
     @ParameterizedTest
@@ -116,6 +131,7 @@ class WatchedSocketTest {
         assertThat(read()).isEqualTo(-1);
         assertThat(writer.result()).isTrue();
         assertThat(echo.result()).isEqualTo(sent.length);
+        assertThat(socket.bytesReceived()).isEqualTo(sent.length);
     }
 
     @ParameterizedTest

@@ -20,18 +20,26 @@ public final class Background implements Executor, AutoCloseable {
     static final Clock CLOCK = new Clock();
     static final Workers WORKERS = new Workers();
 
+    /** For work that belongs to no pool. It is never closed, and keeps no thread alive. */
+    public static final Background SHARED = new Background("shared", null);
+
     private final String name;
     private final String threadName;
     /** The creator's, since whichever thread hands in a task may have another. */
-    private final @Nullable ClassLoader classLoader = Thread.currentThread().getContextClassLoader();
+    private final @Nullable ClassLoader classLoader;
 
     private final AtomicBoolean closed = new AtomicBoolean();
 
     /** Tasks will see this thread's context class loader, and {@code name} in their thread's name. */
     public Background(String name) {
+        this(name, Thread.currentThread().getContextClassLoader());
+        OWNERS.incrementAndGet();
+    }
+
+    private Background(String name, @Nullable ClassLoader classLoader) {
         this.name = name;
         this.threadName = "millpond-" + name;
-        OWNERS.incrementAndGet();
+        this.classLoader = classLoader;
     }
 
     /**

@@ -3,11 +3,10 @@ package dev.millpond.pool;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.Arrays;
-import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** The slots in recent use, which borrowers take without a lock. Everything here is read often and written rarely. */
-final class Shelf<T> {
+final class HotSlots<T> {
     /** Someone waits, or the pool is suspended: newcomers queue, and returns go through the engine. */
     private static final int QUEUEING = 1;
     /** Borrows and returns run a hook: a reset, a listener or leak tracking. */
@@ -18,7 +17,7 @@ final class Shelf<T> {
 
     static {
         try {
-            GATE = MethodHandles.lookup().findVarHandle(Shelf.class, "gate", int.class);
+            GATE = MethodHandles.lookup().findVarHandle(HotSlots.class, "gate", int.class);
         } catch (ReflectiveOperationException e) {
             throw new ExceptionInInitializerError(e);
         }
@@ -43,27 +42,23 @@ final class Shelf<T> {
     /** The whole of a plain borrow, or null if that is not enough. */
     @Nullable
     Slot<T> takeHinted() {
-        Thread thread = Thread.currentThread();
-        Slot<T> hinted = hint(thread);
-        if (hinted == null || !isPlain() || hinted.tryTake() == Slot.NO_TICKET) {
-            return null;
-        }
-        hinted.heldBy(thread);
-        return hinted;
+        Slot<T> hinted = hints[hintOf(Thread.currentThread())];
+        return hinted != null && isPlain() && hinted.tryTake() != Slot.NO_TICKET ? hinted : null;
     }
 
-    private @Nullable Slot<T> hint(Thread thread) {
-        return hints[(int) thread.threadId() & (HINTS - 1)];
+    private static int hintOf(Thread thread) {
+        return (int) thread.threadId() & (HINTS - 1);
     }
 
     void remember(Thread thread, Slot<T> slot) {
-        hints[(int) thread.threadId() & (HINTS - 1)] = slot;
+        hints[hintOf(thread)] = slot;
     }
 
     /** Takes any free slot. */
     @Nullable
     Slot<T> take(Thread thread) {
-        Slot<T> hinted = hint(thread);
+        int hint = hintOf(thread);
+        Slot<T> hinted = hints[hint];
         if (hinted != null && hinted.tryTake() != Slot.NO_TICKET) {
             return hinted;
         }
@@ -72,7 +67,7 @@ final class Shelf<T> {
         for (int left = all.length; left > 0; left--) {
             Slot<T> slot = all[index];
             if (slot.tryTake() != Slot.NO_TICKET) {
-                remember(thread, slot);
+                hints[hint] = slot;
                 return slot;
             }
             index = index + 1 == all.length ? 0 : index + 1;
@@ -94,21 +89,30 @@ final class Shelf<T> {
         gate = (gate & QUEUEING) | (hooked ? HOOKED : 0);
     }
 
+    int heldCount() {
+        int held = 0;
+        for (Slot<T> slot : slots) {
+            held += slot.isHeld() ? 1 : 0;
+        }
+        return held;
+    }
+
     void add(Slot<T> slot) {
-        if (!slot.shelved) {
-            slot.shelved = true;
+        if (!slot.isHot()) {
             Slot<T>[] grown = Arrays.copyOf(slots, slots.length + 1);
             grown[grown.length - 1] = slot;
+            slot.setHot(true);
             slots = grown;
         }
     }
 
-    void removeIf(Predicate<Slot<T>> leaves) {
+    /** Drops the slots that are neither free nor lent. */
+    void dropAway() {
         Slot<T>[] kept = newArray(slots.length);
         int count = 0;
         for (Slot<T> slot : slots) {
-            if (leaves.test(slot)) {
-                slot.shelved = false;
+            if (slot.isAway()) {
+                slot.setHot(false);
             } else {
                 kept[count++] = slot;
             }
@@ -120,7 +124,7 @@ final class Shelf<T> {
 
     /** Drops every reference to a slot that is closing, so that its resource can be collected. */
     void forget(Slot<T> slot) {
-        removeIf(other -> other == slot);
+        dropAway();
         for (int i = 0; i < HINTS; i++) {
             if (hints[i] == slot) {
                 hints[i] = null;

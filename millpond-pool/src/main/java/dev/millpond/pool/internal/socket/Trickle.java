@@ -1,4 +1,4 @@
-package dev.millpond.pool;
+package dev.millpond.pool.internal.socket;
 
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;

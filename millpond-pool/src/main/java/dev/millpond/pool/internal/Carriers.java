@@ -1,0 +1,80 @@
+package dev.millpond.pool.internal;
+
+import java.util.concurrent.ThreadFactory;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * All that this module assumes about the scheduler of virtual threads. Only speed and fairness depend on it.
+ *
+ * <p>A virtual thread woken by another joins that carrier's own queue, which the carrier drains first. An endless chain
+ * of such wakes starves every thread in the scheduler's shared queue. A wake from a platform thread joins the shared
+ * queue, and so breaks the chain.
+ */
+public final class Carriers {
+    private static final long BETWEEN_PROBES = TimeUnit.MILLISECONDS.toNanos(5);
+    /** A scheduler that ran out of memory may have dropped the probe. */
+    private static final long PRESUMED_LOST = TimeUnit.SECONDS.toNanos(1);
+
+    private static final int ROUNDS_BETWEEN_DETOURS = 256;
+    private static final ThreadFactory PROBES = Thread.ofVirtual()
+            .name("millpond-probe")
+            .inheritInheritableThreadLocals(false)
+            .factory();
+
+    private static volatile boolean unanswered;
+    private static volatile long unansweredSince;
+    /** The clock thread's own. */
+    private static long lastProbe = System.nanoTime() - PRESUMED_LOST;
+
+    private Carriers() {}
+
+    /** Puts a thread in the shared queue, to see how long it waits there. Call it from a {@link Timer}. */
+    public static void probe(long now) {
+        if (now - lastProbe >= (unanswered ? PRESUMED_LOST : BETWEEN_PROBES)) {
+            Thread probe = PROBES.newThread(() -> unanswered = false);
+            lastProbe = now;
+            if (!unanswered) {
+                unansweredSince = now;
+                unanswered = true;
+            }
+            probe.start();
+        }
+    }
+
+    /** Whether a probe has been waiting for a carrier for more than {@code nanos}. */
+    public static boolean lagBy(long nanos, long now) {
+        return unanswered && now - unansweredSince > nanos;
+    }
+
+    /** Unparks a thread so that it runs behind those in the shared queue. */
+    public static void wakeLast(Thread thread) {
+        if (thread.isVirtual() && Thread.currentThread().isVirtual()) {
+            Background.WORKERS.submit(() -> LockSupport.unpark(thread));
+        } else {
+            LockSupport.unpark(thread);
+        }
+    }
+
+    /** Starts a thread that selects in a loop: a virtual one, except on a JDK whose selectors would pin it. */
+    public static void startPoller(String name, Runnable loop) {
+        Thread thread = Runtime.version().feature() >= 24
+                ? Thread.ofVirtual()
+                        .name(name)
+                        .inheritInheritableThreadLocals(false)
+                        .unstarted(loop)
+                : Background.newThread(name, loop);
+        thread.setContextClassLoader(null);
+        thread.start();
+    }
+
+    /** Lets the threads that a loop has woken run, and every so many rounds those in the shared queue too. */
+    @SuppressWarnings("ThreadPriorityCheck")
+    public static void makeWay(int round) {
+        if (round % ROUNDS_BETWEEN_DETOURS == 0 && Thread.currentThread().isVirtual()) {
+            LockSupport.parkNanos(Carriers.class, 1); // A timer wakes it from a platform thread.
+        } else {
+            Thread.yield();
+        }
+    }
+}

@@ -1,0 +1,132 @@
+package dev.millpond.pool.internal.socket;
+
+import dev.millpond.pool.WatchedSocket.Canceller;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.SocketChannel;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Waits until a channel that never blocks can be read, or written. The JDK closes a socket when it interrupts a thread
+ * that blocks on it; a thread that waits here is only woken. One thread waits at a time.
+ *
+ * <p>A virtual thread waits on the shared {@link Poller}. A platform thread sleeps in the kernel on a {@link
+ * SelectorLease}, so that the reply wakes it directly and no carrier is involved. So does a virtual thread while the
+ * poller has no carrier.
+ */
+final class Readiness {
+    private static final long FOR_EVER = Long.MAX_VALUE;
+    private static final long FIRST_CANCEL_PAUSE = TimeUnit.MILLISECONDS.toNanos(50);
+
+    /** One try at the channel. Zero means that it was not ready. */
+    @FunctionalInterface
+    interface Attempt {
+        int run(ByteBuffer buffer) throws IOException;
+    }
+
+    private final SocketChannel channel;
+    private final int operations;
+
+    // Each is made on first need, and published before it is relied on: a racing close() either sees it, or has
+    // already closed the channel.
+    private volatile @Nullable SelectorLease lease;
+    private volatile Poller.@Nullable Watch watch;
+
+    Readiness(SocketChannel channel, boolean reading) {
+        this.channel = channel;
+        this.operations = reading ? SelectionKey.OP_READ : SelectionKey.OP_WRITE | SelectionKey.OP_CONNECT;
+    }
+
+    /**
+     * Sleeps and tries in turn, and returns the first result that is not zero. A result that is there beats an interrupt
+     * and a timeout. A timeout of zero is none.
+     */
+    int await(Attempt attempt, ByteBuffer buffer, int timeoutMillis, @Nullable Canceller canceller) throws IOException {
+        long start = System.nanoTime();
+        long timeout = timeoutMillis == 0 ? FOR_EVER : TimeUnit.MILLISECONDS.toNanos(timeoutMillis);
+        int cancels = 0;
+        try {
+            for (long waited = 0, pause = timeout; ; ) {
+                Poller.Watch polled = Thread.currentThread().isVirtual() ? watchIfRunning() : null;
+                boolean overlooked = false;
+                if (polled != null) {
+                    overlooked = !polled.await(pause, waited);
+                } else {
+                    select(pause);
+                }
+                int result = attempt.run(buffer);
+                if (result != 0) {
+                    if (overlooked && polled != null) {
+                        polled.overlookedFor(System.nanoTime() - start);
+                    }
+                    return result;
+                }
+                waited = System.nanoTime() - start;
+                pause = timeout == FOR_EVER ? FOR_EVER : timeout - waited;
+                if (pause <= 0) {
+                    throw new SocketTimeoutException(doing() + " timed out");
+                }
+                if (Thread.interrupted() || cancels > 0) {
+                    int tries = cancels++;
+                    if (canceller == null || !canceller.cancel(tries)) {
+                        throw new InterruptedIOException("Interrupted while waiting for the peer");
+                    }
+                    pause = Math.min(pause, FIRST_CANCEL_PAUSE << Math.min(tries, 6));
+                }
+            }
+        } finally {
+            if (cancels > 0) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    /** Notes a request, so that a socket whose replies come some other way can stop waking the poller. */
+    void noteRequest() {
+        if (watch instanceof Poller.Watch known) {
+            known.noteRequest();
+        }
+    }
+
+    /** Call after closing the channel. Wakes the waiting thread, and lets the descriptor be released. */
+    void close() throws IOException {
+        if (watch instanceof Poller.Watch open) {
+            open.close();
+        }
+        if (lease instanceof SelectorLease open) {
+            open.close();
+        }
+    }
+
+    private String doing() {
+        return operations == SelectionKey.OP_READ ? "Read" : channel.isConnected() ? "Write" : "Connect";
+    }
+
+    private Poller.@Nullable Watch watchIfRunning() throws IOException {
+        Poller.Watch known = watch;
+        if (known == null) {
+            known = Poller.watch(channel, operations);
+            watch = known;
+            if (!channel.isOpen()) {
+                known.close();
+            }
+        }
+        return known.isStalled() ? null : known;
+    }
+
+    private void select(long nanos) throws IOException {
+        SelectorLease own = lease;
+        if (own == null || !own.enter()) {
+            own = SelectorLease.obtain(channel, operations);
+            lease = own;
+            if (!channel.isOpen()) {
+                own.close();
+            }
+        }
+        own.selectAndLeave(nanos == FOR_EVER ? 0 : Math.ceilDiv(nanos, 1_000_000));
+    }
+}
