@@ -57,7 +57,7 @@ final class Engine<T> {
     /** How far the carriers may lag before hand-offs make way for other threads. */
     private static final long CARRIER_LAG = TimeUnit.MILLISECONDS.toNanos(2);
 
-    private final SpinLock lock = new SpinLock();
+    private final SpinLock lock;
     private final Settings<T> settings;
     private final PoolThreads threads;
     private final HotSlots<T> hot;
@@ -80,6 +80,7 @@ final class Engine<T> {
     Engine(Settings<T> settings, HotSlots<T> hot, Listeners listeners, PoolThreads threads) {
         this.settings = settings;
         this.threads = threads;
+        this.lock = threads.newLock();
         this.hot = hot;
         this.queue = new WaitQueue<>(hot);
         this.slots = new Slots<>(this, hot, settings.maximumLifetime());

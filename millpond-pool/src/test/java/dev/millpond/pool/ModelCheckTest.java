@@ -2,6 +2,7 @@ package dev.millpond.pool;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.millpond.pool.internal.SpinLock;
 import dev.millpond.pool.internal.Timer;
 import java.io.IOException;
 import java.time.Duration;
@@ -10,6 +11,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.logging.Level;
 import org.jetbrains.lincheck.Lincheck;
@@ -77,6 +79,17 @@ class ModelCheckTest {
                 throw new IOException("refused");
             }
             return new Resource();
+        }
+
+        /** Lincheck knows a monitor, and would spend its search on the turns of a spin. */
+        @Override
+        SpinLock newLock() {
+            return new SpinLock() {
+                @Override
+                public synchronized <R> R call(Supplier<R> section) {
+                    return section.get();
+                }
+            };
         }
 
         @Override

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * <p>A monitor or a {@code ReentrantLock} wakes one successor, and if that is a virtual thread with no carrier, the
  * platform threads behind it wait as well. Here each thread retries by itself, so none depends on another's turn.
  */
-public final class SpinLock {
+public class SpinLock {
     private static final AtomicIntegerFieldUpdater<SpinLock> HELD =
             AtomicIntegerFieldUpdater.newUpdater(SpinLock.class, "held");
     private static final int SPINS = Runtime.getRuntime().availableProcessors() > 1 ? 1024 : 1;
@@ -37,14 +37,10 @@ public final class SpinLock {
 
     /** Runs the section under the lock. */
     public void run(Runnable section) {
-        if (!HELD.compareAndSet(this, 0, 1)) {
-            acquire();
-        }
-        try {
+        call(() -> {
             section.run();
-        } finally {
-            held = 0;
-        }
+            return true;
+        });
     }
 
     private void acquire() {
