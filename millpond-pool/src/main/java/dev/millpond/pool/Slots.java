@@ -36,9 +36,10 @@ final class Slots<T> {
     }
 
     void remove(Slot<T> slot) {
-        hot.forget(slot);
-        long loans = slot.loans();
-        if (all.remove(slot)) {
+        if (all.contains(slot)) {
+            long loans = slot.loans();
+            hot.forget(slot);
+            all.remove(slot);
             loansOfClosed += loans;
         }
     }
