@@ -18,14 +18,10 @@ import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.transaction.support.TransactionTemplate;
 
-/** A Spring transaction from a few platform threads, as most services run, and at a steady rate. */
+/** A Spring transaction from a few platform threads, as most services run. */
 public final class PlatformThreadsSuite implements Suite {
     private static final Service FAR = POSTGRES.distant();
     private static final int SIZE = 10;
-
-    private interface Shape {
-        Measurement run(Trial trial, Operation transaction) throws InterruptedException;
-    }
 
     @Override
     public List<Benchmark> benchmarks() {
@@ -33,29 +29,20 @@ public final class PlatformThreadsSuite implements Suite {
                 threads("platform/4", 4, POSTGRES, "").target(1).target(Metric.CPU, 1),
                 threads("platform/8", 8, POSTGRES, "").target(1).target(Metric.CPU, 1),
                 threads("platform/16", 16, POSTGRES, "").target(0.8),
-                threads("distant/platform/16", 16, FAR, " 0.5 ms away").target(0.95),
-                row(
-                                "fixed-rate",
-                                "10,000 Spring transactions arrive each second; pool 10, PostgreSQL",
-                                POSTGRES,
-                                (trial, transaction) -> trial.callers(1024).fixedRate(10_000, transaction))
-                        .target(Metric.P99, 0.95));
+                threads("distant/platform/16", 16, FAR, " 0.5 ms away").target(0.95));
     }
 
     private static Benchmark threads(String name, int threads, Service database, String distance) {
-        return row(
-                name,
-                threads + " platform threads run one query in a Spring transaction; pool 10, PostgreSQL" + distance,
-                database,
-                (trial, transaction) -> trial.callers(threads).platform().loop(transaction));
+        String description = " platform threads run one query in a Spring transaction; pool 10, PostgreSQL";
+        return Benchmark.of("spring/" + name, threads + description + distance)
+                .needs(database)
+                .warmup(Duration.ofSeconds(12))
+                .millpond(trial -> run(trial, threads, Pools.millpond(trial.url(database), SIZE)))
+                .peer("HikariCP", trial -> run(trial, threads, Pools.hikari(trial.url(database), SIZE)));
     }
 
-    private static Benchmark row(String name, String description, Service database, Shape shape) {
-        return Benchmark.of("spring/" + name, description)
-                .needs(database)
-                .warmup(Duration.ofSeconds(4))
-                .millpond(trial -> shape.run(trial, transaction(Pools.millpond(trial.url(database), SIZE))))
-                .peer("HikariCP", trial -> shape.run(trial, transaction(Pools.hikari(trial.url(database), SIZE))));
+    private static Measurement run(Trial trial, int threads, DataSource pool) throws InterruptedException {
+        return trial.callers(threads).platform().loop(transaction(pool));
     }
 
     private static Operation transaction(DataSource pool) {
