@@ -8,6 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import javax.xml.parsers.DocumentBuilderFactory;
 import javax.xml.xpath.XPathConstants;
@@ -74,6 +75,28 @@ class ArchitectureTest {
                 assertThat(bom).contains(module);
                 assertThat(module.substring("millpond-".length()))
                         .matches(name -> name.equals("cli") || ARROWS.containsKey(name), "has its arrows stated");
+            }
+        }
+    }
+
+    @Test
+    void jdbcPackagesUseOnlyThoseBelowThem() throws Exception {
+        List<String> layers = List.of("sql", "socket", "driver", "session", "lane", "route", "handle");
+        Path internal = ROOT.resolve("millpond-jdbc/src/main/java/dev/millpond/jdbc/internal");
+        Pattern use = Pattern.compile("dev\\.millpond\\.jdbc\\.(?:internal\\.(\\w+)|(Millpond\\w+))");
+        try (var files = Files.walk(internal)) {
+            List<Path> sources = files.filter(Files::isRegularFile).toList();
+            assertThat(sources).isNotEmpty();
+            for (Path source : sources) {
+                int layer = layers.indexOf(source.getParent().getFileName().toString());
+                assertThat(layer).as("the layer of %s", source).isNotNegative();
+                use.matcher(Files.readString(source)).results().forEach(used -> {
+                    // The settings can change at any time, so internals get an immutable copy.
+                    assertThat(used.group(2)).as("what %s uses", source).isNull();
+                    assertThat(layers.subList(0, layer + 1))
+                            .as("what %s may use", source)
+                            .contains(used.group(1));
+                });
             }
         }
     }

@@ -12,8 +12,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The settings of a {@link MillpondDataSource}, as JavaBean properties with HikariCP's names, meanings and defaults.
- * They are fixed once the pool has started, unless a setter says otherwise. An invalid value is an {@link
- * IllegalArgumentException}, never quietly replaced.
+ * They are fixed once the pool has started, unless a setter says otherwise. A setter refuses an invalid value
+ * with an {@link IllegalArgumentException}.
  */
 public abstract class MillpondConfig {
     private final Properties dataSourceProperties = new Properties();
@@ -75,7 +75,8 @@ public abstract class MillpondConfig {
     }
 
     /**
-     * Calls {@link #set} with each entry, defaults included.
+     * Sets each entry, defaults included, by the names that {@link #set} takes. Entries mean what they mean on
+     * HikariCP: a value that it would adjust is adjusted, with a warning.
      *
      * @throws IllegalArgumentException naming every entry that was refused. The others have been set.
      */

@@ -1,9 +1,12 @@
 package dev.millpond.jdbc;
 
 import dev.millpond.jdbc.internal.handle.Handles;
-import dev.millpond.jdbc.internal.lane.PipelinedReads;
-import dev.millpond.jdbc.internal.lane.PooledReads;
-import dev.millpond.jdbc.internal.lane.Reads;
+import dev.millpond.jdbc.internal.handle.PooledReads;
+import dev.millpond.jdbc.internal.lane.Lanes;
+import dev.millpond.jdbc.internal.route.Reads;
+import dev.millpond.jdbc.internal.route.RoutedReads;
+import dev.millpond.jdbc.internal.route.Router;
+import dev.millpond.jdbc.internal.session.Borrowed;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import dev.millpond.pool.Pool;
@@ -47,6 +50,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
 
     private final Object lock = new Object();
     private volatile @Nullable Handles handles;
+    private volatile @Nullable Router router;
     private volatile @Nullable Reads reads;
     private volatile boolean closed;
 
@@ -170,6 +174,11 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         return running == null ? Map.of() : running.pins();
     }
 
+    /** How many reads went in batches, and how many did not, for each reason. It counts {@link #read} and pipelining. */
+    public Map<ReadRoute, Long> readRoutes() {
+        return router instanceof Router running ? running.routes() : Map.of();
+    }
+
     /**
      * Calls {@code action} with each engine pool beneath this data source, now and as they start: to add listeners, or
      * to evict, suspend and resume. Borrow only through this data source.
@@ -210,7 +219,10 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         if (running != null) {
             running.database.close(grace);
         }
-        if (reads instanceof Reads lanes) {
+        if (reads instanceof Reads waiting) {
+            waiting.close();
+        }
+        if (router instanceof Router lanes) {
             Duration left = grace.minusNanos(System.nanoTime() - started);
             lanes.close(left.isNegative() ? Duration.ZERO : left);
         }
@@ -237,7 +249,10 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
                 Startup.validate(this);
                 Database database = Startup.database(this, name(), Logins.of(this));
                 announce(database.pool);
-                running = new Handles(database, isConnectionSharing() || isPipelining());
+                Router routes = Startup.router(this, database, this::announce);
+                router = routes;
+                running =
+                        new Handles(database, isConnectionSharing() || isPipelining(), isPipelining() ? routes : null);
                 handles = running;
                 limitsChanged();
             }
@@ -247,18 +262,21 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
 
     private Reads startReads() throws SQLException {
         Handles main = started();
-        Syntax syntax = Reads.syntax(main.database);
+        Router routes = Objects.requireNonNull(router);
+        if (main.database.classifier() == null && main.database.login.profile().syntax() == Syntax.UNKNOWN) {
+            // Only a login shows which driver a data source or a wrapper has.
+            var loan = new Borrowed(main.database);
+            loan.take(routes.connectionTimeout());
+            loan.release();
+        }
+        Lanes lanes = routes.hasLanes() ? routes.lanes() : null;
         synchronized (lock) {
             checkNotClosed();
             Reads running = reads;
-            if (running == null && (syntax == Syntax.POSTGRESQL || syntax == Syntax.MYSQL)) {
-                Database lanes = Startup.lanes(this, name() + "-reads", main.database.login.forLanes());
-                running = new PipelinedReads(this, syntax, lanes, main.database);
-                announce(lanes.pool);
-            } else if (running == null) {
-                running = new PooledReads(main);
+            if (running == null) {
+                running = lanes != null ? new RoutedReads(routes, lanes) : new PooledReads(main);
+                reads = running;
             }
-            reads = running;
             return running;
         }
     }
@@ -269,10 +287,11 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         }
     }
 
-    /** Call under the lock. */
     private void announce(Pool<?> pool) {
-        pools.add(pool);
-        poolWatchers.forEach(watcher -> watcher.accept(pool));
+        synchronized (lock) {
+            pools.add(pool);
+            poolWatchers.forEach(watcher -> watcher.accept(pool));
+        }
     }
 
     @Override

@@ -1,15 +1,20 @@
 package dev.millpond.jdbc;
 
 import dev.millpond.jdbc.internal.driver.Login;
-import dev.millpond.jdbc.internal.lane.ReadSession;
+import dev.millpond.jdbc.internal.route.Limits;
+import dev.millpond.jdbc.internal.route.Router;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.session.Options;
 import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.pool.Action;
+import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolBuilder;
 import java.sql.Connection;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.Locale;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Turns settings into a pool of sessions. */
@@ -43,14 +48,30 @@ final class Startup {
                 options,
                 config.getInitializationFailTimeout(),
                 pool -> limit(pool, config, login),
-                unused -> {});
+                unused -> {},
+                null);
     }
 
-    /** The read-only sessions of pipelined reads. */
-    static Database lanes(MillpondConfig config, String name, Login login) {
-        // Resetting always is for applications whose SQL hides session state, so their reads do not share batches.
+    /** The router for a pool of sessions. {@code announce} hears of the lanes' pool when that is first needed. */
+    static Router router(MillpondConfig config, Database main, Consumer<Pool<?>> announce) {
+        var limits = new Limits(
+                config.getReadConnections(),
+                config.getMaximumWaiters(),
+                () -> config.getConnectionTimeout() == 0
+                        ? Long.MAX_VALUE / 2
+                        : TimeUnit.MILLISECONDS.toNanos(config.getConnectionTimeout()));
+        return new Router(main, limits, afterOpen -> {
+            Database lanes = lanes(config, main, afterOpen);
+            announce.accept(lanes.pool);
+            return lanes;
+        });
+    }
+
+    private static Database lanes(MillpondConfig config, Database main, Action<Session> afterOpen) {
         // Never resetting would let one read switch off read-only mode for the next.
         boolean always = config.getSessionReset() == SessionReset.ALWAYS;
+        String name = main.options.poolName() + "-reads";
+        Login login = main.login.forLanes();
         return new Database(
                 login,
                 options(config, name, true, false, always ? SessionReset.ALWAYS : SessionReset.DETECTED),
@@ -58,10 +79,10 @@ final class Startup {
                 pool -> limit(pool, config, login)
                         .maximumSize(config.getReadConnections())
                         .minimumIdle(0)
-                        .maximumWaiters(Integer.MAX_VALUE)
                         .leakWarning(Duration.ZERO)
                         .reclaimLeaks(false),
-                session -> ReadSession.attach(session, !always));
+                afterOpen,
+                main);
     }
 
     private static Options options(

@@ -200,4 +200,16 @@ class WrappersAndProxiesTest {
             }
         }
     }
+
+    @OnEveryDriver
+    void limitsInTheUrlDoNotBendThePoolsOwnQueries(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(box.url() + box.pick("&maxResultBuffer=30K&defaultRowFetchSize=1", "&maxRows=1"));
+            Sandbox.execute(pool, box.pick("SELECT pg_advisory_lock(2)", "SET sql_mode = 'ANSI'"));
+            assertThat(Sandbox.query(pool, "SELECT 1")).isEqualTo("1");
+            assertThat(pool.stats().opened()).isEqualTo(1);
+            assertThat(pool.read("SELECT 2", row -> row.getInt(1))).containsExactly(2);
+        }
+    }
 }

@@ -38,6 +38,8 @@ public class Dialect {
     private final Syntax syntax;
     private Cleaner cleaner = new Cleaner();
     private Server server = Server.UNKNOWN;
+    private @Nullable Pipeline pipeline;
+    private long quickestQuery = Long.MAX_VALUE;
     /** The driver's own connection, if it lies inside a wrapper. */
     private @Nullable Object wrapped;
 
@@ -77,6 +79,22 @@ public class Dialect {
 
     public final Cleaner cleaner() {
         return cleaner;
+    }
+
+    /** Null if this connection can only run reads the plain way. */
+    public final @Nullable Pipeline pipeline() throws SQLException {
+        pipeline = isOutdated() ? null : pipeline != null ? pipeline : newPipeline();
+        return pipeline;
+    }
+
+    @Nullable
+    Pipeline newPipeline() throws SQLException {
+        return null;
+    }
+
+    /** The nanoseconds of the quickest of the pool's own queries, which is about a round trip. */
+    public final long quickestQuery() {
+        return quickestQuery;
     }
 
     // Wrappers.
@@ -140,9 +158,9 @@ public class Dialect {
         return false;
     }
 
-    /** Whether a prepared statement runs in the schema that was current when it was made. */
+    /** Whether a prepared statement may run in the schema that was current when it was made. */
     public boolean statementsKeepSchema() {
-        return false;
+        return syntax == Syntax.H2 || syntax == Syntax.UNKNOWN;
     }
 
     public @Nullable String saveSchema() throws SQLException {
@@ -169,6 +187,23 @@ public class Dialect {
 
     Transaction driversTransaction() {
         return Transaction.UNKNOWN;
+    }
+
+    /**
+     * Sends the commit of a transaction that has only read, and does not wait for the reply. Returns false, with
+     * nothing sent, unless the server has kept that transaction read-only.
+     */
+    public boolean commitUnawaited() throws SQLException {
+        return false;
+    }
+
+    public boolean isReplyOwed() {
+        return false;
+    }
+
+    /** Reads what has arrived of that reply. Returns false if the connection is no longer to be trusted. */
+    public boolean collectReply() {
+        return true;
     }
 
     /** Rolls back a transaction that SQL began under auto-commit, where drivers refuse {@code rollback()}. */
@@ -221,6 +256,11 @@ public class Dialect {
     }
 
     // Failures.
+
+    /** Whether the driver can fall a reply behind, for good, when one statement gives several updatable results. */
+    public boolean losesTrackOfUpdatableResults() {
+        return false;
+    }
 
     /** Whether the driver is in the middle of an exchange that only the holder could have finished. */
     public boolean isMidCall() {
@@ -304,16 +344,20 @@ public class Dialect {
 
     /** The first column of the first row. */
     final @Nullable String query(String sql) throws SQLException {
+        long started = System.nanoTime();
         try (Statement statement = ownStatement();
                 ResultSet row = statement.executeQuery(sql)) {
+            quickestQuery = Math.min(quickestQuery, System.nanoTime() - started);
             return row.next() ? row.getString(1) : null;
         }
     }
 
     /** The columns of the first row, with null as empty. */
     final List<String> row(String sql) throws SQLException {
+        long started = System.nanoTime();
         try (Statement statement = ownStatement();
                 ResultSet row = statement.executeQuery(sql)) {
+            quickestQuery = Math.min(quickestQuery, System.nanoTime() - started);
             if (!row.next()) {
                 throw new SQLException("The server gave no row for: " + sql);
             }

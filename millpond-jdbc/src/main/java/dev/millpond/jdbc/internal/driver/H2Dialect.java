@@ -35,11 +35,6 @@ final class H2Dialect extends Dialect {
     }
 
     @Override
-    public boolean statementsKeepSchema() {
-        return true;
-    }
-
-    @Override
     public boolean isRemote() {
         return remote;
     }

@@ -23,6 +23,17 @@ final class MariaDbDriverDialect extends MySqlDialect {
         return new MariaDbDriverCleaner(this, driver);
     }
 
+    /** It asks for a result's columns while further results are still on their way. */
+    @Override
+    public boolean losesTrackOfUpdatableResults() {
+        return true;
+    }
+
+    @Override
+    Pipeline newPipeline() {
+        return new MariaDbDriverPipeline(this, driver);
+    }
+
     @Override
     Connection connectBeside() throws SQLException {
         return org.mariadb.jdbc.Driver.connect(driver.getContext().getConf().toBuilder()

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** MySQL and MariaDB servers. A subclass for each driver adds what JDBC has no call for. */
 abstract class MySqlDialect extends Dialect {
     private static final int IN_TRANSACTION = 1;
-    private static final int QUERY_INTERRUPTED = 1317;
+    static final int QUERY_INTERRUPTED = 1317;
 
     /** Killed, shutting down, offline, or timed out while idle. */
     private static final Set<Integer> FATAL = Set.of(1053, 1927, 3032, 3169, 4031);

@@ -75,6 +75,11 @@ final class MySqlDriverDialect extends MySqlDialect {
     }
 
     @Override
+    Pipeline newPipeline() {
+        return new MySqlDriverPipeline(this, driver);
+    }
+
+    @Override
     Connection connectBeside() throws SQLException {
         return ConnectionImpl.getInstance(host);
     }

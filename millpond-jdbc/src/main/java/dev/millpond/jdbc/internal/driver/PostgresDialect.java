@@ -2,6 +2,7 @@ package dev.millpond.jdbc.internal.driver;
 
 import dev.millpond.jdbc.internal.sql.CatalogReader;
 import dev.millpond.jdbc.internal.sql.Syntax;
+import java.io.IOException;
 import java.sql.Array;
 import java.sql.Connection;
 import java.sql.ParameterMetaData;
@@ -24,6 +25,7 @@ final class PostgresDialect extends Dialect {
     private static final Set<String> FATAL = Set.of("57P01", "57P02", "57P03", "57P04", "57P05", "25P03", "25P04");
 
     private final BaseConnection driver;
+    private @Nullable PostgresUnawaitedCommit commit;
 
     PostgresDialect(Connection raw) throws SQLException {
         super(raw, Syntax.POSTGRESQL);
@@ -122,6 +124,46 @@ final class PostgresDialect extends Dialect {
     }
 
     @Override
+    Pipeline newPipeline() throws SQLException {
+        return new PostgresPipeline(this, driver);
+    }
+
+    /** A wrapper has to see the commit, and a proxy may not take a statement before it has passed the reply on. */
+    @Override
+    public boolean commitUnawaited() throws SQLException {
+        if (isWrapped()
+                || server().proxied()
+                || !driver.hintReadOnly()
+                || driver.getTransactionState() != TransactionState.OPEN) {
+            return false;
+        }
+        try {
+            commit = commit != null ? commit : PostgresUnawaitedCommit.install(driver);
+            if (commit != null) {
+                commit.send();
+            }
+            return commit != null;
+        } catch (IOException e) {
+            driver.getQueryExecutor().abort();
+            throw new SQLException("An I/O error occurred while sending the commit.", "08006", e);
+        }
+    }
+
+    @Override
+    public boolean isReplyOwed() {
+        return commit != null && commit.isOwed();
+    }
+
+    @Override
+    public boolean collectReply() {
+        try {
+            return commit != null && commit.collect();
+        } catch (IOException e) {
+            return false;
+        }
+    }
+
+    @Override
     public boolean isMidCall() {
         return PostgresInternals.isCopying(driver.getQueryExecutor());
     }
@@ -129,6 +171,7 @@ final class PostgresDialect extends Dialect {
     @Override
     public boolean hasUnaskedBytes() {
         return !isOutdated()
+                && !isReplyOwed()
                 && hasBytes(PostgresInternals.stream(driver.getQueryExecutor()).getSocket());
     }
 

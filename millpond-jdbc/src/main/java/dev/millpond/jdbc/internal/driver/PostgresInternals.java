@@ -1,11 +1,21 @@
 package dev.millpond.jdbc.internal.driver;
 
+import java.lang.reflect.Constructor;
+import java.sql.PreparedStatement;
+import java.sql.SQLException;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.core.Field;
 import org.postgresql.core.PGStream;
+import org.postgresql.core.ParameterList;
+import org.postgresql.core.Query;
 import org.postgresql.core.QueryExecutor;
+import org.postgresql.core.ResultHandler;
+import org.postgresql.core.Tuple;
+import org.postgresql.core.VisibleBufferedInputStream;
 import org.postgresql.jdbc.PgArray;
+import org.postgresql.jdbc.PgResultSet;
 import org.postgresql.jdbc.PgResultSetMetaData;
 
 /**
@@ -17,8 +27,73 @@ final class PostgresInternals {
     private static final java.lang.reflect.Field COPYING = field("core.v3.QueryExecutorImpl", "lockedFor");
     private static final java.lang.reflect.Field COLUMNS = field("jdbc.PgResultSetMetaData", "fields");
     private static final java.lang.reflect.Field ARRAY_TYPE = field("jdbc.PgArray", "oid");
+    private static final java.lang.reflect.Field INPUT = field("core.PGStream", "pgInput");
+    private static final java.lang.reflect.Field RESULT_COLUMNS = field("jdbc.PgResultSet", "fields");
+    private static final java.lang.reflect.Field RESULT_ROWS = field("jdbc.PgResultSet", "rows");
+    private static final java.lang.reflect.Field PARAMETERS = field("jdbc.PgPreparedStatement", "preparedParameters");
+    private static final Composite QUERIES = composite("core.v3.CompositeQuery", "core.v3.SimpleQuery");
+    private static final Composite PARAMETER_LISTS =
+            composite("core.v3.CompositeParameterList", "core.v3.SimpleParameterList");
+
+    /** A class of the driver's that joins the parts of several statements. */
+    private record Composite(Constructor<?> constructor, Class<?> part) {
+        Object of(List<?> parts, int[] offsets) {
+            try {
+                Object array = parts.toArray((Object[]) java.lang.reflect.Array.newInstance(part, parts.size()));
+                return constructor.newInstance(array, offsets);
+            } catch (ReflectiveOperationException e) {
+                throw new LinkageError(e.toString(), e);
+            }
+        }
+    }
 
     private PostgresInternals() {}
+
+    /** Sends the queries with one Sync, as the driver does those of a text with several. */
+    static void executeTogether(
+            QueryExecutor executor,
+            List<Query> queries,
+            List<ParameterList> parameters,
+            ResultHandler handler,
+            int flags)
+            throws SQLException {
+        var offsets = new int[queries.size()];
+        for (int i = 1; i < offsets.length; i++) {
+            offsets[i] = offsets[i - 1] + parameters.get(i - 1).getParameterCount();
+        }
+        executor.execute(
+                (Query) QUERIES.of(queries, offsets),
+                (ParameterList) PARAMETER_LISTS.of(parameters, offsets),
+                handler,
+                0,
+                0,
+                flags);
+    }
+
+    static ParameterList parameters(PreparedStatement statement) {
+        return (ParameterList) Objects.requireNonNull(get(PARAMETERS, statement));
+    }
+
+    static Field[] columns(PgResultSet rows) {
+        return (Field[]) Objects.requireNonNull(get(RESULT_COLUMNS, rows));
+    }
+
+    @SuppressWarnings("unchecked") // The field's declared type.
+    static List<Tuple> rows(PgResultSet rows) {
+        return Objects.requireNonNullElse((List<Tuple>) get(RESULT_ROWS, rows), List.of());
+    }
+
+    static VisibleBufferedInputStream input(PGStream stream) {
+        return (VisibleBufferedInputStream) Objects.requireNonNull(get(INPUT, stream));
+    }
+
+    static void setInput(PGStream stream, VisibleBufferedInputStream input) {
+        try {
+            INPUT.set(stream, input);
+        } catch (IllegalAccessException e) {
+            throw new LinkageError(e.toString(), e);
+        }
+    }
 
     static int typeOf(PgArray array) {
         return (Integer) Objects.requireNonNull(get(ARRAY_TYPE, array));
@@ -49,6 +124,17 @@ final class PostgresInternals {
             java.lang.reflect.Field field = type(className).getDeclaredField(name);
             field.setAccessible(true);
             return field;
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError(e.toString(), e);
+        }
+    }
+
+    private static Composite composite(String className, String partName) {
+        try {
+            Class<?> part = type(partName);
+            Constructor<?> constructor = type(className).getDeclaredConstructor(part.arrayType(), int[].class);
+            constructor.setAccessible(true);
+            return new Composite(constructor, part);
         } catch (ReflectiveOperationException e) {
             throw new LinkageError(e.toString(), e);
         }

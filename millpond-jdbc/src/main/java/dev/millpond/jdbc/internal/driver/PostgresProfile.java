@@ -3,7 +3,7 @@ package dev.millpond.jdbc.internal.driver;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.Map;
+import java.util.Properties;
 
 /** pgjdbc. */
 final class PostgresProfile extends Profile {
@@ -21,9 +21,10 @@ final class PostgresProfile extends Profile {
         return "org.postgresql.Driver";
     }
 
+    /** The driver turns keep-alive off unless it is told otherwise. The URL overrides this. */
     @Override
-    Map<String, String> laneProperties() {
-        return Map.of("preparedStatementCacheQueries", "0", "readOnlyMode", "transaction");
+    void addDefaults(String url, Properties properties) {
+        properties.putIfAbsent("tcpKeepAlive", "true");
     }
 
     @Override

@@ -22,50 +22,63 @@ final class ConnectionHandle extends StatefulConnection {
 
     @Override
     public Statement createStatement() throws SQLException {
-        return plain(Connection::createStatement);
+        return plain(Results.PLAIN, Connection::createStatement);
     }
 
     @Override
     public Statement createStatement(int type, int concurrency) throws SQLException {
-        return plain(raw -> raw.createStatement(type, concurrency));
+        return plain(Results.of(type, concurrency), raw -> raw.createStatement(type, concurrency));
     }
 
     @Override
     public Statement createStatement(int type, int concurrency, int holdability) throws SQLException {
-        return plain(raw -> raw.createStatement(type, concurrency, holdability));
+        return plain(
+                Results.of(type, concurrency, holdability), raw -> raw.createStatement(type, concurrency, holdability));
     }
 
     @Override
     public PreparedStatement prepareStatement(String sql) throws SQLException {
-        return prepared(sql, false, Connection::prepareStatement);
+        return prepared(sql, false, Results.PLAIN, Connection::prepareStatement);
     }
 
     @Override
     public PreparedStatement prepareStatement(String sql, int type, int concurrency) throws SQLException {
-        return prepared(sql, false, (raw, text) -> raw.prepareStatement(text, type, concurrency));
+        return prepared(
+                sql,
+                false,
+                Results.of(type, concurrency),
+                (raw, text) -> raw.prepareStatement(text, type, concurrency));
     }
 
     @Override
     public PreparedStatement prepareStatement(String sql, int type, int concurrency, int holdability)
             throws SQLException {
-        return prepared(sql, false, (raw, text) -> raw.prepareStatement(text, type, concurrency, holdability));
+        return prepared(
+                sql,
+                false,
+                Results.of(type, concurrency, holdability),
+                (raw, text) -> raw.prepareStatement(text, type, concurrency, holdability));
     }
 
     @Override
     public PreparedStatement prepareStatement(String sql, int keys) throws SQLException {
-        return prepared(sql, keys == Statement.RETURN_GENERATED_KEYS, (raw, text) -> raw.prepareStatement(text, keys));
+        return prepared(
+                sql,
+                keys == Statement.RETURN_GENERATED_KEYS,
+                keys == Statement.NO_GENERATED_KEYS ? Results.PLAIN : Results.SPECIAL,
+                (raw, text) -> raw.prepareStatement(text, keys));
     }
 
     @Override
     public PreparedStatement prepareStatement(String sql, int[] columns) throws SQLException {
         int[] kept = Values.copy(columns);
-        return prepared(sql, true, (raw, text) -> raw.prepareStatement(text, kept));
+        return prepared(sql, true, Results.SPECIAL, (raw, text) -> raw.prepareStatement(text, kept));
     }
 
     @Override
     public PreparedStatement prepareStatement(String sql, String[] columns) throws SQLException {
         String[] kept = Values.copy(columns);
-        return prepared(sql, true, (raw, text) -> raw.prepareStatement(text, kept));
+        return prepared(sql, true, Results.SPECIAL, (raw, text) -> raw.prepareStatement(text, kept));
     }
 
     @Override
@@ -83,16 +96,19 @@ final class ConnectionHandle extends StatefulConnection {
         return callable(sql, (raw, text) -> raw.prepareCall(text, type, concurrency, holdability));
     }
 
-    private Statement plain(Query<Connection, Statement> create) throws SQLException {
+    private Statement plain(Results kind, Query<Connection, Statement> create) throws SQLException {
         var statement = new StatementHandle<Statement>(this, null, (raw, unused) -> create.run(raw));
+        statement.kind = kind;
         statement.open();
         return statement;
     }
 
-    private PreparedStatement prepared(String sql, boolean keys, StatementLink.Recipe<PreparedStatement> recipe)
+    private PreparedStatement prepared(
+            String sql, boolean keys, Results kind, StatementLink.Recipe<PreparedStatement> recipe)
             throws SQLException {
         var statement = new PreparedHandle<>(this, sql, recipe);
         statement.returnsKeys = keys;
+        statement.kind = kind;
         statement.open();
         return statement;
     }

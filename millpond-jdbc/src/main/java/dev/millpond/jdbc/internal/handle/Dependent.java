@@ -3,6 +3,7 @@ package dev.millpond.jdbc.internal.handle;
 import dev.millpond.jdbc.internal.session.Session;
 import java.sql.SQLException;
 import java.sql.Wrapper;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** What the generated methods of a result set or of metadata need. */
@@ -15,6 +16,22 @@ abstract class Dependent<T extends Wrapper> extends Child implements Wrapper {
 
     /** The session that {@link #raw} is on. */
     abstract @Nullable Session session();
+
+    /** {@link #raw}, for a call that gives a value of this type. */
+    T rawFor(@Nullable Class<?> type) throws SQLException {
+        return raw();
+    }
+
+    /** Moves rows that a lane gave to a session of the caller's. */
+    void attachRows() throws SQLException {}
+
+    /** Asks what every session would answer alike. */
+    final <R> R constant(String name, Query<T, R> ask) throws SQLException {
+        link.checkOpen();
+        return link.handles.pipelining instanceof Pipelining pipelining && pipelining.hasLanes()
+                ? pipelining.constant(name, () -> ask.run(raw()))
+                : ask.run(raw());
+    }
 
     abstract void lock();
 
@@ -32,9 +49,13 @@ abstract class Dependent<T extends Wrapper> extends Child implements Wrapper {
     public final <W> W unwrap(Class<W> type) throws SQLException {
         link.lock();
         try {
-            T raw = raw();
-            Session from = session();
-            return from == null || Link.isOwn(type, this) ? type.cast(this) : link.unwrapped(from, raw, type);
+            raw();
+            if (Link.isOwn(type, this)) {
+                return type.cast(this);
+            }
+            link.beginOnServer();
+            attachRows();
+            return link.unwrapped(Objects.requireNonNull(session()), raw(), type);
         } finally {
             link.unlock();
         }

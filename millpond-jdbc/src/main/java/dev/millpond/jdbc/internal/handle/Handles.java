@@ -1,25 +1,34 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.PinReason;
+import dev.millpond.jdbc.internal.route.Router;
 import dev.millpond.jdbc.internal.session.Database;
+import dev.millpond.jdbc.internal.sql.Syntax;
+import dev.millpond.pool.PoolException;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.time.Duration;
+import java.sql.SQLTransientConnectionException;
 import java.util.Collections;
 import java.util.EnumMap;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLongArray;
+import org.jspecify.annotations.Nullable;
 
 /** Hands out the logical connections of one pool, and keeps what they learn together. */
 public final class Handles {
     public final Database database;
     final boolean sharing;
+
+    /** Null if it is off. */
+    final @Nullable Pipelining pipelining;
     /** Whether the application asks for insert ids in SQL. Only then do they need keeping apart. */
     volatile boolean readsInsertIds;
 
     private final AtomicLongArray pins = new AtomicLongArray(PinReason.values().length);
 
-    public Handles(Database database, boolean sharing) {
+    /** With a router, plain reads are pipelined. */
+    public Handles(Database database, boolean sharing, @Nullable Router router) {
+        this.pipelining = router == null ? null : new Pipelining(router);
         this.database = database;
         this.sharing = sharing;
     }
@@ -31,13 +40,6 @@ public final class Handles {
         } else if (database.pool.isClosed()) {
             throw Errors.poolClosed(database.pool.name());
         }
-        return handle;
-    }
-
-    /** A connection that has its session at once, also with sharing on. */
-    public Connection open(Duration timeout) throws SQLException {
-        var handle = new ConnectionHandle(this);
-        handle.attach(timeout);
         return handle;
     }
 
@@ -53,5 +55,22 @@ public final class Handles {
     @SuppressWarnings("EnumOrdinal")
     void countPin(PinReason reason) {
         pins.incrementAndGet(reason.ordinal());
+    }
+
+    /** The error for a borrow that the pool refused. */
+    SQLException refusal(PoolException refusal) {
+        Syntax syntax = database.login.profile().syntax();
+        boolean wouldHelp = refusal instanceof PoolException.Timeout
+                && pipelining == null
+                && refusal.getCause() == null
+                && (syntax == Syntax.POSTGRESQL || syntax == Syntax.MYSQL)
+                && !database.pool.isSuspended()
+                && database.isHeldForPlainReads();
+        return wouldHelp
+                ? new SQLTransientConnectionException(
+                        refusal.getMessage() + "\nMost holders have done nothing but plain reads."
+                                + " With pipelining=true those would not keep others waiting.",
+                        "08001")
+                : Database.toSql(refusal);
     }
 }

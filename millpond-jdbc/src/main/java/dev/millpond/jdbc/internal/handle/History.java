@@ -19,6 +19,9 @@ final class History {
 
     boolean pinned;
 
+    /** A read that ran outside the transaction has failed, which the server has yet to be told. */
+    boolean readFailed;
+
     /** Between {@code beginRequest} and {@code endRequest}, which belong on one session. */
     boolean inRequest;
 

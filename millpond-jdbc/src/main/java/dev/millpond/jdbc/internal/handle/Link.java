@@ -6,6 +6,8 @@ import dev.millpond.jdbc.internal.driver.Lender;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
+import dev.millpond.jdbc.internal.sql.SqlClassifier;
+import dev.millpond.jdbc.internal.sql.SqlTraits;
 import dev.millpond.jdbc.internal.sql.Unjudged;
 import dev.millpond.pool.PoolException;
 import java.sql.Connection;
@@ -52,6 +54,9 @@ abstract class Link extends Guarded implements Connection {
     /** The attached session, once it has been used. */
     @Nullable
     Session session;
+
+    /** Whether the transaction has had a read, though it has not begun on the server. */
+    boolean readOutside;
 
     /** The stamp of this handle's last statement, or 0. */
     long lastStamp;
@@ -101,6 +106,24 @@ abstract class Link extends Guarded implements Connection {
         keepUnlessClosed();
     }
 
+    /** Takes a session if that means waiting for no other caller. */
+    final boolean attachIfFree() throws SQLException {
+        checkOpen();
+        checkNothingLost();
+        try {
+            if (attached) {
+                return true;
+            }
+            if (!tryBorrow(handles.database.pool)) {
+                return false;
+            }
+        } catch (PoolException e) {
+            throw Database.toSql(e);
+        }
+        keepUnlessClosed();
+        return true;
+    }
+
     private void borrowWithin(@Nullable Duration timeout) throws SQLException {
         try {
             if (timeout == null) {
@@ -109,7 +132,7 @@ abstract class Link extends Guarded implements Connection {
                 borrow(handles.database.pool, timeout);
             }
         } catch (PoolException e) {
-            throw Database.toSql(e);
+            throw handles.refusal(e);
         } catch (InterruptedException e) {
             throw Database.toSql(e);
         }
@@ -145,6 +168,21 @@ abstract class Link extends Guarded implements Connection {
             session = held;
         }
         return held;
+    }
+
+    /** Takes a session only if none has logged in yet, or there is no router to choose one. */
+    final SqlTraits classify(String sql) throws SQLException {
+        Pipelining pipelining = handles.pipelining;
+        if (pipelining != null
+                && pipelining.isReady()
+                && handles.database.classifier() instanceof SqlClassifier known) {
+            return known.classify(sql);
+        }
+        Session held = session();
+        if (pipelining != null) {
+            pipelining.meet(held);
+        }
+        return held.classifier.classify(sql);
     }
 
     final void checkNothingLost() throws SQLException {
@@ -185,6 +223,9 @@ abstract class Link extends Guarded implements Connection {
                     }
                     if (!held.has(state)) {
                         held.apply(state);
+                    }
+                    if (hasFailedRead()) {
+                        abortTransaction(held);
                     }
                     return held;
                 } catch (SQLException e) {
@@ -234,6 +275,52 @@ abstract class Link extends Guarded implements Connection {
             closed = true;
             throw Errors.revoked(handles.database.pool.name());
         }
+    }
+
+    // A transaction that has not begun on the server. See Pipelining.
+
+    final void noteReadOutside(boolean failed) {
+        readOutside = !wanted.autoCommit();
+        if (failed && readOutside) {
+            history().readFailed = true;
+        }
+    }
+
+    final boolean hasFailedRead() {
+        return readOutside && historyIfAny() instanceof History history && history.readFailed;
+    }
+
+    /** The transaction has ended, or is about to begin on the server. */
+    final void forgetReadsOutside() {
+        if (hasFailedRead()) {
+            history().readFailed = false;
+        }
+        readOutside = false;
+    }
+
+    /** Begins it, for a call that behaves differently inside one and would not begin it itself. */
+    final void beginOnServer() throws SQLException {
+        if (readOutside) {
+            Session held = ready();
+            if (!held.inTransaction()) {
+                held.touch();
+                held.dialect.execute("SELECT 1");
+            }
+            forgetReadsOutside();
+        }
+    }
+
+    /** From here on the server and the driver treat the transaction as they would have, had the read been in it. */
+    private void abortTransaction(Session held) throws SQLException {
+        try {
+            held.touch();
+            held.dialect.execute("SELECT 'an earlier statement of this transaction has failed'::int");
+        } catch (SQLException e) {
+            if (held.isLostBy(e, true)) {
+                throw e;
+            }
+        }
+        forgetReadsOutside();
     }
 
     // Losing one.
@@ -324,6 +411,14 @@ abstract class Link extends Guarded implements Connection {
         return held.raw;
     }
 
+    /** The driver may be half-way through a reply. */
+    final Error broken(Error failure) {
+        if (session instanceof Session held) {
+            held.spoil();
+        }
+        return failure;
+    }
+
     final SQLException failed(SQLException failure) {
         return failed(session, failure, Sent.NOTHING_LASTING);
     }
@@ -338,6 +433,9 @@ abstract class Link extends Guarded implements Connection {
             if (handles.sharing && session instanceof Session held && isOutermost()) {
                 shareIfFree(held);
             }
+        } catch (Error e) {
+            abandonResource();
+            throw e;
         } finally {
             release();
         }
@@ -435,11 +533,16 @@ abstract class Link extends Guarded implements Connection {
             return;
         }
         closed = true;
-        // Either this sees another thread's call, or that call sees the line above.
-        if (isIdle() && session == null && anyChild() == null) {
-            giveBack();
-        } else {
-            closeUnderLock();
+        try {
+            // Either this sees another thread's call, or that call sees the line above.
+            if (isIdle() && session == null && anyChild() == null) {
+                giveBack();
+            } else {
+                closeUnderLock();
+            }
+        } catch (Error e) {
+            abandonResource();
+            throw e;
         }
     }
 

@@ -23,7 +23,9 @@ final class Replay<S extends Statement> {
     /** Stands for such a parameter after its physical statement has gone. */
     private static final Parameter<Statement> MISSING = new Marker();
 
-    private @Nullable Map<String, Call<S>> options;
+    private record Option<S>(@Nullable Object value, Call<S> call) {}
+
+    private @Nullable Map<String, Option<S>> options;
     private @Nullable Map<String, Parameter<S>> named;
     private @Nullable Parameter<S>[] parameters = newArray(4);
     private @Nullable List<Call<S>> batch;
@@ -37,13 +39,56 @@ final class Replay<S extends Statement> {
     private long largest;
     private long batchSize;
 
-    void option(String name, Call<S> call) {
+    void option(String name, @Nullable Object value, Call<S> call) {
         if (options == null) {
             options = new LinkedHashMap<>();
         }
         // The order matters where one option limits another.
         options.remove(name);
-        options.put(name, call);
+        options.put(name, new Option<>(value, call));
+    }
+
+    @Nullable
+    Object option(String name) {
+        return options != null && options.get(name) instanceof Option<S> option ? option.value() : null;
+    }
+
+    /** Whether no option changes which rows come, or how. A query timeout is longer than any batch may take. */
+    boolean hasPlainOptions() {
+        if (options != null) {
+            for (var option : options.entrySet()) {
+                long value = option.getValue().value() instanceof Number number ? number.longValue() : -1;
+                boolean plain = switch (option.getKey()) {
+                    case "setQueryTimeout" -> value >= 0;
+                    case "setMaxRows", "setFetchSize", "setMaxFieldSize" -> value == 0;
+                    default -> false;
+                };
+                if (!plain) {
+                    return false;
+                }
+            }
+        }
+        return true;
+    }
+
+    /** The parameters as data, or null unless exactly so many are set and all can be bound again. */
+    @Nullable
+    List<Parameter<S>> parameters(int count) {
+        var all = new ArrayList<Parameter<S>>(count);
+        for (int i = 0; i < parameters.length; i++) {
+            Parameter<S> parameter = parameters[i];
+            if ((parameter == null) == (i < count)) {
+                return null;
+            } else if (parameter != null) {
+                all.add(parameter);
+            }
+        }
+        return all.size() == count && spentParameters + missingParameters == 0 ? all : null;
+    }
+
+    /** At most how many bytes the parameters take. */
+    long sizeOf(int count) {
+        return count * Math.max(largest, Long.BYTES);
     }
 
     /** A null call records that the parameter cannot be bound again. */
@@ -149,7 +194,7 @@ final class Replay<S extends Statement> {
         if (options != null) {
             for (var each = options.values().iterator(); each.hasNext(); ) {
                 try {
-                    each.next().run(statement);
+                    each.next().call().run(statement);
                 } catch (SQLException e) {
                     each.remove();
                     throw e;

@@ -1,6 +1,10 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.internal.driver.Dialect;
+import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.session.Session;
+import java.sql.Blob;
+import java.sql.Clob;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -8,8 +12,8 @@ import org.jspecify.annotations.Nullable;
 
 /** The {@code ResultSet} that a caller holds. It stays with the session that produced it. */
 final class ResultSetHandle extends ForwardingResultSet {
-    private final Session from;
-    private final ResultSet raw;
+    private Session from;
+    private ResultSet raw;
     /** Null for the results of metadata and arrays, which belong to the connection. */
     private final @Nullable StatementLink<?> statement;
 
@@ -17,6 +21,9 @@ final class ResultSetHandle extends ForwardingResultSet {
     ResultSetHandle sibling;
 
     boolean closed;
+
+    /** Whether a lane gave it, whose session is not the caller's. */
+    boolean detached;
 
     ResultSetHandle(Link link, Session from, ResultSet raw, @Nullable StatementLink<?> statement) {
         super(link);
@@ -40,6 +47,34 @@ final class ResultSetHandle extends ForwardingResultSet {
             throw Errors.closedChild("result set");
         }
         return raw;
+    }
+
+    /** PostgreSQL reads a LOB through the transaction, which then has to be real and the rows on its session. */
+    @Override
+    ResultSet rawFor(@Nullable Class<?> type) throws SQLException {
+        boolean lob = type != null && (Blob.class.isAssignableFrom(type) || Clob.class.isAssignableFrom(type));
+        if (lob && link.handles.pipelining != null && from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION) {
+            link.lock();
+            try {
+                raw();
+                link.beginOnServer();
+                attachRows();
+            } finally {
+                link.unlock();
+            }
+        }
+        return raw();
+    }
+
+    @Override
+    void attachRows() throws SQLException {
+        if (detached && statement != null) {
+            Session held = link.ready();
+            raw = held.dialect.pipeline() instanceof Pipeline pipeline ? pipeline.adopt(raw) : raw;
+            from = held;
+            detached = false;
+            statement.settle();
+        }
     }
 
     @Override
@@ -83,7 +118,9 @@ final class ResultSetHandle extends ForwardingResultSet {
     private void write(Call<ResultSet> call) throws SQLException {
         link.lock();
         try {
-            ResultSet rows = raw();
+            raw();
+            attachRows();
+            ResultSet rows = raw;
             if (link.ready() != from) {
                 throw Errors.earlierValueGone("this result set's rows to change", false);
             }
@@ -140,7 +177,7 @@ final class ResultSetHandle extends ForwardingResultSet {
     @Override
     void closeWithConnection() throws SQLException {
         closed = true;
-        if (from == link.session) {
+        if (detached || from == link.session) {
             raw.close();
         }
     }

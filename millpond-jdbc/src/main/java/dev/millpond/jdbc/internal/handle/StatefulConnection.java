@@ -27,6 +27,10 @@ abstract class StatefulConnection extends ForwardingConnection {
         lock();
         try {
             checkOpen();
+            if (hasFailedRead()) {
+                ready();
+            }
+            forgetReadsOutside();
             if (hasLostTransaction()) {
                 checkNothingLost();
             }
@@ -40,7 +44,7 @@ abstract class StatefulConnection extends ForwardingConnection {
                 checkNothingLost();
             }
             try {
-                held.endTransaction(true);
+                held.endTransaction(true, holdingChildren > 0);
             } catch (SQLException e) {
                 throw failed(held, e, Sent.COMMIT);
             }
@@ -54,10 +58,11 @@ abstract class StatefulConnection extends ForwardingConnection {
         lock();
         try {
             checkOpen();
+            forgetReadsOutside();
             if (!hasLostTransaction() && hasWorkToEnd()) {
                 Session held = toEnd();
                 try {
-                    held.endTransaction(false);
+                    held.endTransaction(false, holdingChildren > 0);
                 } catch (SQLException e) {
                     SQLException failure = failed(held, e, Sent.NOTHING_LASTING);
                     // A lost connection has rolled back, which is what the caller asked for.
@@ -118,7 +123,7 @@ abstract class StatefulConnection extends ForwardingConnection {
             checkOpen();
             if (autoCommit
                     && !wanted.autoCommit()
-                    && (hasLostTransaction() || (session != null && session.inTransaction()))) {
+                    && (readOutside || hasLostTransaction() || (session != null && session.inTransaction()))) {
                 commit();
             }
             if (autoCommit != wanted.autoCommit() || (session != null && session.isDirty())) {
@@ -260,6 +265,10 @@ abstract class StatefulConnection extends ForwardingConnection {
             throws SQLException {
         lock();
         try {
+            if (setting == Setting.ISOLATION || setting == Setting.READ_ONLY) {
+                checkOpen();
+                beginOnServer();
+            }
             State next = wanted.with(setting, value);
             if (deferrable
                     && knowsState()
@@ -311,7 +320,10 @@ abstract class StatefulConnection extends ForwardingConnection {
     /** The value of a setting, if it is certain without asking the server. */
     private <V> @Nullable V known(Setting<V> setting) throws SQLException {
         // SET TRANSACTION changes these without dirtying the session.
-        if (!knowsState() || !handles.database.defersState() || (session != null && session.inTransaction())) {
+        if (!knowsState()
+                || hasFailedRead()
+                || !handles.database.defersState()
+                || (session != null && session.inTransaction())) {
             return null;
         }
         V value = wanted.get(setting);

@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.internal.driver.Parameter;
+import dev.millpond.jdbc.internal.lane.Read;
 import dev.millpond.jdbc.internal.session.Session;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -50,6 +51,10 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     public final @Nullable ResultSet getResultSet() throws SQLException {
         lock();
         try {
+            checkOpen();
+            if (batched != null) {
+                return batched;
+            }
             if (current() == null) {
                 return null;
             }
@@ -102,18 +107,22 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
 
     @Override
     public final boolean getMoreResults() throws SQLException {
-        return moveOn(Statement::getMoreResults);
+        return moveOn(false, Statement::getMoreResults);
     }
 
     @Override
     public final boolean getMoreResults(int current) throws SQLException {
-        return moveOn(statement -> statement.getMoreResults(current));
+        return moveOn(current == KEEP_CURRENT_RESULT, statement -> statement.getMoreResults(current));
     }
 
-    private boolean moveOn(Query<S, Boolean> move) throws SQLException {
+    private boolean moveOn(boolean keepsCurrent, Query<S, Boolean> move) throws SQLException {
         lock();
         try {
             if (!hasLiveOutcome()) {
+                if (batched != null && !keepsCurrent) {
+                    batched.close();
+                }
+                batched = null;
                 keptUpdateCount = -1;
                 return false;
             }
@@ -127,7 +136,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
                     }
                 }
                 if (link.handles.sharing) {
-                    unfetched = hasRows || statement.getUpdateCount() != -1;
+                    unfetched = hasRows || (!statement.isClosed() && statement.getUpdateCount() != -1);
                 }
                 return hasRows;
             } catch (SQLException e) {
@@ -160,7 +169,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     }
 
     private boolean hasLiveOutcome() throws SQLException {
-        return current() != null && (executed || !link.handles.sharing);
+        return current() != null && batched == null && (executed || !link.handles.sharing);
     }
 
     // The rest.
@@ -174,6 +183,9 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     @Override
     public final void cancel() throws SQLException {
         checkOpen();
+        if (waiting instanceof Read read) {
+            read.cancel(false);
+        }
         S statement = physical;
         Session session = on;
         if (statement != null && session != null) {
@@ -183,7 +195,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
 
     @Override
     public final void closeOnCompletion() throws SQLException {
-        option("closeOnCompletion", Statement::closeOnCompletion);
+        option("closeOnCompletion", null, Statement::closeOnCompletion);
         closesOnCompletion = true;
     }
 

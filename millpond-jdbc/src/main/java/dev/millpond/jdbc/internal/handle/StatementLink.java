@@ -2,17 +2,23 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.driver.Parameter;
+import dev.millpond.jdbc.internal.driver.Request;
 import dev.millpond.jdbc.internal.handle.Link.Sent;
+import dev.millpond.jdbc.internal.lane.Read;
+import dev.millpond.jdbc.internal.lane.Rows;
 import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.session.State;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -52,6 +58,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     private boolean opened;
     boolean closed;
     boolean closesOnCompletion;
+    Results kind = Results.SPECIAL;
 
     /** Whether the caller has metadata that works only while the physical statement is open. */
     boolean described;
@@ -68,6 +75,14 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     boolean unfetched;
     /** Whether more than one result may follow from the last execution. */
     boolean manyResults;
+
+    /** The last execution's result, if a lane gave it and the caller has not moved past it. */
+    @Nullable
+    ResultSetHandle batched;
+
+    /** The wait for a lane, which {@code cancel()} ends. Other threads may see it late, as they would a query. */
+    @Nullable
+    Read waiting;
 
     // What the last execution left, kept for a caller who asks after the session has gone to others.
     boolean executed;
@@ -119,11 +134,15 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     /** The physical statement, made now if need be. Preparing has no effects, so it can be tried again. */
     final S raw() throws SQLException {
+        return raw(link.wanted);
+    }
+
+    private S raw(State state) throws SQLException {
         S current = current();
         if (current != null) {
             return current;
         }
-        Session held = link.ready(link.wanted, false);
+        Session held = link.ready(state, false);
         try {
             return create(held);
         } catch (SQLException e) {
@@ -131,7 +150,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
                 throw e;
             }
             link.swap(held, e, true);
-            return create(link.ready());
+            return create(link.ready(state, true));
         }
     }
 
@@ -184,7 +203,11 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             forgetResults();
             link.forget(this);
         }
-        hold(!closed && (results != null || unfetched || described || (replay != null && !replay.isComplete())));
+        hold(!closed
+                && ((results != null && !results.detached)
+                        || unfetched
+                        || described
+                        || (replay != null && !replay.isComplete())));
     }
 
     private boolean isClosedByDriver() {
@@ -199,14 +222,28 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         return Values.wrap(value, type, link, link.session, this);
     }
 
-    final void option(String name, Call<S> call) throws SQLException {
+    final void option(String name, @Nullable Object value, Call<S> call) throws SQLException {
         lock();
         try {
             tell(call, false);
-            replay().option(name, call);
+            replay().option(name, value, call);
         } finally {
             unlock();
         }
+    }
+
+    /** The value of an option, which with pipelining takes a session only the first time that anyone asks. */
+    final Number limit(String setter, Query<S, Number> ask) throws SQLException {
+        if (current() != null
+                || !(link.handles.pipelining instanceof Pipelining pipelining)
+                || !pipelining.hasLanes()) {
+            return ask.run(raw());
+        }
+        Object set = replay == null ? null : replay.option(setter);
+        if (set != null) {
+            return set instanceof Number number && number.longValue() >= 0 ? number : ask.run(raw());
+        }
+        return pipelining.constant(setter, () -> ask.run(raw()));
     }
 
     /** What the record of a parameter keeps: a copy, unless that is too large to be worth having. */
@@ -281,7 +318,8 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     final @Nullable ResultSet runQuery(@Nullable String sql, Query<S, ResultSet> call) throws SQLException {
         lock();
         try {
-            return outgoing(run(sql, false, call), ResultSet.class);
+            ResultSet rows = run(sql, Gives.ROWS, call);
+            return rows == null ? batched : outgoing(rows, ResultSet.class);
         } finally {
             unlock();
         }
@@ -293,7 +331,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             if (endsLostTransaction(sql)) {
                 return zero;
             }
-            R count = run(sql, false, call);
+            R count = Objects.requireNonNull(run(sql, Gives.COUNT, call));
             hadKeys |= keys;
             unfetched = hadKeys || manyResults;
             return count;
@@ -308,7 +346,10 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             if (endsLostTransaction(sql)) {
                 return false;
             }
-            boolean hasRows = run(sql, false, call);
+            Boolean hasRows = run(sql, keys ? Gives.COUNT : Gives.ROWS, call);
+            if (hasRows == null) {
+                return true;
+            }
             hadKeys |= keys;
             unfetched = hasRows || hadKeys || manyResults;
             return hasRows;
@@ -330,7 +371,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     final <R> R runBatch(Query<S, R> call) throws SQLException {
         lock();
         try {
-            return run(null, true, call);
+            return Objects.requireNonNull(run(null, Gives.COUNTS, call));
         } finally {
             // Also after a failure, for the rows before it.
             unfetched = hadKeys;
@@ -342,21 +383,95 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         }
     }
 
-    private <R> R run(@Nullable String given, boolean batch, Query<S, R> call) throws SQLException {
+    private enum Gives {
+        ROWS,
+        COUNT,
+        COUNTS
+    }
+
+    /** Returns null if a lane has answered, whose result is then {@link #batched}. */
+    private <R> @Nullable R run(@Nullable String given, Gives gives, Query<S, R> call) throws SQLException {
         checkOpen();
+        boolean batch = gives == Gives.COUNTS;
         Thread thread = Thread.currentThread();
         boolean interrupted = thread.isInterrupted();
         if (interrupted && thread.isVirtual()) {
             throw Errors.interruptedBeforeSending();
         }
         String sql = given != null ? given : preparedSql != null ? preparedSql : firstOfBatch();
-        SqlTraits traits = link.session().classifier.classify(sql);
+        SqlTraits traits = link.classify(sql);
+        Pipelining pipelining = link.handles.pipelining;
+        // A prepared statement refuses any other text, which only its driver can word.
+        if (pipelining == null
+                || gives != Gives.ROWS
+                || (given == null) == (preparedSql == null)
+                || !pipelining.admits(this, traits)) {
+            return runOnSession(sql, traits, batch, interrupted, link.wanted, call);
+        }
+        forgetResults();
+        if (pipelining.batch(this, sql, traits) instanceof Rows rows) {
+            keep(rows);
+            return null;
+        }
+        return runOnSession(
+                sql,
+                traits,
+                false,
+                interrupted,
+                link.wanted.with(Setting.AUTO_COMMIT, true),
+                statement -> pipelining.measure(link, Objects.requireNonNull(on), sql, statement, call));
+    }
+
+    private void keep(Rows rows) {
+        link.noteReadOutside(false);
+        // No session has run this, so none can answer for it as its last statement.
+        link.lastStamp = -1;
+        batched = new ResultSetHandle(link, rows.from(), rows.results(), this);
+        batched.detached = true;
+        results = batched;
+        hadKeys = false;
+        manyResults = false;
+        keptUpdateCount = -1;
+        keptWarnings = rows.warnings();
+    }
+
+    final boolean hasPlainResults() {
+        return kind == Results.PLAIN && (replay == null || replay.hasPlainOptions());
+    }
+
+    /** The execution as data, or null if it cannot be one. */
+    @SuppressWarnings("unchecked") // Only a prepared statement has parameters.
+    final @Nullable Request request(String sql, SqlTraits traits) {
+        if (madeUnder.affectsReads()) {
+            return null;
+        }
+        if (preparedSql == null) {
+            return sql.indexOf('?') >= 0 ? null : new Request(sql, traits.end(), false, List.of(), sql.length());
+        }
+        List<?> parameters = replay().parameters(traits.parameters());
+        long size = sql.length() + replay().sizeOf(traits.parameters());
+        return parameters == null
+                ? null
+                : new Request(sql, traits.end(), true, (List<Parameter<PreparedStatement>>) parameters, size);
+    }
+
+    private <R> R runOnSession(
+            String sql, SqlTraits traits, boolean batch, boolean interrupted, State state, Query<S, R> call)
+            throws SQLException {
+        if (link.readOutside && !state.autoCommit()) {
+            beginTransaction(sql, traits);
+        }
         // A ping would become the last statement. And if the session is dead, the value has gone with it.
-        Session held = link.ready(link.wanted, !traits.readsLastStatement());
-        Sent sent = prepareToSend(traits, batch, held);
+        Session held = link.ready(state, !traits.readsLastStatement());
+        Sent sent = prepareToSend(traits, batch, held, state);
         S statement = Objects.requireNonNull(physical);
         held = Objects.requireNonNull(on);
         forgetResults();
+        if (kind == Results.UPDATABLE
+                && (traits.hasSeveralStatements() || !traits.isDataStatement())
+                && held.dialect.losesTrackOfUpdatableResults()) {
+            held.spoil();
+        }
         executed = true;
         manyResults = link.handles.sharing && (traits.changesSession() || sql.indexOf(';') >= 0);
         boolean plainBatch = batch && preparedSql == null;
@@ -370,14 +485,28 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         return result;
     }
 
+    /** A statement begins it by itself. Only {@code SET TRANSACTION} has to find that it has had a query. */
+    private void beginTransaction(String sql, SqlTraits traits) throws SQLException {
+        try {
+            if (link.hasFailedRead()
+                    || (!traits.isDataStatement()
+                            && sql.toLowerCase(Locale.ROOT).contains("transaction"))) {
+                link.beginOnServer();
+            }
+        } catch (SQLException e) {
+            throw link.failed(e);
+        }
+        link.forgetReadsOutside();
+    }
+
     /** Makes the physical statement, and refuses what would give a wrong answer on this session. */
-    private Sent prepareToSend(SqlTraits traits, boolean batch, Session ready) throws SQLException {
+    private Sent prepareToSend(SqlTraits traits, boolean batch, Session ready, State state) throws SQLException {
         try {
             if (link.handles.sharing && traits.changesSession() && !ready.isDirty()) {
                 // Before the SQL changes how the names in them would resolve.
                 link.forEachChild(Child::attach);
             }
-            raw();
+            raw(state);
             if (replay != null && replay.isMissing(batch)) {
                 throw Errors.notRepeatable();
             }
@@ -479,6 +608,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             open.closed = true;
         }
         results = null;
+        batched = null;
         unfetched = false;
     }
 

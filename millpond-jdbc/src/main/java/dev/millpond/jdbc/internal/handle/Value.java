@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 /** An array or LOB that could lead back to its session, and must not once that session is another caller's. */
 abstract class Value<T> {
     final T value;
-    private final Link link;
+    final Link link;
     private final Session from;
     private final long epoch;
 

@@ -1,392 +1,272 @@
 package dev.millpond.jdbc.internal.lane;
 
-import dev.millpond.jdbc.MillpondConfig;
+import dev.millpond.jdbc.internal.driver.Pipeline;
+import dev.millpond.jdbc.internal.driver.Request;
+import dev.millpond.jdbc.internal.session.Borrowed;
 import dev.millpond.jdbc.internal.session.Database;
-import dev.millpond.pool.PoolException;
+import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Setting;
+import dev.millpond.jdbc.internal.session.State;
+import dev.millpond.jdbc.internal.sql.Syntax;
+import dev.millpond.pool.Action;
+import java.lang.System.Logger.Level;
 import java.sql.SQLException;
-import java.sql.SQLTransientConnectionException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.SynchronousQueue;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
+import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gets reads to the server and their results back.
+ * Sends plain reads to the server in batches, on connections that nobody can borrow.
  *
- * <p><b>Seats.</b> There is a seat for each connection. A caller who finds one free and nobody waiting takes it and
- * does its own I/O. Otherwise it joins the {@link Backlog} and parks, and a lane takes the seat: a thread that sends
- * one batch after another until none is left. Batches grow with load; nothing waits for one to fill. Lanes never run a
- * mapper, and callers never wait on a socket that carries another's read.
+ * <p><b>Batches.</b> A lane is a connection and, while reads wait, a background thread that sends the oldest of them in
+ * one round trip. Batches grow with the load; nothing waits for one to fill. Callers do no I/O here, so one caller's
+ * interrupt or timeout touches no other: it just stops waiting.
  *
- * <p><b>Failures.</b> A batch fails as a whole and the driver does not say whose statement it was. Its reads are
- * harmless to repeat, so they go again in quarters until the culprit fails alone. An error is only ever delivered from a
- * call that held one read.
- *
- * <p><b>Slow reads.</b> They go alone, and never take the last seat. A watchdog catches those not yet known: a batch
- * that overruns is cancelled and its reads go again one by one; a single read that overruns becomes a slow one where it
- * is, or, if it is in the last seat, is cancelled and waits for another. Results of a cancelled call are never used,
- * because MySQL's {@code SLEEP()} answers a cancellation with a row.
- *
- * <p><b>Ownership.</b> A read is in the backlog or in one flight that has not been cancelled, and moves between them
- * under the lock. Its caller may leave at any time, by a compare-and-set that races with delivery.
+ * <p><b>Anything else runs alone.</b> A lane only ever delivers rows. A read that fails, is stopped by the server's
+ * {@linkplain Pipeline#LIMIT_MILLIS limit}, loses its connection or finds no lane is handed back, and its caller runs it
+ * on a session. So the errors that callers see are their own, no read is batched twice, and a lane needs no timer and
+ * sends no cancel. Texts that behave so lose their {@link Reputation}, which leaves a struggling server in peace.
  */
-final class Lanes {
-    private static final long TICK_NANOS = 10_000_000;
+public final class Lanes {
+    private static final int LARGEST_BATCH = 64;
 
-    /** Counted in ticks, so that a pause of the whole JVM is not blamed on a query. */
-    private static final int OVERRUN_TICKS = 6;
+    /** PostgreSQL's driver writes a whole batch before it reads, so a batch has to fit in the socket's buffers. */
+    private static final long BATCH_BYTES = 32 * 1024;
 
-    private static final int TICKS_PER_SWEEP = 10;
-    private static final int IDLE_TICKS = 50;
+    /** Reads are costly once batches have shrunk to this, and then only so many batches may wait for each lane. */
+    private static final int SMALL_BATCH = 8;
 
-    private final String name;
-    private final Sessions sessions;
+    private static final int BATCHES_AHEAD = 4;
+
+    /** A batch that has not been answered by now never will be. */
+    private static final int SILENCE_MILLIS = (LARGEST_BATCH + 36) * Pipeline.LIMIT_MILLIS;
+
+    private static final State BATCHING = State.PRISTINE.with(Setting.NETWORK_TIMEOUT, SILENCE_MILLIS);
+    private static final Consumer<Read> SEND_ALONE = read -> read.complete(null);
+    private static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
+
+    public final Database database;
+    private final Database main;
     private final int connections;
     private final int maximumWaiters;
-    private final MillpondConfig config;
-    private final ThreadPoolExecutor threads;
+    private final LaneQueue<Read> queue;
 
-    private final Object lock = new Object();
+    /** As many reads as the server has lately run without being slow. */
+    private volatile int batchSize = LARGEST_BATCH;
 
-    // All guarded by the lock.
-    private final Backlog backlog = new Backlog();
-    private final List<Flight> flights = new ArrayList<>();
-    private int seatsTaken;
+    private volatile boolean unsupported;
 
-    /** Lanes that have a seat and will come for a batch. */
-    private int lanesComing;
+    /** What a lane knows of its connection. */
+    private record Opened(int primary, boolean batches) {}
 
-    /** The last batch had company, so the next caller probably will too. */
-    private boolean crowded;
-
-    /** Ticks left before the watchdog stops; zero if it has. */
-    private int watch;
-
-    Lanes(String name, Sessions sessions, MillpondConfig config) {
-        this.name = name;
-        this.sessions = sessions;
-
-        this.connections = config.getReadConnections();
-        this.maximumWaiters = config.getMaximumWaiters();
-        this.config = config;
-        // Platform threads, because a wait for a busy carrier would be taken for the query's own time.
-        this.threads = new ThreadPoolExecutor(
-                0,
-                Integer.MAX_VALUE,
-                IDLE_TICKS * TICK_NANOS,
-                TimeUnit.NANOSECONDS,
-                new SynchronousQueue<>(),
-                Thread.ofPlatform()
-                        .daemon()
-                        .name(name + "-read-", 1)
-                        .inheritInheritableThreadLocals(false)
-                        .factory());
+    /** {@code pool} makes the lanes' own pool, given the last step of its logins. */
+    public Lanes(Database main, int connections, int maximumWaiters, Function<Action<Session>, Database> pool) {
+        this.main = main;
+        this.connections = connections;
+        this.maximumWaiters = maximumWaiters;
+        this.queue = new LaneQueue<>(connections, () -> main.background.execute(this::runLane));
+        this.database = pool.apply(this::open);
     }
 
-    /** Lets the threads end as soon as they are idle. Closing the sessions is what refuses further reads. */
-    void close() {
-        threads.setKeepAliveTime(1, TimeUnit.NANOSECONDS);
-        synchronized (lock) {
-            watch = Math.min(watch, 1);
+    private void open(Session session) throws SQLException {
+        int primary = main.primary();
+        if (!main.mayBeOn(session.dialect.server())) {
+            // Those may be the ones that are out of date.
+            main.pool.suspectAll();
+            throw new SQLException("The login reached another server than the pool's other connections.", "08001");
         }
-    }
-
-    /** Starts a read. It may be settled when this returns; otherwise its caller will be unparked. */
-    void submit(Read read) throws SQLException {
-        synchronized (lock) {
-            keepWatching();
-            if (crowded || seatsTaken == connections || backlog.hasWork(slowLaneFree())) {
-                enqueue(read);
-                return;
+        // Behind a proxy each batch would have to name the pool's isolation level.
+        boolean batches = !(session.isolatesEachTransaction() && main.options.isolation() != null);
+        try {
+            batches &= session.dialect.pipeline() instanceof Pipeline pipeline && session.runOwn(pipeline::openLane);
+        } catch (SQLException e) {
+            if (session.isLostBy(e, true)) {
+                throw e;
             }
-            seatsTaken++;
+            batches = false;
         }
-        Borrowed loan = sessions.tryBorrow(read.timeout != 0);
-        Flight flight = loan == null ? null : new Flight(Batch.of(read), loan, System.nanoTime(), true);
-        boolean boarded;
-        synchronized (lock) {
-            boarded = flight != null && (!flight.slow || slowLaneFree());
-            if (boarded) {
-                flights.add(flight);
-            }
+        if (!batches && !unsupported) {
+            unsupported = true;
+            LOG.log(
+                    Level.INFO,
+                    "Pool " + main.pool.name() + " batches no reads: its server or driver settings rule that out.");
         }
-        if (flight != null && boarded) {
-            flyDirect(flight);
-            return;
+        if (session.dialect.syntax() == Syntax.MYSQL) {
+            session.gatherReplies();
         }
-        if (loan != null) {
-            loan.lease().close();
-        }
-        synchronized (lock) {
-            seatsTaken--;
-            enqueue(read);
-        }
+        session.attachment = new Opened(primary, batches);
     }
 
-    private void enqueue(Read read) throws SQLException {
-        if (backlog.size() >= maximumWaiters) {
-            throw new SQLTransientConnectionException(
-                    name + ": " + backlog.size() + " reads are already waiting for " + connections
-                            + " connections. Send fewer at once, or raise readConnections or maximumWaiters.",
-                    "08004");
-        }
-        backlog.add(read);
-        addLaneIfNeeded();
+    /** Whether a lane's connection is on the server that the pool's sessions are on. An old primary still answers. */
+    public boolean isCurrent(Session session) {
+        return session.attachment instanceof Opened opened
+                && opened.primary() == main.primary()
+                && main.mayBeOn(session.dialect.server());
     }
 
-    /** Forgets a read whose caller has left. If it is in flight, the watchdog will see that nobody wants it. */
-    void withdraw(Read read) {
-        synchronized (lock) {
-            backlog.remove(read);
-        }
+    public static boolean fits(Request request) {
+        return request.size() <= BATCH_BYTES / 2;
     }
 
-    private void flyDirect(Flight flight) {
-        if (fly(flight)) {
-            flight.release(sessions);
-            leaveSeat();
-            deliver(flight);
-        } else {
-            // Waiting for the cancellation to land is no job for a caller who is late or interrupted.
-            threads.execute(() -> {
-                flight.release(sessions);
-                leaveSeat();
-            });
+    /** Queues a read, unless the lanes are no use to it. */
+    public boolean offer(Read read) {
+        // Where the server's time and not the round trip is what reads wait for, sessions are the quicker queue.
+        int size = batchSize;
+        if (unsupported || queue.size() >= (size > SMALL_BATCH ? maximumWaiters : size * connections * BATCHES_AHEAD)) {
+            return false;
         }
+        queue.add(read);
+        return true;
     }
 
     private void runLane() {
-        boolean more = true;
-        while (more) {
-            Flight flight = board();
-            if (flight == null) {
-                return;
-            }
-            boolean wanted = fly(flight);
-            flight.release(sessions);
-            synchronized (lock) {
-                more = backlog.hasWork(slowLaneFree());
-                if (more) {
-                    lanesComing++;
-                } else {
-                    seatsTaken--;
-                }
-            }
-            if (wanted) {
-                deliver(flight);
-            }
-        }
-    }
-
-    /** Gets a session and then a batch, in that order so that no read is tied to a login that hangs. */
-    private @Nullable Flight board() {
-        Borrowed loan = null;
-        PoolException refusal = null;
+        queue.arrive();
+        var carried = new ArrayList<Read>(LARGEST_BATCH);
+        boolean served = false;
         try {
-            loan = sessions.borrow();
-        } catch (PoolException e) {
-            refusal = e;
-        }
-        synchronized (lock) {
-            lanesComing--;
-            Batch batch = loan == null
-                    ? null
-                    : backlog.take(
-                            slowLaneFree(), loan.lane().joins, loan.lane().prefersPlans());
-            if (loan != null && batch != null) {
-                var flight = new Flight(batch, loan, System.nanoTime(), false);
-                flights.add(flight);
-                crowded = batch.size() > 1;
-                addLaneIfNeeded();
-                return flight;
-            }
-            if (refusal != null && flights.isEmpty()) {
-                for (Read read : backlog.removeAll(unused -> true)) {
-                    read.settle(Database.toSql(refusal));
+            served = serve(carried);
+        } finally {
+            try {
+                // No iterator, which a full heap could refuse.
+                for (int i = 0; i < carried.size(); i++) {
+                    carried.get(i).complete(null);
                 }
-            }
-        }
-        if (loan != null) {
-            loan.lease().close();
-            leaveSeat();
-        } else {
-            synchronized (lock) {
-                seatsTaken--; // The watchdog tries again, which paces the attempts.
-            }
-        }
-        return null;
-    }
-
-    /** Makes the call. Returns false if it was cancelled, in which case its reads have been seen to. */
-    private boolean fly(Flight flight) {
-        flight.run();
-        boolean cancelled;
-        synchronized (lock) {
-            flights.remove(flight);
-            if (flight.wasInterrupted()) {
-                Thread.currentThread().interrupt(); // A driver may have swallowed it.
-                flight.cancel(System.nanoTime()); // If it closed the socket, the server runs on.
-            }
-            cancelled = flight.isCancelled();
-        }
-        flight.measure();
-        if (cancelled) {
-            flight.results.forEach(Rows::close);
-        } else {
-            learn(flight);
-        }
-        return !cancelled;
-    }
-
-    private void learn(Flight flight) {
-        Batch batch = flight.batch;
-        Query query = batch.first().query;
-        if (flight.dead) {
-            return;
-        }
-        if (batch.size() == 1) {
-            boolean wasSlow = query.isSlow();
-            query.ranAlone(flight.cost);
-            if (wasSlow && flight.cost < Query.SLOW_NANOS) {
-                synchronized (lock) {
-                    query.nextTrial = System.nanoTime();
-                    if (!query.isSlow()) {
-                        backlog.pardon(query);
-                    }
-                }
-            }
-        } else if (flight.failure == null) {
-            for (Read read : batch.recurs() ? List.of(batch.first()) : batch.reads()) {
-                read.query.ranInBatch(flight.cost / batch.size());
-            }
-        }
-    }
-
-    private void deliver(Flight flight) {
-        List<Read> reads = flight.batch.reads();
-        Throwable failure = flight.failure;
-        if (failure == null) {
-            for (int i = 0; i < reads.size(); i++) {
-                Rows rows = flight.results.get(i);
-                if (!reads.get(i).settle(rows)) {
-                    rows.close();
-                }
-            }
-            return;
-        }
-        if (!flight.unsent && reads.size() > 1) {
-            reads.forEach(read -> read.limit = Math.max(1, Integer.highestOneBit(reads.size()) / 4));
-        } else if (!flight.unsent && reads.getFirst().failsWith(failure, flight.dead)) {
-            return;
-        }
-        synchronized (lock) {
-            backlog.putBack(reads);
-            keepWatching();
-            addLaneIfNeeded();
-        }
-    }
-
-    private void leaveSeat() {
-        synchronized (lock) {
-            seatsTaken--;
-            addLaneIfNeeded();
-        }
-    }
-
-    /** One lane at a time: while it starts, the reads that it will carry gather. It calls the next if any are left. */
-    private void addLaneIfNeeded() {
-        if (lanesComing == 0 && seatsTaken < connections && backlog.hasWork(slowLaneFree())) {
-            threads.execute(this::runLane);
-            seatsTaken++;
-            lanesComing++;
-        }
-    }
-
-    private boolean slowLaneFree() {
-        int slow = 0;
-        for (int i = 0; i < flights.size(); i++) {
-            slow += flights.get(i).slow ? 1 : 0;
-        }
-        return slow < Math.max(1, connections - 1);
-    }
-
-    private void keepWatching() {
-        if (watch == 0) {
-            threads.execute(this::runWatchdog);
-        }
-        watch = IDLE_TICKS;
-    }
-
-    private void runWatchdog() {
-        for (int tick = 1; ; tick++) {
-            LockSupport.parkNanos(TICK_NANOS);
-            long now = System.nanoTime();
-            synchronized (lock) {
-                for (Flight flight : flights) {
-                    inspect(flight, now);
-                }
-                if (tick % TICKS_PER_SWEEP == 0) {
-                    sweep(now);
-                }
-                addLaneIfNeeded();
-                watch = seatsTaken > 0 || backlog.size() > 0 ? IDLE_TICKS : watch - 1;
-                if (watch == 0) {
-                    return;
+            } finally {
+                if (served) {
+                    queue.leave();
+                } else {
+                    queue.leaveUnserved(SEND_ALONE);
                 }
             }
         }
     }
 
-    private void inspect(Flight flight, long now) {
-        Read first = flight.batch.first();
-        flight.interruptSeen |= flight.direct && first.caller.isInterrupted();
-        boolean callerWantsOut = flight.interruptSeen || (flight.direct && first.isOverdue(now));
-        if (flight.isCancelled()) {
-            flight.insist(now, callerWantsOut);
-            return;
-        }
-        List<Read> reads = flight.batch.reads();
-        if (callerWantsOut || reads.stream().allMatch(read -> read.outcome() != null)) {
-            if (reads.size() == 1) {
-                first.query.overran(now - flight.started - flight.roundTrip());
+    /** Sends batches until no read is left, and returns true; or false once it has no connection. */
+    private boolean serve(List<Read> carried) {
+        do {
+            var loan = new Borrowed(database);
+            boolean sound = false;
+            try {
+                if (!loan.takeIdle(false)) {
+                    return false;
+                }
+                Session session = loan.session();
+                if (!isCurrent(session)) {
+                    continue;
+                }
+                if (session.attachment instanceof Opened opened && !opened.batches()) {
+                    sound = true;
+                    return false;
+                }
+                if (!session.seemsAlive(false)) {
+                    loan.discard(true);
+                    continue;
+                }
+                if (fill(carried)) {
+                    send(carried, loan, session);
+                }
+                sound = true;
+            } catch (SQLException e) {
+                LOG.log(Level.DEBUG, "A lane has lost its connection.", e);
+                loan.discard(true);
+                return false;
+            } finally {
+                if (sound) {
+                    loan.releaseAsItIs();
+                } else {
+                    loan.discard(false);
+                }
             }
-            flight.cancel(now);
-            return;
-        }
-        long roundTrip = flight.roundTrip();
-        if (flight.slow || ++flight.ticks < OVERRUN_TICKS + 2 * roundTrip / TICK_NANOS) {
-            return;
-        }
-        if (reads.size() == 1) {
-            first.query.overran(now - flight.started - roundTrip);
-            first.needsSlowLane = true;
-            if (slowLaneFree()) {
-                flight.slow = true;
-                return;
-            }
-        }
-        flight.cancel(now);
-        reads.forEach(read -> read.limit = 1);
-        backlog.putBack(reads);
+        } while (!carried.isEmpty() || queue.size() > 0);
+        return true;
     }
 
-    private void sweep(long now) {
-        if (!slowLaneFree()) {
-            backlog.startTrials(now);
+    /** Adds the oldest reads to those left from the last batch. Returns whether there are any. */
+    private boolean fill(List<Read> carried) {
+        carried.removeIf(Lanes::dropsOut);
+        long bytes = 0;
+        for (Read read : carried) {
+            bytes += read.request.size();
         }
-        long millis = config.getConnectionTimeout();
-        for (Read read : backlog.removeAll(read -> millis != 0 && (now - read.started) / 1_000_000 >= millis)) {
-            Throwable cause = sessions.lastConnectFailure();
-            read.settle(new SQLTransientConnectionException(
-                    name + ": a read got no connection within " + millis + " ms ("
-                            + flights.size() + " of " + connections + " read connections busy, " + backlog.size()
-                            + " more reads waiting). "
-                            + sessions.advice(cause),
-                    "08001",
-                    cause));
+        int size = batchSize;
+        for (Read read; carried.size() < size && bytes <= BATCH_BYTES / 2 && (read = queue.poll()) != null; ) {
+            carried.add(read);
+            if (dropsOut(read)) {
+                carried.removeLast();
+            } else {
+                bytes += read.request.size();
+            }
         }
+        queue.callLane();
+        return !carried.isEmpty();
+    }
+
+    /** Its caller has left, or its text has lost its reputation while it waited. */
+    private static boolean dropsOut(Read read) {
+        if (!read.isWelcome()) {
+            read.complete(null);
+        }
+        return read.isDone();
+    }
+
+    /** Sends one batch, and removes the reads that it settles. */
+    private void send(List<Read> carried, Borrowed loan, Session session) throws SQLException {
+        Pipeline pipeline = Objects.requireNonNull(session.dialect.pipeline());
+        if (!session.has(BATCHING)) {
+            session.apply(BATCHING);
+        }
+        var requests = new ArrayList<Request>(carried.size());
+        for (Read read : carried) {
+            read.sent = true;
+            requests.add(read.request);
+        }
+        long bytesBefore = session.bytesReceived();
+        long started = System.nanoTime();
+        Pipeline.Outcome outcome = session.runOwn(() -> pipeline.run(requests));
+        if (outcome.failure() instanceof SQLException failure && session.isLostBy(failure, true)) {
+            throw failure;
+        }
+        List<Read> answered = carried.subList(0, outcome.replies().size());
+        boolean large = session.bytesReceived() - bytesBefore > answered.size() * Reputation.LARGE_BYTES;
+        if (!outcome.overran()) {
+            adjustSize(main.distance.subtractFrom(System.nanoTime() - started), answered.size());
+        }
+        // Before the callers wake, so that the connection does not idle while they compete with this thread.
+        loan.releaseAsItIs();
+        for (int i = 0; i < answered.size(); i++) {
+            deliver(answered.get(i), outcome.replies().get(i), outcome, large, session);
+        }
+        answered.clear();
+    }
+
+    private void adjustSize(long serverNanos, int reads) {
+        int size = batchSize;
+        if (serverNanos > Reputation.SLOW_NANOS) {
+            // By steps, since one slow batch is more often the client's pause than the server's.
+            batchSize = Math.clamp(reads * Reputation.SLOW_NANOS / serverNanos, Math.max(1, size / 4), size);
+        } else if (size < LARGEST_BATCH && serverNanos < Reputation.SLOW_NANOS / 2) {
+            batchSize = Math.min(LARGEST_BATCH, size * 2);
+        }
+    }
+
+    private static void deliver(
+            Read read, Pipeline.@Nullable Reply reply, Pipeline.Outcome outcome, boolean large, Session from) {
+        if (large) {
+            read.reputation.wasLarge();
+        } else if (read.trial && reply != null) {
+            read.reputation.passedTrial();
+        }
+        if (reply != null) {
+            read.complete(new Rows(reply.rows(), reply.warnings(), from));
+            return;
+        }
+        // With no failure, it is the rows that cannot come from a batch, which no run on a session would show.
+        if (outcome.overran() || outcome.failure() == null) {
+            read.reputation.overran();
+        }
+        read.complete(null);
     }
 }

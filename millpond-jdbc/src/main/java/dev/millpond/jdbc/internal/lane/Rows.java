@@ -1,25 +1,13 @@
 package dev.millpond.jdbc.internal.lane;
 
+import dev.millpond.jdbc.internal.session.Session;
 import java.sql.ResultSet;
-import java.sql.SQLException;
-import java.util.concurrent.atomic.AtomicInteger;
+import java.sql.SQLWarning;
+import org.jspecify.annotations.Nullable;
 
 /**
- * One caller's result, which the driver has read in full.
+ * One caller's result, read in full.
  *
- * @param readers how many results of the statement are still open. Running it again would close them.
+ * @param from the session that it came from, which is not the caller's to use
  */
-record Rows(ResultSet results, AtomicInteger readers) implements AutoCloseable {
-    private static final System.Logger LOG = System.getLogger(Rows.class.getName());
-
-    @Override
-    public void close() {
-        try {
-            results.close();
-        } catch (SQLException e) {
-            LOG.log(System.Logger.Level.DEBUG, "Could not close the result of a read", e);
-        } finally {
-            readers.decrementAndGet();
-        }
-    }
-}
+public record Rows(ResultSet results, @Nullable SQLWarning warnings, Session from) {}

@@ -1,2 +1,2 @@
-/** Pipelined reads. {@link dev.millpond.jdbc.internal.lane.Lanes} explains the design. */
+/** Batches of reads. {@link dev.millpond.jdbc.internal.lane.Lanes} explains the design. */
 package dev.millpond.jdbc.internal.lane;

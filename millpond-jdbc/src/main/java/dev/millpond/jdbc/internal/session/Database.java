@@ -2,6 +2,7 @@ package dev.millpond.jdbc.internal.session;
 
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Login;
+import dev.millpond.jdbc.internal.driver.Server;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.Redactor;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
@@ -17,6 +18,8 @@ import java.sql.SQLInvalidAuthorizationSpecException;
 import java.sql.SQLNonTransientConnectionException;
 import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -40,6 +43,11 @@ public final class Database {
 
     final Demotions demotions;
     public final Background background;
+    public final Distance distance = new Distance();
+    final Set<Session> sessions = ConcurrentHashMap.newKeySet();
+
+    /** The pool whose knowledge of SQL this one shares: itself, or the one that it has lanes or a replica for. */
+    private final Database first;
 
     private final Action<Session> afterOpen;
     private final long failFastAt;
@@ -61,13 +69,16 @@ public final class Database {
      * @param failFastAfterMillis until the first login succeeds, callers get any failure after this long; 0 is never
      * @param sizing sets the pool's limits and times
      * @param afterOpen the last step of each login
+     * @param first a pool on the same data, or null
      */
     public Database(
             Login login,
             Options options,
             long failFastAfterMillis,
             UnaryOperator<PoolBuilder<Session>> sizing,
-            Action<Session> afterOpen) {
+            Action<Session> afterOpen,
+            @Nullable Database first) {
+        this.first = first == null ? this : first.first;
         this.afterOpen = afterOpen;
         this.background = new Background(options.poolName());
         this.login = login;
@@ -91,12 +102,33 @@ public final class Database {
 
     /** Null until the first login has succeeded. */
     public @Nullable SqlClassifier classifier() {
-        return classifier;
+        return first.classifier;
     }
 
     /** The start of a text without its literals and comments, for messages. */
     public String withoutValues(String sql) {
         return Redactor.withoutValues(login.profile().syntax(), sql);
+    }
+
+    SqlClassifier classifierFor(Dialect dialect) throws SQLException {
+        return first.meet(dialect);
+    }
+
+    /** False if the pool has sessions, and all of them are on other servers. */
+    public boolean mayBeOn(Server server) {
+        boolean any = false;
+        for (Session session : sessions) {
+            if (session.dialect.server().identity().equals(server.identity())) {
+                return true;
+            }
+            any = true;
+        }
+        return !any;
+    }
+
+    /** Whether most sessions are held for nothing but plain reads that pipelining could have taken off them. */
+    public boolean isHeldForPlainReads() {
+        return sessions.stream().filter(Session::isHeldForPlainReads).count() * 2 > sessions.size();
     }
 
     /** A number that changes whenever a primary is found to have turned read-only. */
@@ -126,19 +158,26 @@ public final class Database {
 
     /** Words a pool's refusal as JDBC callers and frameworks expect it, with the server's own state and code. */
     public static SQLException toSql(PoolException refusal) {
-        SQLException cause = refusal.getCause() instanceof SQLException sql ? sql : null;
+        return refusal instanceof PoolException.Closed
+                ? new SQLNonTransientConnectionException(refusal.getMessage(), "08003")
+                : refusal(refusal.getMessage(), refusal.getCause(), refusal instanceof PoolException.OpenFailed);
+    }
+
+    /** The same, for a caller who was not in the pool's own queue. */
+    public SQLException openFailed(Throwable failure) {
+        return refusal("Pool " + pool.name() + " could not open a connection: " + failure.getMessage(), failure, true);
+    }
+
+    private static SQLException refusal(@Nullable String message, @Nullable Throwable failure, boolean lasting) {
+        SQLException cause = failure instanceof SQLException sql ? sql : null;
         String state = cause == null || cause.getSQLState() == null ? "08001" : cause.getSQLState();
         int code = cause == null ? 0 : cause.getErrorCode();
-        String message = refusal.getMessage();
-        return switch (refusal) {
-            case PoolException.Closed unused -> new SQLNonTransientConnectionException(message, "08003");
-            case PoolException.OpenFailed unused
-            when state.startsWith("28") ->
-                new SQLInvalidAuthorizationSpecException(message, state, code, refusal.getCause());
-            case PoolException.OpenFailed unused ->
-                new SQLNonTransientConnectionException(message, state, code, refusal.getCause());
-            default -> new SQLTransientConnectionException(message, state, code, refusal.getCause());
-        };
+        if (!lasting) {
+            return new SQLTransientConnectionException(message, state, code, failure);
+        }
+        return state.startsWith("28")
+                ? new SQLInvalidAuthorizationSpecException(message, state, code, failure)
+                : new SQLNonTransientConnectionException(message, state, code, failure);
     }
 
     /** Keeps the interrupt flag, which the exception cleared. */
@@ -168,6 +207,8 @@ public final class Database {
             defersState = dialect.defersState();
             keepsReadOnly = dialect.keepsReadOnly();
             afterOpen.run(session);
+            distance.subtractFrom(dialect.quickestQuery());
+            sessions.add(session);
             everOpened = true;
             return session;
         } catch (Exception | Error e) {
@@ -230,7 +271,8 @@ public final class Database {
         }
     }
 
-    private boolean failsFast(Throwable failure) {
+    /** Whether callers get this failure to log in at once. */
+    public boolean failsFast(Throwable failure) {
         // A login that hung says nothing about the next, for which the caller still has time.
         return login.isRejection(failure)
                 || (!(failure instanceof TimeoutException)

@@ -12,6 +12,7 @@ import java.net.SocketTimeoutException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -33,6 +34,7 @@ public final class Session {
     /** What a lane keeps with its session. */
     public @Nullable Object attachment;
 
+    private final Database database;
     private final State baseline;
     private final Demotions demotions;
     private final int demotionsAtLogin;
@@ -49,6 +51,9 @@ public final class Session {
     private boolean lastSqlIsHolders;
     private boolean busy;
     private boolean inRequest;
+    /** Whether the holder has done more than plain reads, since the loan or the last transaction ended. */
+    private boolean didMore;
+
     /** A write was refused, and the server has yet to be asked why. */
     private boolean writeRefused;
 
@@ -57,9 +62,10 @@ public final class Session {
     Session(Database database, Connection raw, Sockets sockets, Dialect dialect, int demotionsAtLogin)
             throws SQLException {
         Options options = database.options;
+        this.database = database;
         this.raw = raw;
         this.dialect = dialect;
-        this.classifier = database.meet(dialect);
+        this.classifier = database.classifierFor(dialect);
         this.unjudged = classifier.newUnjudged();
         this.baseline = database.baseline;
         this.demotions = database.demotions;
@@ -112,6 +118,9 @@ public final class Session {
         residue.noteReport(dialect.cleaner().takeChangeReport());
         try {
             state.apply(wanted);
+        } catch (Error e) {
+            spoil();
+            throw e;
         } finally {
             dialect.cleaner().takeChangeReport();
         }
@@ -140,7 +149,7 @@ public final class Session {
         Setting<String> place = dialect.statementsKeepCatalog()
                 ? Setting.CATALOG
                 : dialect.statementsKeepSchema() ? Setting.SCHEMA : null;
-        if (place == null) {
+        if (place == null || (place == Setting.SCHEMA && Objects.equals(earlier.get(place), state.actual.get(place)))) {
             return create.call();
         }
         residue.noteReport(dialect.cleaner().takeChangeReport());
@@ -179,6 +188,7 @@ public final class Session {
         transaction.note(!state.actual.autoCommit() || traits.controlsTransaction(), traits.changesSession());
         residue.note(traits);
         unjudged.note(traits);
+        didMore |= !traits.sharesBatch();
     }
 
     /** Only the last reply of a batch carries the server's report. */
@@ -226,6 +236,7 @@ public final class Session {
                 state.isolation.begin(state.actual);
             }
             transaction.joined();
+            didMore = true;
         }
     }
 
@@ -262,23 +273,62 @@ public final class Session {
     }
 
     /** Commits or rolls back through JDBC, whatever the interrupt flag says: with it set, the reply could be lost. */
-    public void endTransaction(boolean commit) throws SQLException {
+    public void endTransaction(boolean commit, boolean resultsOpen) throws SQLException {
         boolean interrupted = Thread.interrupted();
         cancellation.awaitIdle();
         try {
-            if (commit) {
-                raw.commit();
-            } else {
+            if (!commit) {
                 raw.rollback();
+            } else if (resultsOpen || !hasNothingToReport() || !dialect.commitUnawaited()) {
+                raw.commit();
             }
+            didMore = false;
             transaction.ended(state.actual.autoCommit());
             unjudged.published();
             explainRefusedWrite();
+        } catch (Error e) {
+            spoil();
+            throw e;
         } finally {
             if (interrupted) {
                 Thread.currentThread().interrupt();
             }
         }
+    }
+
+    /** Under SERIALIZABLE even a transaction that has only read can fail at its commit. */
+    private boolean hasNothingToReport() {
+        Integer level = state.actual.get(Setting.ISOLATION);
+        level = level != null ? level : state.initial.get(Setting.ISOLATION);
+        return !didMore && !residue.dirty && level != null && level != Connection.TRANSACTION_SERIALIZABLE;
+    }
+
+    // Pipelining.
+
+    /** Runs work of the pool's own, whose changes to the session are meant to stay. */
+    public <R extends @Nullable Object> R runOwn(Sockets.DriverCall<R> work) throws SQLException {
+        residue.noteReport(dialect.cleaner().takeChangeReport());
+        try {
+            return work.call();
+        } finally {
+            dialect.cleaner().takeChangeReport();
+            wire.heard();
+        }
+    }
+
+    /** For a server that writes each result of a batch by itself. */
+    public void gatherReplies() {
+        wire.gatherReplies();
+    }
+
+    /** The bytes received so far, or -1 if the sockets are not the pool's own. */
+    public long bytesReceived() {
+        return wire.bytesReceived();
+    }
+
+    /** A guess, made from another thread. */
+    boolean isHeldForPlainReads() {
+        return !didMore && (state.actual.autoCommit() || dialect.syntax() == Syntax.POSTGRESQL);
     }
 
     // What the holder has done to the session.
@@ -431,6 +481,7 @@ public final class Session {
             request(false);
         }
         dialect.forgetStatementOptions();
+        didMore = false;
         borrowers++;
         transaction.forget();
         lastSqlIsHolders = false;
@@ -469,7 +520,12 @@ public final class Session {
     /** One round trip, which opens no transaction. */
     public boolean ping() throws SQLException {
         cancellation.awaitIdle();
-        return wire.ping(inTransaction(), state.actual.autoCommit());
+        long started = System.nanoTime();
+        boolean answered = wire.ping(inTransaction(), state.actual.autoCommit());
+        if (answered) {
+            database.distance.pinged(System.nanoTime() - started);
+        }
+        return answered;
     }
 
     String describe() {
@@ -490,6 +546,7 @@ public final class Session {
     }
 
     void close() throws SQLException {
+        database.sessions.remove(this);
         try {
             if (queryAbandoned) {
                 abort();

@@ -11,7 +11,7 @@ public final class State {
     /** Equal to no value that a caller can want, so that the setting is sent again. */
     private static final Object UNKNOWN = new Object();
 
-    static final State PRISTINE = new State(new Object[Setting.ALL.size()]).with(Setting.AUTO_COMMIT, true);
+    public static final State PRISTINE = new State(new Object[Setting.ALL.size()]).with(Setting.AUTO_COMMIT, true);
 
     private final @Nullable Object[] values;
     private final boolean autoCommit;
@@ -33,6 +33,18 @@ public final class State {
 
     public <V> State with(Setting<V> setting, @Nullable V value) {
         return put(setting, value);
+    }
+
+    /** Whether it has a value for any setting that could change what one read gives. */
+    public boolean affectsReads() {
+        for (Setting<?> setting : Setting.ALL) {
+            boolean ofTransactions =
+                    setting == Setting.AUTO_COMMIT || setting == Setting.READ_ONLY || setting == Setting.ISOLATION;
+            if (!ofTransactions && values[setting.index] != null) {
+                return true;
+            }
+        }
+        return false;
     }
 
     State unknown(Setting<?> setting) {

@@ -44,6 +44,9 @@ final class Wire {
     Sign sign() throws SQLException {
         if (sockets.count() > 0) {
             Probe probe = sockets.probe();
+            while (probe == Probe.DATA && dialect.isReplyOwed()) {
+                probe = dialect.collectReply() ? sockets.probe() : Probe.CLOSED;
+            }
             // Unasked bytes are a farewell, a notification, or more of a result that is still being read.
             return probe == Probe.QUIET ? Sign.ALIVE : probe == Probe.DATA ? Sign.UNCLEAR : Sign.DEAD;
         }
@@ -53,6 +56,14 @@ final class Wire {
         boolean doubt =
                 pingsWhenSilent && (System.nanoTime() - lastHeard > UNWATCHED_TRUST || dialect.hasUnaskedBytes());
         return doubt ? Sign.UNCLEAR : Sign.ALIVE;
+    }
+
+    void gatherReplies() {
+        sockets.gatherReplies();
+    }
+
+    long bytesReceived() {
+        return sockets.count() == 0 ? -1 : sockets.bytesReceived();
     }
 
     void heard() {

@@ -53,8 +53,7 @@ public final class Sockets {
             Driver driver, String driverClass, String factory, Properties properties, @Nullable String unixSocket) {
         try {
             Class<?> inner = Class.forName(driverClass, false, driver.getClass().getClassLoader());
-            if (System.getProperty("socksProxyHost") != null
-                    || Class.forName(Sockets.class.getName(), false, inner.getClassLoader()) != Sockets.class
+            if (Class.forName(Sockets.class.getName(), false, inner.getClassLoader()) != Sockets.class
                     || Class.forName(driverClass, false, Sockets.class.getClassLoader()) != inner) {
                 return false;
             }
@@ -98,6 +97,20 @@ public final class Sockets {
 
     public int count() {
         return watched.length;
+    }
+
+    public void gatherReplies() {
+        for (WatchedSocket socket : watched) {
+            socket.gatherReplies();
+        }
+    }
+
+    public long bytesReceived() {
+        long sum = 0;
+        for (WatchedSocket socket : watched) {
+            sum += socket.bytesReceived();
+        }
+        return sum;
     }
 
     /** The worst that any socket shows. */

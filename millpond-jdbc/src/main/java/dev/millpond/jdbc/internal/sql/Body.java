@@ -77,12 +77,7 @@ final class Body {
             case "case" -> after("when");
             case "until" -> after("end");
             case "end", "leave", "iterate", "null" -> until(";");
-            case "return", "perform", "assert", "exit", "continue", "signal", "resignal" -> after(";");
-            case "raise" -> {
-                // A notice could not be told from another caller's in a batch.
-                traits |= next.is("notice") || next.is("warning") || next.is("info") ? DEPENDS_ON_SESSION : 0;
-                after(";");
-            }
+            case "return", "perform", "assert", "exit", "continue", "signal", "resignal", "raise" -> after(";");
             case "open", "fetch", "move", "close" -> {
                 traits |= mysql ? 0 : DEPENDS_ON_SESSION; // Only PostgreSQL's cursors outlive the routine.
                 after(";");

@@ -163,7 +163,8 @@ class ReadDifferentialTest {
             Object value = row.getObject(i);
             text.append(row.getMetaData().getColumnLabel(i))
                     .append(':')
-                    .append(row.getMetaData().getColumnTypeName(i))
+                    // PostgreSQL's driver gives a null of no type whichever type the statement last had.
+                    .append(value == null ? "" : row.getMetaData().getColumnTypeName(i))
                     .append('=')
                     .append(value instanceof byte[] bytes ? Arrays.toString(bytes) : value)
                     .append(' ');

@@ -55,7 +55,9 @@ class ReadIsolationTest {
                     assertThat(sum(db, i, n)).isEqualTo(i + n);
                 }
             });
-            await().until(() -> database.running("unseen") == 1);
+            // The pool's one session, and all lanes but one.
+            await().until(() -> database.running("unseen") == 2);
+            assertThat(db.read("SELECT 5 AS never_seen", INT)).containsExactly(5);
             assertSums(db);
             assertThat(slow).noneMatch(Future::isDone);
             slow.forEach(read -> read.cancel(true));
@@ -68,7 +70,8 @@ class ReadIsolationTest {
         try (MillpondDataSource db = POSTGRESQL.dataSource(2)) {
             Future<?> report = start(() -> db.read(POSTGRESQL.sleep("report"), INT, FOR_EVER));
             await().until(() -> POSTGRESQL.running("report") == 1);
-            // It overruns, is cancelled or keeps its lane, and either way its text is now known as slow.
+            Future<?> reportToo = start(() -> db.read(POSTGRESQL.sleep("report"), INT, FOR_EVER));
+            await().until(() -> POSTGRESQL.running("report") == 2);
             assertThatThrownBy(() -> db.read(Duration.ofMillis(200), POSTGRESQL.sleep("report"), INT, FOR_EVER))
                     .isInstanceOf(SQLTimeoutException.class);
             together(
@@ -76,6 +79,7 @@ class ReadIsolationTest {
                     unused -> assertThat(db.read(POSTGRESQL.sleep("report"), INT, 0))
                             .containsExactly(7));
             report.cancel(true);
+            reportToo.cancel(true);
         }
     }
 
@@ -226,6 +230,8 @@ class ReadIsolationTest {
             db.setConnectionTimeout(1_000);
             Future<?> busy = start(() -> db.read(POSTGRESQL.sleep("blocks"), INT, FOR_EVER));
             await().until(() -> POSTGRESQL.running("blocks") == 1);
+            Future<?> busyToo = start(() -> db.read(POSTGRESQL.sleep("blocks"), INT, FOR_EVER));
+            await().until(() -> POSTGRESQL.running("blocks") == 2);
             var refused = new AtomicInteger();
             together(20, unused -> {
                 Throwable failure = catchThrowable(() -> sum(db, 1, 1));
@@ -235,6 +241,7 @@ class ReadIsolationTest {
                 refused.addAndGet(failure.getMessage().contains("5 reads are already waiting") ? 1 : 0);
             });
             assertThat(refused.get()).isBetween(1, 15);
+            busyToo.cancel(true);
             busy.cancel(true);
         }
     }

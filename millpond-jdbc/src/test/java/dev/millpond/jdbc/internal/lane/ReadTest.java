@@ -40,10 +40,7 @@ class ReadTest {
     void waitingReadsShareRoundTripsWhateverTheirText(Database database) throws Exception {
         try (FaultRelay relay = FaultRelay.to(database.server());
                 MillpondDataSource db = database.dataSource(database.url(relay.port()), 1)) {
-            together(200, i -> sum(db, i, i));
-            relay.delay(Duration.ofMillis(3));
-            long before = relay.roundTrips();
-            together(300, i -> {
+            Database.Caller reads = i -> {
                 switch (i % 3) {
                     case 0 -> assertThat(sum(db, i, 1)).isEqualTo(i + 1);
                     case 1 ->
@@ -52,7 +49,14 @@ class ReadTest {
                         assertThat(db.read("SELECT concat('a', coalesce(?, 'b'))", TEXT, (Object) null))
                                 .containsExactly("ab");
                 }
-            });
+            };
+            // A text joins batches once it has been quick by itself.
+            for (int round = 0; round < 3; round++) {
+                together(300, reads);
+            }
+            relay.delay(Duration.ofMillis(3));
+            long before = relay.roundTrips();
+            together(300, reads);
             assertThat(relay.roundTrips() - before).isLessThan(200);
         }
     }
@@ -146,7 +150,7 @@ class ReadTest {
             sum(db, 1, 1);
             assertThat(db.readOne("SELECT count(*) FROM pg_prepared_statements", INT)
                             .orElseThrow())
-                    .isBetween(1, ReadSession.PREPARED_QUERIES + 10);
+                    .isBetween(1, 300);
         }
     }
 
