@@ -23,8 +23,8 @@ import org.jspecify.annotations.Nullable;
  * });
  * }
  *
- * <p>{@code go}, {@code defer} and {@code waitAll} throw {@link IllegalStateException} outside a coroutine. Everything
- * else works on any thread.
+ * <p>{@code go}, {@code after}, {@code every}, {@code defer} and {@code waitAll} throw {@link IllegalStateException}
+ * outside a coroutine. Everything else works on any thread.
  */
 public final class Co {
     /**
@@ -65,6 +65,20 @@ public final class Co {
     /** Starts a coroutine in the caller's scope, and returns without waiting for it to begin. */
     public static <T extends @Nullable Object> Coroutine<T> go(Callable<T> body) {
         return start("Co.go", body, null);
+    }
+
+    /** Starts a coroutine that runs {@code task} after {@code delay}, unless it or its scope is cancelled first. */
+    public static Coroutine<@Nullable Void> after(Duration delay, Task task) {
+        return Timers.after(delay, task);
+    }
+
+    /**
+     * Starts a coroutine that runs {@code task} at the end of each {@code period}, until it or its scope is cancelled.
+     * Runs never overlap, and those that fall due during a long one are skipped. Each is a coroutine of the caller's
+     * scope, so in a supervised scope the timer goes on after one fails.
+     */
+    public static Coroutine<@Nullable Void> every(Duration period, Task task) {
+        return Timers.every(period, task);
     }
 
     /** Suspends the caller. Zero or less only yields. */
@@ -146,6 +160,21 @@ public final class Co {
         var results = new ArrayList<R>(started.size());
         started.forEach(coroutine -> results.add(coroutine.outcome()));
         return Collections.unmodifiableList(results);
+    }
+
+    /** Like {@link #race(Iterable)}. */
+    @SafeVarargs
+    public static <T extends @Nullable Object> T race(Callable<? extends T>... jobs) {
+        return Co.<T>race(Arrays.asList(jobs));
+    }
+
+    /**
+     * Runs the jobs side by side, cancels the rest when one succeeds, and returns its value once they have ended. If
+     * all fail, the first failure is thrown as from {@link #run}. An {@link Error}, a failed clean-up or a write whose
+     * outcome is unknown is thrown even if another job succeeds.
+     */
+    public static <T extends @Nullable Object> T race(Iterable<? extends Callable<? extends T>> jobs) {
+        return new Race<T>().run(jobs);
     }
 
     /** The calling coroutine: empty on a thread that is not one. */

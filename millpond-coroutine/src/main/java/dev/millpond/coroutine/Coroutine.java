@@ -7,6 +7,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ThreadFactory;
 import org.jspecify.annotations.Nullable;
 
@@ -38,7 +39,11 @@ public final class Coroutine<T extends @Nullable Object> {
 
     final RunningScope scope;
     final Thread thread;
+    private final long id;
     private final @Nullable Link parent;
+
+    /** Only for a supervisor's call, whose thread outlives it. */
+    private final @Nullable CountDownLatch callEnded;
 
     // Neighbours among the scope's live coroutines, guarded by the scope.
     @Nullable
@@ -74,11 +79,23 @@ public final class Coroutine<T extends @Nullable Object> {
         this.parent = starter == null ? null : starter.link();
         this.context = starter == null || starter.context == null ? null : ContextKey.inherit(starter.context);
         this.thread = THREADS.newThread(this::run);
+        this.id = thread.threadId();
+        this.callEnded = null;
     }
 
-    /** A number that no other coroutine has. It is the id of the coroutine's thread, as thread dumps show it. */
+    /** Stands for a supervisor's call that is under way on this thread. */
+    Coroutine(RunningScope scope, boolean cancelled) {
+        this.scope = scope;
+        this.cancelled = cancelled;
+        this.parent = null;
+        this.thread = Thread.currentThread();
+        this.id = THREADS.newThread(() -> {}).threadId(); // The only way to draw from the same series.
+        this.callEnded = new CountDownLatch(1);
+    }
+
+    /** A number that no other coroutine has. Except for a server's handler, it is its thread's id in thread dumps. */
     public long id() {
-        return thread.threadId();
+        return id;
     }
 
     /** The id of the coroutine that started this one, or -1 if a plain thread did. */
@@ -93,7 +110,8 @@ public final class Coroutine<T extends @Nullable Object> {
 
     /**
      * The thread that opened the outermost scope around this coroutine. It is no coroutine, and its {@code run},
-     * {@code batch} or {@code map} does not return before this one has ended.
+     * {@code batch} or {@code map} does not return before this one has ended. Under a server's handler it is the
+     * handler's thread instead.
      */
     public Thread origin() {
         return scope.origin;
@@ -112,6 +130,10 @@ public final class Coroutine<T extends @Nullable Object> {
     /** Waits until this coroutine has ended, in whatever way. */
     public void join() throws InterruptedException {
         refuseSelfJoin();
+        if (callEnded != null) {
+            callEnded.await();
+            return;
+        }
         // Parking and being woken takes longer than a short child that another core is running.
         if (thread.isAlive() && scope.joins.shouldSpin()) {
             long start = System.nanoTime();
@@ -124,7 +146,7 @@ public final class Coroutine<T extends @Nullable Object> {
     /** Waits until this coroutine has ended; false if the time ran out first. */
     public boolean join(Duration timeout) throws InterruptedException {
         refuseSelfJoin();
-        return thread.join(timeout);
+        return callEnded == null ? thread.join(timeout) : Waits.await(callEnded, Waits.nanos(timeout));
     }
 
     /**
@@ -161,7 +183,11 @@ public final class Coroutine<T extends @Nullable Object> {
     /** A thread forked by a {@code StructuredTaskScope} inherits the binding, but is not the coroutine. */
     static @Nullable Coroutine<?> current() {
         Coroutine<?> bound = CURRENT.isBound() ? CURRENT.get() : null;
-        return bound != null && bound.thread.equals(Thread.currentThread()) ? bound : null;
+        if (bound != null && bound.thread.equals(Thread.currentThread())) {
+            return bound;
+        }
+        Host host = Host.current();
+        return host != null && host.isInCall() ? host.coroutine() : null;
     }
 
     static Coroutine<?> require(String operation) {
@@ -201,7 +227,7 @@ public final class Coroutine<T extends @Nullable Object> {
 
     @SuppressWarnings("ReferenceEquality") // Threads have no other equality.
     private void refuseSelfJoin() {
-        if (thread == Thread.currentThread()) {
+        if (thread == Thread.currentThread() && (callEnded == null || !done)) {
             throw new IllegalStateException(this + " cannot wait for itself to end");
         }
     }
@@ -237,6 +263,22 @@ public final class Coroutine<T extends @Nullable Object> {
         }
     }
 
+    /** Ends a supervisor's call. Its failure is returned, for the caller and not for the scope. */
+    @Nullable
+    Throwable endCall(@Nullable Throwable thrown) {
+        try {
+            if (thrown != null) {
+                recordEnding(thrown);
+            }
+            shield(); // The thread goes on to other work, which a late cancel must not reach.
+            runCleanUps();
+            return failure;
+        } finally {
+            leave();
+            Objects.requireNonNull(callEnded).countDown();
+        }
+    }
+
     private void end() {
         try {
             // Siblings stop before the clean-ups, which may wait for them. A supervisor hears afterwards.
@@ -246,19 +288,23 @@ public final class Coroutine<T extends @Nullable Object> {
                 reportFailure();
             }
         } finally {
-            body = null;
-            context = null;
-            cleanUps = null;
-            if (link != null) {
-                link.live = null;
-            }
-            done = true;
-            if (afterEnd != null) {
-                afterEnd.run();
-                afterEnd = null;
-            }
-            scope.leave(this);
+            leave();
         }
+    }
+
+    private void leave() {
+        body = null;
+        context = null;
+        cleanUps = null;
+        if (link != null) {
+            link.live = null;
+        }
+        done = true;
+        if (afterEnd != null) {
+            afterEnd.run();
+            afterEnd = null;
+        }
+        scope.leave(this);
     }
 
     private boolean reportFailure() {

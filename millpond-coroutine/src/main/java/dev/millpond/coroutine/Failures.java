@@ -6,8 +6,10 @@ import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.nio.channels.ClosedByInterruptException;
 import java.nio.channels.FileLockInterruptionException;
+import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Tells failures from cancellations, and folds several failures into one. */
@@ -17,6 +19,9 @@ final class Failures {
 
     /** A chain of causes can be a cycle. */
     private static final int MAX_CAUSES = 32;
+
+    /** What the JDK's sockets say of that, and of their next use. A reset or a refusal is a real failure. */
+    private static final Set<String> SOCKET_CLOSED = Set.of("Closed by interrupt", "Socket closed", "Socket is closed");
 
     /** Stands for the failures past the limit. They mostly have one cause, so their stacks would only flood the log. */
     private static final class Tally extends RuntimeException {
@@ -66,22 +71,42 @@ final class Failures {
         return first;
     }
 
-    private static void log(Level level, String message, Throwable failure) {
+    static void log(Level level, String message, Throwable failure) {
         System.getLogger(Co.class.getName()).log(level, message, failure);
     }
 
-    /** Whether {@code thrown}, or one of its causes, is how a wait reports that this thread was interrupted. */
+    /** Whether {@code thrown} says no more than that a wait of this thread was interrupted. */
     static boolean isInterruption(Throwable thrown) {
+        return anyCause(thrown, Failures::reportsInterrupt) && !hasUnknownOutcome(thrown);
+    }
+
+    /**
+     * Whether a write may or may not have happened, which someone must learn even if a cancellation caused it. The JDBC
+     * and Redis modules each have such an exception, and share no type with this one.
+     */
+    static boolean hasUnknownOutcome(Throwable thrown) {
+        return anyCause(thrown, cause -> cause.getClass().getSimpleName().equals("OutcomeUnknownException"));
+    }
+
+    private static boolean reportsInterrupt(Throwable cause) {
+        return switch (cause) {
+            case SocketTimeoutException _ -> false;
+            case InterruptedException _,
+                    InterruptedIOException _,
+                    CancellationException _,
+                    ClosedByInterruptException _,
+                    FileLockInterruptionException _ -> true;
+            // Interrupting a virtual thread closes the socket that it waits on, and leaves the status set.
+            case SocketException _ ->
+                Thread.currentThread().isInterrupted() && SOCKET_CLOSED.contains(String.valueOf(cause.getMessage()));
+            default -> false;
+        };
+    }
+
+    private static boolean anyCause(Throwable thrown, Predicate<Throwable> test) {
         Throwable cause = thrown;
         for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++, cause = cause.getCause()) {
-            if (cause instanceof InterruptedException
-                    || cause instanceof CancellationException
-                    || cause instanceof ClosedByInterruptException
-                    || cause instanceof FileLockInterruptionException
-                    || (cause instanceof InterruptedIOException && !(cause instanceof SocketTimeoutException))
-                    // Interrupting a virtual thread closes the socket that it waits on, and leaves the status set.
-                    || (cause instanceof SocketException
-                            && Thread.currentThread().isInterrupted())) {
+            if (test.test(cause)) {
                 return true;
             }
         }

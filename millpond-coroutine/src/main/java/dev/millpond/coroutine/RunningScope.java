@@ -2,6 +2,7 @@ package dev.millpond.coroutine;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CancellationException;
@@ -13,17 +14,20 @@ import org.jspecify.annotations.Nullable;
 /**
  * One run of a {@link Scope}: its live coroutines and its first failure. The thread that opens it owns it, and waits
  * in {@link #close}. That wait is all that nesting and deadlines need: an owner that is interrupted, or whose time runs
- * out, cancels the scope and waits on.
+ * out, cancels the scope and waits on. The scope of a {@link Supervisor}'s call has no such owner, and ends when it is
+ * empty.
  */
 final class RunningScope implements AutoCloseable {
     private static final Set<RunningScope> OPEN = ConcurrentHashMap.newKeySet();
     private static final LongAdder STARTED = new LongAdder();
 
     /** The coroutine that waits for this scope, unless a plain thread does. */
-    final @Nullable Coroutine<?> owner = Coroutine.current();
+    final @Nullable Coroutine<?> owner;
 
     /** The plain thread that waits for the outermost scope around this one. */
-    final Thread origin = owner == null ? Thread.currentThread() : owner.scope.origin;
+    final Thread origin;
+
+    final @Nullable Supervisor supervisor;
 
     /** Whether it pays to spin for this scope's coroutines to end. */
     final Pacing joins = new Pacing();
@@ -44,7 +48,18 @@ final class RunningScope implements AutoCloseable {
     private @Nullable CountDownLatch othersEnded;
 
     RunningScope(Scope rules) {
+        this(rules, Coroutine.current(), null);
+    }
+
+    RunningScope(Supervisor supervisor) {
+        this(supervisor.rules, null, supervisor);
+    }
+
+    private RunningScope(Scope rules, @Nullable Coroutine<?> owner, @Nullable Supervisor supervisor) {
         this.rules = rules;
+        this.owner = owner;
+        this.origin = owner == null ? Thread.currentThread() : owner.scope.origin;
+        this.supervisor = supervisor;
         this.openedAt = rules.timeout == null ? 0 : System.nanoTime();
         OPEN.add(this);
     }
@@ -71,17 +86,22 @@ final class RunningScope implements AutoCloseable {
         return start(coroutine);
     }
 
+    /** Makes a supervisor's call that is under way on this thread the main coroutine. */
+    Coroutine<?> adoptCaller(boolean wasCancelled) {
+        Supervisor owning = Objects.requireNonNull(supervisor);
+        var coroutine = new Coroutine<@Nullable Void>(this, wasCancelled);
+        main = coroutine;
+        enter(coroutine);
+        owning.scopes.add(this);
+        if (owning.isCancelled()) { // Read after the line above, so that one of the two threads sees the other.
+            cancelled = true;
+        }
+        return coroutine;
+    }
+
     /** Starts a coroutine. In a cancelled scope it still runs, interrupted, so that its finally blocks do too. */
     <T extends @Nullable Object> Coroutine<T> start(Coroutine<T> coroutine) {
-        synchronized (this) {
-            coroutine.previous = newest;
-            if (newest != null) {
-                newest.next = coroutine;
-            }
-            newest = coroutine;
-            live++;
-            unreportedStarts++;
-        }
+        enter(coroutine);
         try {
             if (cancelled) {
                 coroutine.cancel();
@@ -92,6 +112,19 @@ final class RunningScope implements AutoCloseable {
             throw notStarted;
         }
         return coroutine;
+    }
+
+    private synchronized void enter(Coroutine<?> coroutine) {
+        coroutine.previous = newest;
+        if (newest != null) {
+            newest.next = coroutine;
+        }
+        newest = coroutine;
+        live++;
+        unreportedStarts++;
+        if (supervisor != null && !coroutine.equals(main)) {
+            supervisor.background.incrementAndGet();
+        }
     }
 
     synchronized void leave(Coroutine<?> coroutine) {
@@ -109,6 +142,16 @@ final class RunningScope implements AutoCloseable {
         coroutine.next = null;
         live--;
         wakeWaiters();
+        if (supervisor != null) {
+            if (live == 0) {
+                reportStarts();
+                OPEN.remove(this);
+                supervisor.scopes.remove(this);
+            }
+            if (!coroutine.equals(main)) {
+                supervisor.background.decrementAndGet();
+            }
+        }
     }
 
     /** A coroutine has failed, in its body or in a clean-up. */
@@ -224,17 +267,23 @@ final class RunningScope implements AutoCloseable {
         failure = Failures.combine(failure, thrown);
     }
 
-    private void cancel() {
-        List<Coroutine<?>> running;
-        synchronized (this) {
-            if (cancelled) {
-                return;
-            }
-            cancelled = true;
-            running = coroutines();
-        }
+    void cancel() {
         // Outside the lock: an interrupt can close a channel, which waits for the thread that uses it.
-        running.forEach(Coroutine::cancel);
+        markCancelled().forEach(Coroutine::cancel);
+    }
+
+    /** A supervisor's call is cancelled through its {@link Host}, which knows whether it began before the cancel. */
+    void cancelAllButMain() {
+        markCancelled().stream().filter(each -> !each.equals(main)).forEach(Coroutine::cancel);
+    }
+
+    /** Returns the coroutines that have yet to hear of it. */
+    private synchronized List<Coroutine<?>> markCancelled() {
+        if (cancelled) {
+            return List.of();
+        }
+        cancelled = true;
+        return coroutines();
     }
 
     private void wakeWaiters() {

@@ -2,8 +2,8 @@ package dev.millpond.net;
 
 import java.net.SocketAddress;
 import java.nio.charset.StandardCharsets;
+import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.zip.CRC32;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,6 +19,9 @@ import org.jspecify.annotations.Nullable;
 public interface Connection {
     /** A number from 1 up that this server never uses again. */
     long id();
+
+    /** The server that it belongs to, through which a handler reaches other connections. */
+    Server server();
 
     /** The client's address. */
     SocketAddress remoteAddress();
@@ -50,22 +53,42 @@ public interface Connection {
     }
 
     /**
-     * Names the user of this connection. Under {@link Dispatch#BY_UID}, later messages go to worker {@code uid} modulo
-     * the worker count. Connections may share a uid.
+     * Like {@link #send(byte[])}, but where that would wait this queues nothing, and the connection stays open. For a
+     * broadcast, which one slow client must not hold up.
+     *
+     * @return false if none of the bytes will be sent
+     */
+    boolean trySend(byte[] bytes);
+
+    /** Like {@link #trySend(byte[])}, in UTF-8. */
+    default boolean trySend(String text) {
+        return trySend(text.getBytes(StandardCharsets.UTF_8));
+    }
+
+    /** Like {@link #trySend(byte[])}, with the server's {@link Framing} added. */
+    boolean trySendFrame(byte[] message);
+
+    /** Like {@link #trySendFrame(byte[])}, in UTF-8. */
+    default boolean trySendFrame(String text) {
+        return trySendFrame(text.getBytes(StandardCharsets.UTF_8));
+    }
+
+    /**
+     * Names the user of this connection, for {@link Server#connectionsOf(long)} and {@link Dispatch#BY_UID}.
+     * Connections may share a uid.
      *
      * @throws IllegalStateException if the connection is already bound to another uid
      */
     void bind(long uid);
 
-    /** Binds to the CRC32 of the text's UTF-8 bytes. */
-    default void bind(String uid) {
-        var crc = new CRC32();
-        crc.update(uid.getBytes(StandardCharsets.UTF_8));
-        bind(crc.getValue());
-    }
+    /** Like {@link #bind(long)}, for {@link Server#connectionsOf(String)}. The text "7" is not the number 7. */
+    void bind(String uid);
 
-    /** The uid, once bound. */
+    /** The uid, once bound. For a text it is 64 bits of the text's SHA-256. */
     OptionalLong uid();
+
+    /** The uid, once bound to a text. */
+    Optional<String> uidText();
 
     /** Keeps one object of the application's with this connection. */
     void attach(@Nullable Object attachment);
@@ -76,6 +99,9 @@ public interface Connection {
 
     /** Whether sends are still accepted. */
     boolean isOpen();
+
+    /** Why the connection is ending or has ended; empty until then. {@code onClose} always finds a reason. */
+    Optional<CloseReason> closeReason();
 
     /**
      * Delivers what was sent so far, and the replies to earlier requests, then closes. Later messages are not handled.

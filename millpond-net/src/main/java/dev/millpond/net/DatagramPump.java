@@ -6,8 +6,10 @@ import io.netty.channel.SimpleChannelInboundHandler;
 import io.netty.channel.socket.DatagramPacket;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
+import java.net.InetAddress;
 import java.nio.channels.DatagramChannel;
 import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
 
 /** Dispatches the datagrams of one UDP socket. There is no way to slow their senders, so overload drops and counts. */
 final class DatagramPump extends SimpleChannelInboundHandler<DatagramPacket> {
@@ -15,6 +17,7 @@ final class DatagramPump extends SimpleChannelInboundHandler<DatagramPacket> {
     private static final int OVERHEAD = 192;
 
     private final Engine engine;
+    private final @Nullable SourceQueues sources;
     private final AtomicLong queuedCost = new AtomicLong();
 
     /** The socket that Netty reads and that replies are written to. */
@@ -23,6 +26,7 @@ final class DatagramPump extends SimpleChannelInboundHandler<DatagramPacket> {
     DatagramPump(Engine engine) throws IOException {
         socket = DatagramChannel.open();
         this.engine = engine;
+        sources = engine.settings.workers() == 0 ? new SourceQueues(engine.workers) : null;
     }
 
     @Override
@@ -36,23 +40,31 @@ final class DatagramPump extends SimpleChannelInboundHandler<DatagramPacket> {
             return;
         }
         byte[] message = ByteBufUtil.getBytes(packet.content());
-        var source = new DatagramSource(socket, engine.nextId(), packet.sender(), engine.counters);
+        var source = new DatagramSource(socket, engine.nextId(), packet.sender(), engine);
         int index = engine.workers.choose(source, message);
-        // The second half of the buffer is kept for workers that keep up, so that a slow one does not starve them.
-        if (index == Dispatch.DISCARD || (queued >= limit / 2 && engine.workers.hasWaitingJobs(index))) {
+        InetAddress address = packet.sender().getAddress();
+        // The second half of the buffer is kept for handlers that keep up, so that a slow one does not starve them.
+        if (index == Dispatch.DISCARD
+                || (queued >= limit / 2
+                        && (sources == null ? engine.workers.hasWaitingJobs(index) : sources.isBusy(address)))) {
             engine.counters.droppedDatagrams.increment();
             return;
         }
         engine.counters.messages.increment();
         queuedCost.addAndGet(length + OVERHEAD);
-        engine.workers.submit(index, () -> {
+        Runnable job = () -> {
             if (engine.isAborting()) {
                 engine.counters.droppedDatagrams.increment();
             } else {
                 engine.handlers.receive(source, message);
             }
             queuedCost.addAndGet(-(length + OVERHEAD));
-        });
+        };
+        if (sources == null) {
+            engine.workers.submit(index, job);
+        } else {
+            sources.submit(address, job);
+        }
     }
 
     boolean isIdle() {

@@ -5,12 +5,13 @@ import java.lang.System.Logger.Level;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.channels.DatagramChannel;
+import java.util.Optional;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /** The sender of one datagram, in the shape of a connection. */
-record DatagramSource(DatagramChannel channel, long id, InetSocketAddress remoteAddress, Counters counters)
-        implements Connection {
+record DatagramSource(DatagramChannel channel, long id, InetSocketAddress remoteAddress, Engine engine)
+        implements ServerConnection {
     /** The most that UDP carries over IPv4. */
     static final int LARGEST = 65_507;
 
@@ -20,19 +21,49 @@ record DatagramSource(DatagramChannel channel, long id, InetSocketAddress remote
         Checks.between("A datagram's length", bytes.length, 0, LARGEST);
         try {
             if (channel.send(ByteBuffer.wrap(bytes), remoteAddress) == bytes.length) {
-                counters.bytesSent.add(bytes.length);
+                engine.counters.bytesSent.add(bytes.length);
                 return true;
             }
         } catch (IOException e) {
             Server.LOG.log(Level.DEBUG, () -> "Replying to " + this + " failed", e);
         }
-        counters.droppedDatagrams.increment();
+        engine.counters.droppedDatagrams.increment();
         return false;
     }
 
     @Override
     public boolean sendFrame(byte[] message) {
         return send(message);
+    }
+
+    @Override
+    public boolean trySend(byte[] bytes) {
+        return send(bytes);
+    }
+
+    @Override
+    public boolean trySendFrame(byte[] message) {
+        return send(message);
+    }
+
+    @Override
+    public Server server() {
+        return engine.server;
+    }
+
+    @Override
+    public Optional<CloseReason> closeReason() {
+        return isOpen() ? Optional.empty() : Optional.of(CloseReason.SERVER_CLOSED);
+    }
+
+    @Override
+    public void bind(String uid) {
+        throw noSession();
+    }
+
+    @Override
+    public Optional<String> uidText() {
+        return Optional.empty();
     }
 
     @Override
@@ -66,7 +97,7 @@ record DatagramSource(DatagramChannel channel, long id, InetSocketAddress remote
     }
 
     @Override
-    public void close() {
+    public void close(CloseReason reason) {
         // The socket is shared by all sources.
     }
 

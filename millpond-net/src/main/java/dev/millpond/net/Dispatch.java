@@ -16,7 +16,10 @@ public final class Dispatch {
     /** Each worker in turn. */
     public static final Dispatch ROUND_ROBIN = new Dispatch(Mode.ROUND_ROBIN, null);
 
-    /** The default: the connection's id modulo the worker count. */
+    /**
+     * The default: a connection's messages are handled one at a time, and wait for no other connection's. With {@link
+     * ServerBuilder#workers} they go to the worker that is the connection's id modulo the worker count.
+     */
     public static final Dispatch BY_CONNECTION = new Dispatch(Mode.BY_CONNECTION, null);
 
     /** The worker that has been idle longest. If all are busy, the first to finish; never behind a busy one. */
@@ -25,7 +28,7 @@ public final class Dispatch {
     /** The client's IPv4 address as a number, or the CRC32 of its IPv6 address, modulo the worker count. */
     public static final Dispatch BY_IP = new Dispatch(Mode.BY_IP, null);
 
-    /** The uid modulo the worker count after {@link Connection#bind(long)}, and by connection before. */
+    /** The uid, or the CRC32 of a text uid, modulo the worker count after {@link Connection#bind(long)}, and by connection before. */
     public static final Dispatch BY_UID = new Dispatch(Mode.BY_UID, null);
 
     /** One shared queue that idle workers pull from, the most recently busy first. */

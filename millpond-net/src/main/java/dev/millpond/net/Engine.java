@@ -1,31 +1,41 @@
 package dev.millpond.net;
 
+import dev.millpond.coroutine.Supervisor;
 import io.netty.channel.Channel;
 import io.netty.handler.ssl.SslHandler;
 import io.netty.handler.timeout.IdleStateHandler;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** What all the connections of one server share, and the admission of new ones. */
 final class Engine {
+    final Server server;
     final Settings settings;
     final Counters counters = new Counters();
+    final Registry registry = new Registry();
+    final SendBudget budget;
     final Handlers handlers;
+    final Supervisor supervisor;
     final Workers workers;
 
     private final AtomicLong ids = new AtomicLong();
     private final AtomicInteger places = new AtomicInteger();
-    private final Set<Pump> pumps = ConcurrentHashMap.newKeySet();
     private volatile boolean stopping;
     private volatile boolean aborting;
 
-    Engine(Settings settings) {
+    // While it stops, the server holds connections open for the replies of background work.
+    private final AtomicBoolean anyHeld = new AtomicBoolean();
+    private volatile boolean holdsNoLonger;
+
+    Engine(Server server, Settings settings) {
+        this.server = server;
         this.settings = settings;
-        handlers = new Handlers(settings, counters);
-        workers = new Workers(settings, handlers);
+        budget = new SendBudget(settings.totalSendBuffer());
+        handlers = new Handlers(this);
+        supervisor = new Supervisor(failure -> handlers.report("A coroutine of " + server + " failed", failure));
+        workers = new Workers(settings, handlers, supervisor);
     }
 
     /** Sets up an accepted socket, or closes it if the server is full. */
@@ -44,15 +54,15 @@ final class Engine {
             channel.pipeline().addLast(idleClock);
         }
         var pump = new Pump(this, channel, nextId(), idleClock);
-        pumps.add(pump);
+        registry.add(pump.connection);
         channel.pipeline().addLast(pump);
         if (settings.tls() != null) {
             channel.pipeline().addFirst(new SslHandler(settings.tls().apply(channel.alloc())));
         }
     }
 
-    void release(Pump pump) {
-        pumps.remove(pump);
+    void release(StreamConnection connection) {
+        registry.remove(connection);
         places.decrementAndGet();
     }
 
@@ -67,14 +77,31 @@ final class Engine {
     /** Ends the input of every connection. */
     void stop() {
         stopping = true;
-        pumps.forEach(Pump::signal);
+        registry.all().forEach(StreamConnection::signal);
     }
 
-    /** Drops what is still queued, resets every connection and interrupts the handlers. */
+    /** Whether a connection that only the stop would close must stay open for now. It is signalled when that ends. */
+    boolean holdsConnections() {
+        boolean holds = !holdsNoLonger && supervisor.size() > 0;
+        if (holds) {
+            anyHeld.set(true);
+        }
+        return holds;
+    }
+
+    /** Called at intervals while the server stops. */
+    void releaseHeldConnections(boolean forGood) {
+        holdsNoLonger = forGood;
+        if ((forGood || supervisor.size() == 0) && anyHeld.getAndSet(false)) {
+            registry.all().forEach(StreamConnection::signal);
+        }
+    }
+
+    /** Cancels the handlers and their work, drops what is still queued and resets every connection. */
     void abort() {
         aborting = true;
-        pumps.forEach(Pump::abort);
-        workers.started().forEach(Thread::interrupt);
+        supervisor.cancel(); // First, so that it spares the onClose handlers which the resets set off.
+        registry.all().forEach(connection -> connection.abort(CloseReason.SERVER_CLOSED));
     }
 
     boolean isStopping() {

@@ -1,82 +1,63 @@
 package dev.millpond.net;
 
+import dev.millpond.coroutine.Task;
 import java.lang.System.Logger.Level;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Calls the application's code, so that nothing it throws or leaves behind reaches beyond its own connection. */
 final class Handlers {
+    private final Engine engine;
     private final Settings settings;
-    private final Counters counters;
 
-    Handlers(Settings settings, Counters counters) {
-        this.settings = settings;
-        this.counters = counters;
+    Handlers(Engine engine) {
+        this.engine = engine;
+        settings = engine.settings;
     }
 
-    void connect(Connection connection) {
+    void connect(ServerConnection connection) {
         call("onConnect", settings.onConnect(), connection);
     }
 
-    void close(Connection connection) {
+    void close(ServerConnection connection) {
         call("onClose", settings.onClose(), connection);
     }
 
-    void receive(Connection connection, byte[] message) {
-        enter("onReceive");
-        try {
-            settings.onReceive().handle(connection, message);
-        } catch (Throwable e) {
-            fail("onReceive", connection, e);
-        } finally {
-            leave();
-        }
+    void receive(ServerConnection connection, byte[] message) {
+        run("onReceive", connection, () -> {
+            if (!engine.isAborting()) { // Asked inside the call, which an abort from now on cancels.
+                settings.onReceive().handle(connection, message);
+            }
+        });
     }
 
     /** The worker that the dispatch function chooses, or {@link Dispatch#DISCARD}. */
-    int dispatch(Connection connection, byte[] message) {
-        enter("The dispatch function");
-        try {
+    int dispatch(ServerConnection connection, byte[] message) {
+        int[] chosen = {Dispatch.DISCARD};
+        run("The dispatch function", connection, () -> {
             int id = Objects.requireNonNull(settings.dispatch().function).applyAsInt(connection, message);
-            return Checks.between("The dispatch function's result", id, Dispatch.DISCARD, settings.workers() - 1);
-        } catch (Throwable e) {
-            fail("The dispatch function", connection, e);
-            return Dispatch.DISCARD;
-        } finally {
-            leave();
+            chosen[0] = Checks.between("The dispatch function's result", id, Dispatch.DISCARD, settings.workers() - 1);
+        });
+        return chosen[0];
+    }
+
+    void report(String what, Throwable failure) {
+        engine.counters.handlerFailures.increment();
+        Server.LOG.log(Level.ERROR, what, failure);
+    }
+
+    private void call(String name, @Nullable ConnectionHandler handler, ServerConnection connection) {
+        if (handler != null) {
+            run(name, connection, () -> handler.handle(connection));
         }
     }
 
-    private void call(String name, @Nullable ConnectionHandler handler, Connection connection) {
-        if (handler == null) {
-            return;
+    private void run(String name, ServerConnection connection, Task task) {
+        Throwable failure =
+                Thread.currentThread() instanceof IoThread io ? io.call(name, task) : engine.supervisor.call(task);
+        if (failure != null) {
+            report(name + " failed for " + connection, failure);
+            connection.close(CloseReason.HANDLER_FAILED);
         }
-        enter(name);
-        try {
-            handler.handle(connection);
-        } catch (Throwable e) {
-            fail(name, connection, e);
-        } finally {
-            leave();
-        }
-    }
-
-    private void fail(String name, Connection connection, Throwable failure) {
-        counters.handlerFailures.increment();
-        Server.LOG.log(Level.ERROR, name + " failed for " + connection, failure);
-        connection.close();
-    }
-
-    private static void enter(String name) {
-        if (Thread.currentThread() instanceof IoThread thread) {
-            thread.enter(name);
-        }
-    }
-
-    private static void leave() {
-        if (Thread.currentThread() instanceof IoThread thread) {
-            thread.leave();
-        }
-        Thread.interrupted(); // One handler's interrupt must not cancel the next client's.
     }
 }

@@ -39,6 +39,9 @@ abstract sealed class Inbox {
     /** Takes note of handlers that have ended, and starts those that may start. */
     abstract void advance();
 
+    /** Frees the replies that wait for their turn, once the connection is closed. */
+    void dropHeldReplies() {}
+
     /** Whether no handler runs and no message waits. */
     boolean isIdle() {
         return !occupied && backlog.isEmpty();
@@ -53,7 +56,7 @@ abstract sealed class Inbox {
         return backlogCost > BACKLOG_LIMIT;
     }
 
-    /** Runs a job on the connection's own worker. Nothing else of the connection starts until it has ended. */
+    /** Runs a job on the connection's own thread. Nothing else of the connection starts until it has ended. */
     final void runAlone(Runnable job) {
         occupied = true;
         workers.submit(workers.home(connection), () -> {
@@ -81,7 +84,7 @@ abstract sealed class Inbox {
         return message;
     }
 
-    /** Hands the connection's one worker a batch at a time. */
+    /** Hands one thread a batch at a time: the connection's worker, or without workers a new thread. */
     private static final class Serial extends Inbox {
         /** The worker's while the connection is occupied, and otherwise the I/O thread's. */
         private final ArrayDeque<byte[]> batch = new ArrayDeque<>(0);
@@ -93,7 +96,7 @@ abstract sealed class Inbox {
         @Override
         void advance() {
             while (!isOccupied() && refill() && !connection.outbox.isCongested()) {
-                boolean bound = connection.uid().isPresent(); // Read before the worker is chosen.
+                boolean bound = connection.boundUid() != null; // Read before the worker is chosen.
                 runAlone(() -> handleBatch(bound));
             }
         }
@@ -114,7 +117,7 @@ abstract sealed class Inbox {
         private void handleBatch(boolean bound) {
             while (!batch.isEmpty() && connection.wantsMore()) {
                 handlers.receive(connection, batch.remove());
-                if (connection.outbox.isCongested() || connection.uid().isPresent() != bound) {
+                if (connection.outbox.isCongested() || (connection.boundUid() != null) != bound) {
                     break;
                 }
             }
@@ -146,6 +149,11 @@ abstract sealed class Inbox {
             while (hasBacklog() && mayStart()) {
                 start(take());
             }
+        }
+
+        @Override
+        void dropHeldReplies() {
+            running.forEach(Request::releaseHeld);
         }
 
         private boolean mayStart() {

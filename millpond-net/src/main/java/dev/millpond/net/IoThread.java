@@ -1,5 +1,6 @@
 package dev.millpond.net;
 
+import dev.millpond.coroutine.Task;
 import io.netty.util.concurrent.FastThreadLocalThread;
 import java.lang.System.Logger.Level;
 import java.util.Arrays;
@@ -32,13 +33,29 @@ final class IoThread extends FastThreadLocalThread {
         setDaemon(false); // A running server keeps the JVM alive, whoever started it.
     }
 
-    void enter(String name) {
+    /** Runs the application's code on this thread, and returns what it threw. */
+    @Nullable
+    Throwable call(String name, Task task) {
         handler = name;
         calls.setRelease(calls.getPlain() + 1);
+        try {
+            task.run();
+            return null;
+        } catch (Throwable e) {
+            return e;
+        } finally {
+            calls.setRelease(calls.getPlain() + 1);
+            Thread.interrupted(); // One handler's interrupt must not cancel the next client's.
+        }
     }
 
-    void leave() {
-        calls.setRelease(calls.getPlain() + 1);
+    /** Runs something that starts or wakes a virtual thread: now, or on an I/O thread at the end of its round. */
+    static void wake(Runnable wakeup) {
+        if (currentThread() instanceof IoThread io && io.wakeups != null) {
+            io.wakeups.add(wakeup);
+        } else {
+            wakeup.run();
+        }
     }
 
     /** Called at intervals by one observer. A handler blocks if it is found parked, or in one call twice running. */
@@ -61,7 +78,7 @@ final class IoThread extends FastThreadLocalThread {
             Server.LOG.log(
                     Level.WARNING,
                     name + " is blocking " + getName() + ", and so every connection on that thread. Code that blocks"
-                            + " belongs on a worker: see Dispatch. It is"
+                            + " needs another Dispatch mode. It is"
                             + Arrays.stream(stack)
                                     .map(frame -> "\n\tat " + frame)
                                     .collect(Collectors.joining()));

@@ -47,15 +47,18 @@ record Listener(
 
     private static ChannelFuture bindStream(SocketAddress address, Engine engine, EventLoopGroup loops)
             throws IOException {
-        ServerBootstrap bootstrap = new ServerBootstrap().group(loops).childHandler(new ChannelInitializer<>() {
-            @Override
-            protected void initChannel(Channel channel) {
-                engine.admit(channel);
-                if (address instanceof UnixDomainSocketAddress) {
-                    channel.pipeline().addFirst(new UnixHalfClose());
-                }
-            }
-        });
+        ServerBootstrap bootstrap = new ServerBootstrap()
+                .group(loops)
+                .option(ChannelOption.AUTO_READ, false)
+                .childHandler(new ChannelInitializer<>() {
+                    @Override
+                    protected void initChannel(Channel channel) {
+                        engine.admit(channel);
+                        if (address instanceof UnixDomainSocketAddress) {
+                            channel.pipeline().addFirst(new UnixHalfClose());
+                        }
+                    }
+                });
         if (address instanceof UnixDomainSocketAddress unix) {
             removeIfAbandoned(unix);
             bootstrap.channel(NioServerDomainSocketChannel.class);
@@ -73,6 +76,7 @@ record Listener(
         return new Bootstrap()
                 .group(loops)
                 .channelFactory(socket)
+                .option(ChannelOption.AUTO_READ, false)
                 // Netty's own 2 KiB would cut longer datagrams short without a word.
                 .option(ChannelOption.RECVBUF_ALLOCATOR, new FixedRecvByteBufAllocator(65_536).maxMessagesPerRead(64))
                 .option(ChannelOption.SO_RCVBUF, 4 << 20)
@@ -93,6 +97,13 @@ record Listener(
             } catch (ConnectException nobodyListens) {
                 Files.delete(path);
             }
+        }
+    }
+
+    /** Until now clients have waited in the kernel. */
+    void startAccepting() {
+        if (channel.isOpen()) { // onStart may have closed the server.
+            channel.config().setAutoRead(true);
         }
     }
 

@@ -17,6 +17,10 @@ final class Outbox {
     private static final int PIECE = 64 << 10;
 
     private final int limit;
+    private final SendBudget budget;
+
+    /** When output that is stalled last moved, by {@link System#nanoTime}. The I/O thread writes it. */
+    volatile long movedAt;
 
     /** Bytes in line for the socket: here, or in Netty's queue. */
     private final AtomicLong queued = new AtomicLong();
@@ -29,8 +33,9 @@ final class Outbox {
     private volatile boolean closed; // Written under this.
     private volatile int waiters; // Written under this.
 
-    Outbox(int limit) {
+    Outbox(int limit, SendBudget budget) {
         this.limit = limit;
+        this.budget = budget;
     }
 
     /** Puts a copy of the bytes in line, unless closed. */
@@ -48,7 +53,7 @@ final class Outbox {
             pending().add(gathered);
         }
         gathered.writeBytes(bytes, 0, length);
-        queued.addAndGet(length);
+        count(queued, length);
         return true;
     }
 
@@ -65,7 +70,7 @@ final class Outbox {
                 if (!closed) {
                     added = pending().addAll(pieces);
                     gathered = null;
-                    queued.addAndGet(length);
+                    count(queued, length);
                 }
             }
             return added;
@@ -96,28 +101,56 @@ final class Outbox {
         close();
         List<ByteBuf> pieces = take();
         if (pieces != null) {
+            count(queued, -pieces.stream().mapToLong(ByteBuf::readableBytes).sum());
             pieces.forEach(ByteBuf::release);
         }
     }
 
     void countHeld(int change) {
-        held.addAndGet(change);
+        count(held, change);
+    }
+
+    private void count(AtomicLong bytes, long change) {
+        budget.count(bytes.addAndGet(change), change);
+    }
+
+    long unsent() {
+        return queued.get() + held.get();
+    }
+
+    /** Whether enough is held back to matter to the {@link SendBudget}. */
+    boolean holdsMuch() {
+        return SendBudget.isCounted(held.get());
     }
 
     void countWritten(int length) {
-        queued.addAndGet(-length);
+        count(queued, -length);
         wakeSenders();
     }
 
     /** Whether so much is unsent that no more messages should be handled. Far below the limit, to spare the workers. */
     boolean isCongested() {
-        return queued.get() + held.get() > limit / 8 && !closed;
+        return mayBeCongested() && (unsent() > limit / 8 || budget.isTight()) && !closed;
+    }
+
+    /** The part of {@link #isCongested} that no other connection can change. */
+    boolean mayBeCongested() {
+        return unsent() > Math.min(limit / 8, PIECE);
     }
 
     /** Whether a send may go ahead. Replies held back wait for the one whose turn it is, so they never stop that one. */
     boolean hasRoom(boolean itsTurn) {
+        return isBelow(unsent() > PIECE && budget.isTight() ? Math.min(limit, PIECE) : limit, itsTurn);
+    }
+
+    /** Like {@link #hasRoom}, however much the server's other connections have unsent. */
+    boolean isBelowLimit(boolean itsTurn) {
+        return isBelow(limit, itsTurn);
+    }
+
+    private boolean isBelow(int most, boolean itsTurn) {
         long inLine = queued.get();
-        return inLine + held.get() < limit || (itsTurn && inLine == 0) || closed;
+        return inLine + held.get() < most || (itsTurn && inLine == 0) || closed;
     }
 
     synchronized void awaitRoom(BooleanSupplier itsTurn) throws InterruptedException {

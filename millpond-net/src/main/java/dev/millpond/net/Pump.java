@@ -34,7 +34,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p><b>Bounded memory.</b> Unsent output above a low mark stops the dispatch of this connection's messages; messages
  * that pile up stop the reading of its socket; and the kernel then stops the client. No worker waits in that chain.
- * Only a handler that itself sends more than the whole send buffer waits, and the send timeout bounds that.
+ * Only a handler that itself sends more than the whole send buffer waits, and the send timeout bounds that. The
+ * {@link SendBudget} bounds the sum over all connections.
  *
  * <p><b>The end.</b> When input ends, for whatever reason, the messages already received are still handled and their
  * replies delivered. Only the application's own close, a failed handler or a timeout drops any. The connection counts
@@ -48,11 +49,12 @@ final class Pump extends ByteToMessageDecoder {
         RELEASED
     }
 
+    final StreamConnection connection;
+
     private final Engine engine;
     private final Channel channel;
     private final @Nullable IdleStateHandler idleClock;
     private final FrameFormat.Decoder decoder;
-    private final StreamConnection connection;
     private final Inbox inbox;
     private final Wire wire;
     private final ReadSize readSize = new ReadSize();
@@ -68,13 +70,14 @@ final class Pump extends ByteToMessageDecoder {
     private boolean clientFinished;
     private boolean socketClosed;
     private boolean wasBusy;
+    private boolean wasStalled;
 
     Pump(Engine engine, Channel channel, long id, @Nullable IdleStateHandler idleClock) {
         this.engine = engine;
         this.channel = channel;
         this.idleClock = idleClock;
         decoder = engine.settings.framing().newDecoder();
-        connection = new StreamConnection(this, id, channel.remoteAddress(), engine.settings);
+        connection = new StreamConnection(this, id, channel.remoteAddress(), engine);
         inbox = Inbox.of(connection, engine);
         wire = new Wire(channel, this, connection.outbox, engine);
         channel.config().setRecvByteBufAllocator(readSize);
@@ -98,20 +101,18 @@ final class Pump extends ByteToMessageDecoder {
         }
     }
 
-    void requestReset() {
+    /** Returns whether this is the first request. */
+    boolean requestReset() {
+        boolean first = !resetRequested;
         resetRequested = true;
+        return first;
     }
 
-    void abort() {
-        connection.abort();
-    }
-
-    void dropSlowReader(String reason) {
-        if (!resetRequested) {
-            engine.counters.slowReaders.increment();
-            Server.LOG.log(Level.WARNING, "Aborting " + connection + ": " + reason);
+    /** Acts on a signal at once, if the caller is this connection's I/O thread. It must not be inside a handler. */
+    void serviceIfOwnThread() {
+        if (channel.eventLoop().inEventLoop()) {
+            service();
         }
-        abort();
     }
 
     private void service() {
@@ -134,15 +135,19 @@ final class Pump extends ByteToMessageDecoder {
     }
 
     private void step() {
-        inputEnded |= clientFinished || engine.isStopping() || !connection.wantsMore();
+        if (engine.isStopping()) {
+            endInput(CloseReason.SERVER_CLOSED);
+        }
+        inputEnded |= clientFinished || !connection.wantsMore();
         inbox.advance();
-        boolean finished = inputEnded && inbox.isIdle();
+        boolean finished = inputEnded && inbox.isIdle() && !isHeldOpen();
         if (finished) {
             connection.outbox.close();
         }
         if (!socketClosed) {
             driveSocket();
         }
+        accountForOutput();
         if (finished) {
             finish();
         } else if (idleClock != null) {
@@ -150,15 +155,46 @@ final class Pump extends ByteToMessageDecoder {
         }
     }
 
+    private void endInput(CloseReason reason) {
+        connection.endsBecause(reason);
+        inputEnded = true;
+    }
+
+    private boolean isHeldOpen() {
+        return engine.isStopping() && connection.isServed() && engine.holdsConnections();
+    }
+
+    private void accountForOutput() {
+        boolean stalled = !socketClosed && (wire.isBlocked() || connection.outbox.holdsMuch());
+        if (stalled && !wasStalled) {
+            connection.outbox.movedAt = System.nanoTime();
+            engine.budget.stalled(connection);
+        } else if (wasStalled && !stalled) {
+            engine.budget.cleared(connection);
+        }
+        wasStalled = stalled;
+        engine.budget.enforce();
+    }
+
+    private void dropOutput() {
+        connection.outbox.discard();
+        inbox.dropHeldReplies();
+    }
+
+    private boolean mustReset() {
+        return resetRequested || engine.isAborting();
+    }
+
     private void driveSocket() {
-        if (resetRequested && channel.isOpen()) {
+        if (mustReset() && channel.isOpen()) {
+            dropOutput();
             wire.reset();
             return;
         }
         wire.flush();
         channel.config().setAutoRead(inputEnded || !inbox.isFull());
         // An abort that came since the look above has closed the outbox too, and must not pass for a clean end.
-        if (connection.outbox.isFinished() && !resetRequested) {
+        if (connection.outbox.isFinished() && !mustReset()) {
             if (clientFinished || stage == Stage.HANDSHAKE) {
                 wire.close();
             } else {
@@ -177,7 +213,7 @@ final class Pump extends ByteToMessageDecoder {
         }
         if (socketClosed && stage != Stage.RELEASED) {
             stage = Stage.RELEASED;
-            engine.release(this);
+            engine.release(connection);
         }
     }
 
@@ -193,6 +229,7 @@ final class Pump extends ByteToMessageDecoder {
     private void begin() {
         if (stage == Stage.HANDSHAKE && !inputEnded && !engine.isStopping()) {
             stage = Stage.SERVING;
+            connection.markServed();
             if (engine.settings.onConnect() != null) {
                 inbox.runAlone(() -> engine.handlers.connect(connection));
             }
@@ -235,7 +272,7 @@ final class Pump extends ByteToMessageDecoder {
                 readSize.follow(message.length);
             }
         } catch (ProtocolException e) {
-            inputEnded = true;
+            endInput(CloseReason.BAD_FRAME);
             engine.counters.badFrames.increment();
             Server.LOG.log(Level.WARNING, "Closing " + connection + ". " + e.getMessage());
         }
@@ -253,23 +290,29 @@ final class Pump extends ByteToMessageDecoder {
     public void userEventTriggered(ChannelHandlerContext context, Object event) {
         switch (event) {
             case SslHandshakeCompletionEvent handshake when handshake.isSuccess() -> begin();
+            case SslCloseCompletionEvent goodbye when !goodbye.isSuccess() -> clientEnds(CloseReason.CONNECTION_LOST);
             case SslHandshakeCompletionEvent _, SslCloseCompletionEvent _, ChannelInputShutdownEvent _ ->
-                clientFinished = true;
+                clientEnds(CloseReason.CLIENT_CLOSED);
             case IdleStateEvent _
             when !inputEnded && inbox.isIdle() && !wasBusy -> {
                 engine.counters.idleTimeouts.increment();
-                inputEnded = true;
+                endInput(CloseReason.IDLE_TIMEOUT);
             }
             default -> {}
         }
         signal(); // Not service(): TLS may still be about to deliver the data that came before its event.
     }
 
+    private void clientEnds(CloseReason reason) {
+        connection.endsBecause(reason);
+        clientFinished = true;
+    }
+
     @Override
     public void channelInactive(ChannelHandlerContext context) {
-        inputEnded = true;
+        endInput(CloseReason.CONNECTION_LOST);
         socketClosed = true;
-        connection.outbox.discard();
+        dropOutput();
         wire.cancelTimers();
         service();
     }
@@ -278,6 +321,7 @@ final class Pump extends ByteToMessageDecoder {
     public void exceptionCaught(ChannelHandlerContext context, Throwable failure) {
         boolean clientsFault = failure instanceof IOException || failure.getCause() instanceof SSLException;
         Server.LOG.log(clientsFault ? Level.DEBUG : Level.ERROR, () -> "Closing " + connection, failure);
+        connection.endsBecause(CloseReason.CONNECTION_LOST);
         wire.close();
     }
 }

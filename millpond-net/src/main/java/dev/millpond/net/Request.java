@@ -2,6 +2,7 @@ package dev.millpond.net;
 
 import io.netty.buffer.ByteBuf;
 import java.net.SocketAddress;
+import java.util.Optional;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
@@ -9,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * One message that is handled beside others of its connection, and the view of the connection that its handler gets.
  * Sends and a close are held back until every earlier request has ended; from then on they pass straight through.
  */
-final class Request implements Connection, Runnable {
+final class Request implements ServerConnection, Runnable {
     final StreamConnection connection;
     final int cost;
     private final Handlers handlers;
@@ -57,22 +58,27 @@ final class Request implements Connection, Runnable {
     }
 
     private synchronized void release() {
-        if (held != null) {
-            connection.outbox.add(held.array(), held.readableBytes());
-            connection.outbox.countHeld(-held.readableBytes());
-            held = null;
-        }
+        releaseHeld();
         if (closing) {
             connection.close();
         }
         itsTurn = true;
     }
 
+    /** Passes what was held back to the outbox, which drops it if it is closed. */
+    synchronized void releaseHeld() {
+        if (held != null) {
+            connection.outbox.countHeld(-held.readableBytes());
+            connection.outbox.add(held.array(), held.readableBytes());
+            held = null;
+        }
+    }
+
     @Override
     public boolean send(byte[] bytes) {
         if (!itsTurn) {
-            if (!connection.outbox.hasRoom(false)) {
-                connection.awaitRoom(() -> itsTurn);
+            if (!connection.hasRoom(bytes.length, false)) {
+                connection.awaitRoom(bytes.length, () -> itsTurn);
             }
             synchronized (this) {
                 if (!itsTurn) {
@@ -81,6 +87,11 @@ final class Request implements Connection, Runnable {
             }
         }
         return connection.send(bytes);
+    }
+
+    @Override
+    public synchronized boolean trySend(byte[] bytes) {
+        return itsTurn ? connection.trySend(bytes) : connection.hasRoom(bytes.length, false) && hold(bytes);
     }
 
     private boolean hold(byte[] bytes) {
@@ -92,6 +103,9 @@ final class Request implements Connection, Runnable {
         }
         Buffers.readyFor(held, bytes.length).writeBytes(bytes);
         connection.outbox.countHeld(bytes.length);
+        if (connection.outbox.holdsMuch()) {
+            connection.signal(); // The I/O thread tells the server's budget.
+        }
         return true;
     }
 
@@ -101,7 +115,18 @@ final class Request implements Connection, Runnable {
     }
 
     @Override
-    public synchronized void close() {
+    public boolean trySendFrame(byte[] bytes) {
+        return trySend(connection.frame(bytes));
+    }
+
+    @Override
+    public Optional<CloseReason> closeReason() {
+        return connection.closeReason();
+    }
+
+    @Override
+    public synchronized void close(CloseReason reason) {
+        connection.endsBecause(reason);
         if (itsTurn) {
             connection.close();
         } else {
@@ -121,6 +146,11 @@ final class Request implements Connection, Runnable {
     }
 
     @Override
+    public Server server() {
+        return connection.server();
+    }
+
+    @Override
     public long id() {
         return connection.id();
     }
@@ -133,6 +163,16 @@ final class Request implements Connection, Runnable {
     @Override
     public void bind(long uid) {
         connection.bind(uid);
+    }
+
+    @Override
+    public void bind(String uid) {
+        connection.bind(uid);
+    }
+
+    @Override
+    public Optional<String> uidText() {
+        return connection.uidText();
     }
 
     @Override

@@ -5,24 +5,24 @@ import dev.millpond.coroutine.Coroutine;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.nio.NioIoHandler;
-import java.lang.System.Logger.Level;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.BooleanSupplier;
-import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A TCP, UDP or Unix-socket server. I/O threads cut the input into messages and {@linkplain Dispatch dispatch} each to
- * a {@link Worker}, where its handler may block. It keeps the JVM alive until it is closed.
+ * A TCP, UDP or Unix-socket server. I/O threads cut the input into messages, and each message's handler is a
+ * coroutine: it may block, and what it starts with {@link Co#go} belongs to the server. It keeps the JVM alive until it
+ * is closed.
  *
  * {@snippet :
  * Server server = Server.builder()
@@ -35,24 +35,26 @@ import java.util.function.LongSupplier;
 public final class Server implements AutoCloseable {
     static final System.Logger LOG = System.getLogger(Server.class.getName());
 
-    private static final Duration DEFAULT_GRACE = Duration.ofSeconds(10);
-    private static final long AFTER_GRACE_NANOS = TimeUnit.SECONDS.toNanos(2);
+    static final Duration DEFAULT_GRACE = Duration.ofSeconds(10);
     private static final long WATCH_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
-    private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
-    private static final long NEVER = Long.MAX_VALUE;
 
     private final Engine engine;
     private final EventLoopGroup loops;
     private final List<IoThread> ioThreads = new CopyOnWriteArrayList<>();
     private final List<Listener> listeners = new CopyOnWriteArrayList<>();
     private final CompletableFuture<Boolean> closed = new CompletableFuture<>();
-    private final long startedAt = System.nanoTime();
+    private final Shutdown shutdown;
+    private final Thread exitHook;
 
-    /** The {@link #age} at which the shortest grace period so far ends. */
-    private final AtomicLong abortAt = new AtomicLong(NEVER);
+    /** Completes when {@code onStart} has ended: with whether it succeeded, or false if it never ran. */
+    private final CompletableFuture<Boolean> started = new CompletableFuture<>();
 
     private Server(Settings settings) {
-        engine = new Engine(settings);
+        engine = new Engine(this, settings);
+        shutdown = new Shutdown(engine, listeners);
+        exitHook = Thread.ofPlatform()
+                .name("millpond-server-exit")
+                .unstarted(() -> close(Objects.requireNonNull(settings.sigtermGrace())));
         var ids = new AtomicInteger();
         ThreadFactory threads = loop -> newIoThread(ids.getAndIncrement(), loop);
         loops = new MultiThreadIoEventLoopGroup(settings.ioThreads(), threads, NioIoHandler.newFactory());
@@ -68,7 +70,12 @@ public final class Server implements AutoCloseable {
         var server = new Server(settings);
         try {
             endpoints.forEach(endpoint -> server.listeners.add(Listener.open(endpoint, server.engine, server.loops)));
+            if (settings.sigtermGrace() != null) {
+                Runtime.getRuntime().addShutdownHook(server.exitHook);
+            }
+            server.begin();
         } catch (RuntimeException e) {
+            server.started.complete(false);
             server.close(Duration.ZERO);
             throw e;
         }
@@ -78,6 +85,26 @@ public final class Server implements AutoCloseable {
             Thread.ofPlatform().name("millpond-io-watch").daemon().start(server::watchIoThreads);
         }
         return server;
+    }
+
+    private void begin() {
+        Throwable failure = run(engine.settings.onStart()).join();
+        if (failure != null) {
+            throw new IllegalStateException("onStart failed for " + this, failure);
+        }
+        listeners.forEach(Listener::startAccepting);
+        started.complete(true);
+    }
+
+    /** Runs the handler as a coroutine, and completes with its failure or null. */
+    private CompletableFuture<@Nullable Throwable> run(@Nullable ServerHandler handler) {
+        var ended = new CompletableFuture<@Nullable Throwable>();
+        if (handler == null) {
+            ended.complete(null);
+        } else {
+            engine.workers.spawn(() -> ended.complete(engine.supervisor.call(() -> handler.handle(this))));
+        }
+        return ended;
     }
 
     /** The bound addresses, in the order of the builder's calls. */
@@ -95,6 +122,26 @@ public final class Server implements AutoCloseable {
         throw new IllegalStateException("The server has no port; it listens on " + addresses());
     }
 
+    /** The TCP and Unix connections that are open now, in no order. The list does not follow later changes. */
+    public List<Connection> connections() {
+        return engine.registry.open();
+    }
+
+    /** The open connection with this {@linkplain Connection#id id}. */
+    public Optional<Connection> connection(long id) {
+        return engine.registry.open(id);
+    }
+
+    /** The open connections {@linkplain Connection#bind(long) bound} to this uid, in the order of their binding. */
+    public List<Connection> connectionsOf(long uid) {
+        return engine.registry.openOf(Uid.of(uid));
+    }
+
+    /** The open connections {@linkplain Connection#bind(String) bound} to exactly this text. */
+    public List<Connection> connectionsOf(String uid) {
+        return engine.registry.openOf(Uid.of(uid));
+    }
+
     /** The counters as they are now. */
     public ServerStats stats() {
         return engine.counters.snapshot(engine.connections());
@@ -107,13 +154,13 @@ public final class Server implements AutoCloseable {
     }
 
     /**
-     * Stops accepting and reading, handles the messages already received, delivers their replies and runs {@code
-     * onClose}. Whatever is left after {@code grace} is aborted, and its handlers are interrupted. A later call can
-     * shorten the grace period, but not lengthen it. Returns when all is done, except to one of this server's own
-     * handlers or a coroutine under one, which would be waiting for itself.
+     * Stops accepting, runs {@code onStop}, stops reading and ends the timers. Then it handles the messages already
+     * received, waits for background work, delivers the replies and runs {@code onClose}. Whatever is left after {@code
+     * grace} is cancelled or aborted. A later call can shorten the grace period, but not lengthen it. Returns when all
+     * is done, except to one of this server's own handlers or a coroutine under one, which would be waiting for itself.
      */
     public void close(Duration grace) {
-        if (abortAt.getAndAccumulate(age() + Checks.nanos(grace), Math::min) == NEVER) {
+        if (shutdown.request(grace)) {
             Thread.ofPlatform().name("millpond-server-close").daemon(false).start(() -> {
                 try {
                     shutDown();
@@ -123,49 +170,29 @@ public final class Server implements AutoCloseable {
             });
         }
         Thread caller = Co.current().map(Coroutine::origin).orElse(Thread.currentThread());
-        if (!(caller instanceof IoThread) && !engine.workers.started().contains(caller)) {
+        if (!(caller instanceof IoThread) && !engine.supervisor.ownsCaller()) {
             closed.join();
         }
     }
 
     private void shutDown() {
         listeners.forEach(Listener::stopAccepting);
-        engine.stop();
-        if (!await(this::isDrained, abortAt::get)) {
-            engine.abort();
-            if (!awaitBriefly(this::isDrained)) {
-                LOG.log(Level.WARNING, "Closing " + this + " without the handlers that ignored their interrupt");
-            }
-        }
-        var _ = loops.shutdownGracefully(0, AFTER_GRACE_NANOS, TimeUnit.NANOSECONDS);
+        shutdown.drain(started.thenCompose(succeeded -> run(succeeded ? engine.settings.onStop() : null))
+                .thenAccept(failure -> {
+                    if (failure != null) {
+                        engine.handlers.report("onStop failed for " + this, failure);
+                    }
+                }));
+        var _ = loops.shutdownGracefully(0, Shutdown.AFTER_GRACE_NANOS, TimeUnit.NANOSECONDS);
         engine.workers.stop();
         List<Thread> workers = engine.workers.started();
-        awaitBriefly(() -> workers.stream().noneMatch(Thread::isAlive)
+        shutdown.awaitBriefly(() -> workers.stream().noneMatch(Thread::isAlive)
                 && ioThreads.stream().noneMatch(Thread::isAlive));
-    }
-
-    private boolean isDrained() {
-        return engine.connections() == 0 && listeners.stream().allMatch(Listener::isIdle);
-    }
-
-    private long age() {
-        return System.nanoTime() - startedAt;
-    }
-
-    private boolean awaitBriefly(BooleanSupplier condition) {
-        long end = age() + AFTER_GRACE_NANOS;
-        return await(condition, () -> end);
-    }
-
-    /** Polls, so that the paths which every message takes need not know about shutting down. */
-    private boolean await(BooleanSupplier condition, LongSupplier endAge) {
-        while (!condition.getAsBoolean()) {
-            if (age() >= endAge.getAsLong()) {
-                return false;
-            }
-            LockSupport.parkNanos(POLL_NANOS);
+        try {
+            Runtime.getRuntime().removeShutdownHook(exitHook);
+        } catch (IllegalStateException exiting) {
+            // The hook is running, and waits for this.
         }
-        return true;
     }
 
     private IoThread newIoThread(int id, Runnable loop) {

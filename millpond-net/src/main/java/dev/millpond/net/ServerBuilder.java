@@ -3,6 +3,7 @@ package dev.millpond.net;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslProvider;
+import io.netty.util.internal.PlatformDependent;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -23,15 +24,19 @@ import org.jspecify.annotations.Nullable;
 public final class ServerBuilder {
     private static final String LOOPBACK = "127.0.0.1";
     private static final int LARGEST_BUFFER = 1 << 29;
+    private static final long LARGEST_DEFAULT_TOTAL = 1 << 30;
+    private static final long LEAST_TOTAL = 64 << 10;
+    private static final int DEFAULT_WORKERS = 1024;
 
     private final List<Endpoint> endpoints = new ArrayList<>();
-    private int workers = 1024;
+    private int workers; // 0 until set.
     private int ioThreads = Math.max(1, Runtime.getRuntime().availableProcessors() / 2);
     private Dispatch dispatch = Dispatch.BY_CONNECTION;
     private Framing framing = Framing.none();
     private @Nullable Function<ByteBufAllocator, SSLEngine> tls;
     private int maximumConnections = 100_000;
     private int sendBuffer = 8 << 20;
+    private long totalSendBuffer = defaultTotalSendBuffer();
     private int datagramBuffer = 16 << 20;
     private long idleTimeoutNanos;
     private long sendTimeoutNanos = Duration.ofSeconds(30).toNanos();
@@ -39,8 +44,17 @@ public final class ServerBuilder {
     private @Nullable ConnectionHandler onConnect;
     private @Nullable MessageHandler onReceive;
     private @Nullable ConnectionHandler onClose;
+    private @Nullable ServerHandler onStart;
+    private @Nullable ServerHandler onStop;
+    private @Nullable Duration sigtermGrace;
 
     ServerBuilder() {}
+
+    /** Unsent output is partly on the heap and partly in direct memory, and may be all in either. */
+    private static long defaultTotalSendBuffer() {
+        long memory = Math.min(Runtime.getRuntime().maxMemory(), PlatformDependent.maxDirectMemory());
+        return Math.min(memory / 4, LARGEST_DEFAULT_TOTAL);
+    }
 
     /** Listens for TCP on 127.0.0.1. */
     public ServerBuilder bind(int port) {
@@ -65,7 +79,11 @@ public final class ServerBuilder {
         return this;
     }
 
-    /** How many handlers can run at once; 1,024 by default. A worker's thread starts with its first message. */
+    /**
+     * Runs handlers on this many {@link Worker}s, each one message at a time, so connections wait for each other. By
+     * default there are none and no such limit; {@link #workerState}, or a {@link #dispatch} mode that chooses among
+     * workers, makes it 1,024.
+     */
     public ServerBuilder workers(int count) {
         workers = Checks.between("workers", count, 1, 1_000_000);
         return this;
@@ -127,6 +145,18 @@ public final class ServerBuilder {
         return this;
     }
 
+    /**
+     * How many unsent bytes all connections may have together. Near it, those whose output has stood still longest are
+     * aborted. By default a quarter of the JVM's heap or direct memory, whichever is less, and at most 1 GiB.
+     */
+    public ServerBuilder totalSendBuffer(long bytes) {
+        if (bytes < LEAST_TOTAL) {
+            throw new IllegalArgumentException("totalSendBuffer must be at least " + LEAST_TOTAL + ", but is " + bytes);
+        }
+        totalSendBuffer = bytes;
+        return this;
+    }
+
     /** How many bytes of datagrams may wait for handlers before more are dropped and counted; 16 MiB by default. */
     public ServerBuilder datagramBuffer(int bytes) {
         datagramBuffer = Checks.between("datagramBuffer", bytes, 1024, LARGEST_BUFFER);
@@ -148,6 +178,32 @@ public final class ServerBuilder {
     /** Makes a {@linkplain Worker#state worker's state} from its id. An {@link AutoCloseable} closes with the server. */
     public ServerBuilder workerState(IntFunction<?> factory) {
         workerState = Objects.requireNonNull(factory, "workerState");
+        return this;
+    }
+
+    /** Like {@link #closeOnSigterm(Duration)}, with a grace period of 10 seconds. */
+    public ServerBuilder closeOnSigterm() {
+        return closeOnSigterm(Server.DEFAULT_GRACE);
+    }
+
+    /** {@linkplain Server#close(Duration) Closes} the server before the JVM exits: on SIGTERM, Ctrl-C or {@code exit}. */
+    public ServerBuilder closeOnSigterm(Duration grace) {
+        sigtermGrace = Objects.requireNonNull(grace, "grace");
+        return this;
+    }
+
+    /**
+     * Runs once the addresses are bound and before any client is served: the place to start timers and background
+     * work. {@link #start} waits for it, and fails if it does.
+     */
+    public ServerBuilder onStart(ServerHandler handler) {
+        onStart = Objects.requireNonNull(handler, "onStart");
+        return this;
+    }
+
+    /** Runs when closing begins, while the clients are still served: the place to say goodbye and end endless work. */
+    public ServerBuilder onStop(ServerHandler handler) {
+        onStop = Objects.requireNonNull(handler, "onStop");
         return this;
     }
 
@@ -173,6 +229,7 @@ public final class ServerBuilder {
      * Binds the addresses and returns the running server.
      *
      * @throws UncheckedIOException if an address cannot be bound
+     * @throws IllegalStateException around the failure of {@code onStart}
      */
     public Server start() {
         if (onReceive == null) {
@@ -181,21 +238,26 @@ public final class ServerBuilder {
         if (tls != null && endpoints.stream().anyMatch(Endpoint::isDatagram)) {
             throw new IllegalStateException("TLS does not cover UDP; give the UDP address a server of its own");
         }
+        boolean needsWorkers = workerState != null || dispatch.mode != Dispatch.Mode.BY_CONNECTION;
         var settings = new Settings(
-                workers,
+                workers == 0 && needsWorkers ? DEFAULT_WORKERS : workers,
                 ioThreads,
                 dispatch,
                 framing,
                 tls,
                 maximumConnections,
                 sendBuffer,
+                totalSendBuffer,
                 datagramBuffer,
                 idleTimeoutNanos,
                 sendTimeoutNanos,
+                sigtermGrace,
                 workerState,
+                onStart,
                 onConnect,
                 onReceive,
-                onClose);
+                onClose,
+                onStop);
         return Server.start(settings, endpoints.isEmpty() ? List.of(Endpoint.tcp(LOOPBACK, 0)) : endpoints);
     }
 }

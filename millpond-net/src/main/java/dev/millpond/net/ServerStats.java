@@ -11,7 +11,7 @@ package dev.millpond.net;
  * @param bytesSent bytes written to sockets, before encryption
  * @param droppedDatagrams datagrams that the server dropped, coming in or going out
  * @param badFrames connections closed for an oversized or malformed frame
- * @param handlerFailures exceptions from handlers and from the dispatch function
+ * @param handlerFailures exceptions from handlers, the coroutines that they started and the dispatch function
  * @param idleTimeouts connections closed for silence
  * @param slowReaders connections aborted because the client did not read its output
  */

@@ -1,33 +1,42 @@
 package dev.millpond.net;
 
+import java.lang.System.Logger.Level;
 import java.net.SocketAddress;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** The side of a TCP or Unix connection that any thread may touch. {@link Pump} is the I/O thread's side. */
-final class StreamConnection implements Connection {
+final class StreamConnection implements ServerConnection {
     private static final long NOTHING = -1;
 
     final Outbox outbox;
     private final Pump pump;
     private final long id;
     private final SocketAddress remoteAddress;
-    private final Framing framing;
+    private final Engine engine;
 
     /** The number of the last request that is still to be handled. */
     private final AtomicLong lastWanted = new AtomicLong(Long.MAX_VALUE);
 
-    private volatile OptionalLong uid = OptionalLong.empty(); // Written under the outbox's lock.
+    private volatile boolean served;
+    private volatile @Nullable Uid uid; // Written under the outbox's lock.
+    private volatile @Nullable CloseReason closeReason; // Written under the outbox's lock.
     private volatile @Nullable Object attachment;
 
-    StreamConnection(Pump pump, long id, SocketAddress remoteAddress, Settings settings) {
+    StreamConnection(Pump pump, long id, SocketAddress remoteAddress, Engine engine) {
         this.pump = pump;
         this.id = id;
         this.remoteAddress = remoteAddress;
-        framing = settings.framing();
-        outbox = new Outbox(settings.sendBuffer());
+        this.engine = engine;
+        outbox = new Outbox(engine.settings.sendBuffer(), engine.budget);
+    }
+
+    @Override
+    public Server server() {
+        return engine.server;
     }
 
     @Override
@@ -42,9 +51,18 @@ final class StreamConnection implements Connection {
 
     @Override
     public boolean send(byte[] bytes) {
-        if (!outbox.hasRoom(true)) {
-            awaitRoom(() -> true);
+        if (!hasRoom(bytes.length, true)) {
+            awaitRoom(bytes.length, () -> true);
         }
+        return add(bytes);
+    }
+
+    @Override
+    public boolean trySend(byte[] bytes) {
+        return hasRoom(bytes.length, true) && add(bytes);
+    }
+
+    private boolean add(byte[] bytes) {
         if (!outbox.add(bytes, bytes.length)) {
             return false;
         }
@@ -52,15 +70,28 @@ final class StreamConnection implements Connection {
         return true;
     }
 
+    boolean hasRoom(int length, boolean itsTurn) {
+        return outbox.hasRoom(itsTurn) && !isOverBudget(length);
+    }
+
+    private boolean isOverBudget(int length) {
+        return engine.budget.stops(outbox.unsent() + length) && isOpen();
+    }
+
     /** Returns once there is room to send, or the connection is closed. */
-    void awaitRoom(BooleanSupplier itsTurn) {
+    void awaitRoom(int length, BooleanSupplier itsTurn) {
         if (Thread.currentThread() instanceof IoThread) {
-            pump.dropSlowReader("its send buffer is full and an I/O thread cannot wait; raise sendBuffer, or send from"
-                    + " a worker");
+            if (!outbox.isBelowLimit(itsTurn.getAsBoolean()) || isOverBudget(length)) {
+                dropSlowReader("there is no room for its output and an I/O thread cannot wait; raise sendBuffer or"
+                        + " totalSendBuffer, or use trySend");
+            }
             return;
         }
         try {
             outbox.awaitRoom(itsTurn);
+            if (isOverBudget(length)) {
+                engine.budget.awaitRoom();
+            }
         } catch (InterruptedException e) {
             abort();
             Thread.currentThread().interrupt();
@@ -72,24 +103,50 @@ final class StreamConnection implements Connection {
         return send(frame(message));
     }
 
+    @Override
+    public boolean trySendFrame(byte[] message) {
+        return trySend(frame(message));
+    }
+
     byte[] frame(byte[] message) {
-        return framing.encode(message);
+        return engine.settings.framing().encode(message);
     }
 
     @Override
-    public void bind(long newUid) {
+    public void bind(long number) {
+        bind(Uid.of(number));
+    }
+
+    @Override
+    public void bind(String text) {
+        bind(Uid.of(text));
+    }
+
+    private void bind(Uid user) {
         synchronized (outbox) {
-            if (uid.orElse(newUid) != newUid) {
+            if (uid != null && !user.equals(uid)) {
                 throw new IllegalStateException(
-                        this + " is bound to uid " + uid.getAsLong() + ", and cannot be bound again to " + newUid);
+                        this + " is bound to uid " + uid + ", and cannot be bound again to " + user);
             }
-            uid = OptionalLong.of(newUid);
+            uid = user;
         }
+        engine.registry.bind(this, user);
+    }
+
+    @Nullable
+    Uid boundUid() {
+        return uid;
     }
 
     @Override
     public OptionalLong uid() {
-        return uid;
+        Uid bound = uid;
+        return bound == null ? OptionalLong.empty() : OptionalLong.of(bound.number());
+    }
+
+    @Override
+    public Optional<String> uidText() {
+        return Optional.ofNullable(uid).map(Uid::text);
     }
 
     @Override
@@ -107,8 +164,32 @@ final class StreamConnection implements Connection {
         return !outbox.isClosed();
     }
 
+    /** The handshake is over, and {@code onConnect} is next. */
+    void markServed() {
+        served = true;
+    }
+
+    boolean isServed() {
+        return served && isOpen();
+    }
+
     @Override
-    public void close() {
+    public Optional<CloseReason> closeReason() {
+        return Optional.ofNullable(closeReason);
+    }
+
+    /** Only the first reason counts. */
+    void endsBecause(CloseReason reason) {
+        synchronized (outbox) {
+            if (closeReason == null) {
+                closeReason = reason;
+            }
+        }
+    }
+
+    @Override
+    public void close(CloseReason reason) {
+        endsBecause(reason);
         wantNothingAfter(NOTHING);
         outbox.close();
         pump.signal();
@@ -116,8 +197,28 @@ final class StreamConnection implements Connection {
 
     @Override
     public void abort() {
+        abort(CloseReason.ABORTED);
+    }
+
+    void abort(CloseReason reason) {
+        endsBecause(reason);
         pump.requestReset();
-        close();
+        close(reason);
+    }
+
+    void dropSlowReader(String why) {
+        endsBecause(CloseReason.SLOW_READER);
+        if (pump.requestReset()) {
+            engine.counters.slowReaders.increment();
+            Server.LOG.log(Level.WARNING, "Aborting " + this + ": " + why);
+        }
+        close(CloseReason.SLOW_READER);
+    }
+
+    /** Drops it, and frees its output now if that can be done: inline handlers may need the room in this very round. */
+    void evict(String why) {
+        dropSlowReader(why);
+        pump.serviceIfOwnThread();
     }
 
     void wantNothingAfter(long request) {

@@ -5,7 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * The workers that one I/O thread has given work in this round of its loop, to be woken together at the round's end.
+ * The threads that one I/O thread has given work in this round of its loop, to be woken together at the round's end.
  * Woken one by one, each would rouse a carrier thread that goes back to sleep before the next arrives: two system calls
  * and a context switch for every message. Only the I/O thread calls this.
  */
@@ -16,14 +16,14 @@ final class Wakeups {
     private static final int FEW = 4;
 
     private final EventExecutor loop;
-    private List<WorkerThread> waiting = new ArrayList<>();
+    private List<Runnable> waiting = new ArrayList<>();
 
     Wakeups(EventExecutor loop) {
         this.loop = loop;
     }
 
-    void add(WorkerThread worker) {
-        waiting.add(worker);
+    void add(Runnable wakeup) {
+        waiting.add(wakeup);
         if (waiting.size() == MOST || loop.isShuttingDown()) {
             wakeAll();
         } else if (waiting.size() == 1) {
@@ -32,13 +32,13 @@ final class Wakeups {
     }
 
     private void wakeAll() {
-        List<WorkerThread> batch = waiting;
+        List<Runnable> batch = waiting;
         waiting = new ArrayList<>(batch.size());
         if (batch.size() <= FEW) {
-            batch.forEach(WorkerThread::wakeNow);
+            batch.forEach(Runnable::run);
         } else {
             // From a virtual thread they go on its carrier's own queue, and that carrier is awake.
-            Thread.startVirtualThread(() -> batch.forEach(WorkerThread::wakeNow));
+            Thread.startVirtualThread(() -> batch.forEach(Runnable::run));
         }
     }
 }

@@ -22,7 +22,10 @@ final class Wire {
 
     private long piecesStarted;
     private long piecesWritten;
-    private long progressAt;
+
+    /** Whether the last flush left pieces for later. */
+    private boolean flushedPartly;
+
     private long bytesWritten;
     private @Nullable Farewell farewell;
 
@@ -36,20 +39,27 @@ final class Wire {
         this.engine = engine;
     }
 
+    /** Whether the socket has yet to take what it was given. */
+    boolean isBlocked() {
+        return piecesWritten != piecesStarted;
+    }
+
     void flush() {
-        List<ByteBuf> pieces = outbox.take();
+        // Behind a blocked socket small sends gather in the outbox. In Netty's queue each would cost some 200 bytes.
+        List<ByteBuf> pieces = isBlocked() ? null : outbox.take();
         if (pieces == null) {
             return;
         }
-        boolean wasDrained = piecesWritten == piecesStarted;
+        flushedPartly = false;
         for (ByteBuf piece : pieces) {
             int length = piece.readableBytes();
             piecesStarted++;
             channel.write(piece, channel.newPromise().addListener(write -> written(length, write.isSuccess())));
         }
         channel.flush();
-        if (wasDrained && piecesWritten != piecesStarted) {
-            progressAt = System.nanoTime();
+        flushedPartly = isBlocked();
+        if (flushedPartly) {
+            outbox.movedAt = System.nanoTime();
             if (timer == null) {
                 checkProgress();
             }
@@ -58,16 +68,17 @@ final class Wire {
 
     private void written(int length, boolean success) {
         piecesWritten++;
-        if (timer != null) {
-            progressAt = System.nanoTime();
+        if (flushedPartly) {
+            outbox.movedAt = System.nanoTime();
         }
         if (success) {
             bytesWritten += length;
             engine.counters.bytesSent.add(length);
         } else {
+            pump.connection.endsBecause(CloseReason.CONNECTION_LOST);
             outbox.close();
         }
-        boolean awaited = outbox.isCongested() || outbox.isClosed();
+        boolean awaited = outbox.mayBeCongested() || outbox.isClosed() || (flushedPartly && !isBlocked());
         outbox.countWritten(length);
         if (awaited) {
             pump.signal();
@@ -76,15 +87,15 @@ final class Wire {
 
     private void checkProgress() {
         timer = null;
-        if (piecesWritten == piecesStarted) {
+        if (!isBlocked()) {
             return;
         }
         long timeout = engine.settings.sendTimeoutNanos();
-        long left = timeout - (System.nanoTime() - progressAt);
+        long left = timeout - (System.nanoTime() - outbox.movedAt);
         if (left > 0) {
             timer = channel.eventLoop().schedule(this::checkProgress, left, TimeUnit.NANOSECONDS);
         } else {
-            pump.dropSlowReader(
+            pump.connection.dropSlowReader(
                     "it read nothing for the sendTimeout of " + TimeUnit.NANOSECONDS.toMillis(timeout) + " ms");
         }
     }

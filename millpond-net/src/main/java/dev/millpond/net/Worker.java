@@ -6,7 +6,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The worker that runs a handler: one virtual thread that handles one message at a time, so its state needs no locks.
- * Under {@link Dispatch#INLINE} each I/O thread counts as a worker.
+ * A server has workers only if {@link ServerBuilder#workers} says so. Under {@link Dispatch#INLINE} each I/O thread
+ * counts as one.
  *
  * {@snippet :
  * Server.builder()
@@ -35,8 +36,10 @@ public final class Worker {
      */
     public static Worker current() {
         if (!CURRENT.isBound()) {
-            throw new IllegalStateException("Worker.current() works only on the thread that runs a handler, not on "
-                    + Thread.currentThread() + "; call it before starting a coroutine");
+            throw new IllegalStateException(
+                    "Worker.current() works only on the thread that runs a handler on a worker, not on "
+                            + Thread.currentThread()
+                            + "; set workers(n) on the server's builder, and call it before starting a coroutine");
         }
         return CURRENT.get();
     }

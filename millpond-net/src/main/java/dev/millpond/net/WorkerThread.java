@@ -22,20 +22,17 @@ final class WorkerThread {
 
     /** Called by the one thread that took this worker out of its queue's idle state. */
     void wake() {
-        if (Thread.currentThread() instanceof IoThread io && io.wakeups != null) {
-            io.wakeups.add(this);
-        } else {
-            wakeNow();
-        }
+        IoThread.wake(this::wakeNow);
     }
 
-    void wakeNow() {
+    private void wakeNow() {
         Thread running = thread;
         if (running == null) {
             running = Thread.ofVirtual()
                     .name("millpond-worker-" + id)
                     .inheritInheritableThreadLocals(false)
-                    .unstarted(() -> owner.newWorker(id).live(this::work));
+                    .unstarted(() ->
+                            owner.supervisor.host(() -> owner.newWorker(id).live(this::work)));
             thread = running;
             running.start();
         } else {

@@ -1,17 +1,25 @@
 package dev.millpond.net;
 
+import dev.millpond.coroutine.Supervisor;
 import java.net.Inet4Address;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.zip.CRC32;
 
-/** A server's workers, and the choice among them that its {@link Dispatch} makes. */
+/** A server's workers, and the choice among them that its {@link Dispatch} makes. With none, jobs get new threads. */
 final class Workers {
+    private static final ThreadFactory THREADS = Thread.ofVirtual()
+            .name("millpond-handler")
+            .inheritInheritableThreadLocals(false)
+            .factory();
+
+    final Supervisor supervisor;
     private final Settings settings;
     private final Handlers handlers;
     private final Dispatch.Mode mode;
@@ -20,7 +28,8 @@ final class Workers {
     private final AtomicLong turn = new AtomicLong();
     private volatile boolean stopped;
 
-    Workers(Settings settings, Handlers handlers) {
+    Workers(Settings settings, Handlers handlers, Supervisor supervisor) {
+        this.supervisor = supervisor;
         this.settings = settings;
         this.handlers = handlers;
         mode = settings.dispatch().mode;
@@ -46,13 +55,13 @@ final class Workers {
                         connection.remoteAddress() instanceof InetSocketAddress address
                                 ? numberOf(address)
                                 : connection.id();
-                    case BY_UID -> connection.uid().orElse(connection.id());
+                    case BY_UID -> connection.boundUid() instanceof Uid uid ? uid.workerKey() : connection.id();
                     default -> connection.id();
                 });
     }
 
     /** The index of the queue for one message that is spread, or for one datagram; or {@link Dispatch#DISCARD}. */
-    int choose(Connection connection, byte[] message) {
+    int choose(ServerConnection connection, byte[] message) {
         return switch (mode) {
             case ROUND_ROBIN -> indexOf(turn.getAndIncrement());
             case IDLE_WORKER, STREAM, INLINE -> 0;
@@ -65,9 +74,16 @@ final class Workers {
     void submit(int index, Runnable job) {
         if (mode == Dispatch.Mode.INLINE) {
             job.run();
+        } else if (threads.length == 0) {
+            spawn(job);
         } else {
             queues[index].submit(job);
         }
+    }
+
+    /** Runs the job, which may call handlers, on a thread of its own. */
+    void spawn(Runnable job) {
+        IoThread.wake(() -> THREADS.newThread(() -> supervisor.host(job)).start());
     }
 
     boolean hasWaitingJobs(int index) {

@@ -13,7 +13,6 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -38,7 +37,7 @@ class DispatchTest extends Fixture {
     }
 
     @Test
-    void byDefaultAConnectionStaysWithOneWorkerAndIdsAreNeverReused() throws Exception {
+    void aConnectionStaysWithOneWorkerAndIdsAreNeverReused() throws Exception {
         Server server = start(echo().onReceive((connection, _) ->
                 connection.sendFrame(connection.id() + " " + Worker.current().id())));
         for (int id = 1; id <= 9; id++) {
@@ -84,7 +83,7 @@ class DispatchTest extends Fixture {
     }
 
     @Test
-    void aTextUidIsItsCrc32AndBindsOnce() throws Exception {
+    void aTextUidGoesByItsCrc32AndBindsOnce() throws Exception {
         var bound = new CompletableFuture<Connection>();
         Server server = start(tellsWorker(Dispatch.BY_UID).workers(1000).onConnect(connection -> {
             connection.bind("123456789");
@@ -92,7 +91,7 @@ class DispatchTest extends Fixture {
         }));
         assertThat(connect(server).ask("")).isEqualTo("" + 0xCBF43926L % 1000);
         assertThat(connect(server).ask("")).isEqualTo("" + 0xCBF43926L % 1000);
-        assertThat(bound.get().uid()).hasValue(0xCBF43926L);
+        assertThat(bound.get().uidText()).hasValue("123456789");
         assertThatThrownBy(() -> bound.get().bind(5)).hasMessageContaining("cannot be bound again to 5");
     }
 
@@ -186,19 +185,5 @@ class DispatchTest extends Fixture {
     @Test
     void thereIsNoWorkerOutsideAHandler() {
         assertThatThrownBy(Worker::current).hasMessageContaining("only on the thread that runs a handler");
-    }
-
-    @Test
-    void theDefaultWorkersLetHundredsOfHandlersBlockAtOnce() throws Exception {
-        var together = new CountDownLatch(300);
-        Server server = start(Server.builder().framing(LINES).onReceive((connection, message) -> {
-            together.countDown();
-            together.await();
-            connection.sendFrame(message);
-        }));
-        assertThat(Co.map(
-                        IntStream.range(0, 300).boxed().toList(),
-                        _ -> connect(server).ask("hi")))
-                .containsOnly("hi");
     }
 }

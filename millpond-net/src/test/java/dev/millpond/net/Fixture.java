@@ -89,9 +89,14 @@ abstract class Fixture {
         return Stream.of(Dispatch.BY_CONNECTION, Dispatch.ROUND_ROBIN, Dispatch.INLINE);
     }
 
+    /** A line echo server with no workers, as by default. */
+    static ServerBuilder plain() {
+        return Server.builder().ioThreads(2).framing(LINES).onReceive(Connection::sendFrame);
+    }
+
     /** A line echo server with four workers, to be changed as the test needs. */
     static ServerBuilder echo() {
-        return Server.builder().workers(4).ioThreads(2).framing(LINES).onReceive(Connection::sendFrame);
+        return plain().workers(4);
     }
 
     Server start(ServerBuilder builder) {

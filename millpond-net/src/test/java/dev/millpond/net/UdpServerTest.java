@@ -3,11 +3,13 @@ package dev.millpond.net;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.millpond.coroutine.Co;
 import java.io.IOException;
 import java.net.DatagramPacket;
 import java.net.DatagramSocket;
 import java.net.InetAddress;
 import java.net.SocketAddress;
+import java.util.HashSet;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicLong;
@@ -59,6 +61,10 @@ class UdpServerTest extends Fixture {
         }
     }
 
+    static Stream<ServerBuilder> serialServers() {
+        return Stream.of(plain(), echo());
+    }
+
     static Stream<Dispatch> fixedModes() {
         return Stream.of(Dispatch.BY_CONNECTION, Dispatch.BY_IP, Dispatch.BY_UID);
     }
@@ -76,16 +82,34 @@ class UdpServerTest extends Fixture {
     void theOtherModesSpreadOneSource() throws Exception {
         for (Dispatch mode : List.of(Dispatch.ROUND_ROBIN, Dispatch.IDLE_WORKER)) {
             DatagramSocket socket = from(HOST, tellsWorker(mode));
-            assertThat(List.of(ask(socket, "?"), ask(socket, "?"), ask(socket, "?"), ask(socket, "?")))
-                    .containsExactly("0", "1", "2", "3");
+            var seen = new HashSet<String>();
+            eventually(() -> seen.add(ask(socket, "?")) && seen.size() == 4);
         }
     }
 
     @Test
-    void overloadDropsAndCountsAndSparesOtherWorkers() throws Exception {
+    void byDefaultASourceKeepsItsOrderAndWaitsForNoOther() throws Exception {
+        var gate = new CountDownLatch(1);
+        Server server = start(plain().bindUdp(HOST, 0).onReceive((source, message) -> {
+            Co.defer(() -> source.send(message));
+            if (text(message).equals("slow")) {
+                gate.await();
+            }
+        }));
+        DatagramSocket first = from(HOST, server);
+        send(first, "slow");
+        send(first, "next");
+        assertThat(ask(from("127.0.4.1", server), "me")).isEqualTo("me"); // 1,024 addresses away.
+        gate.countDown();
+        assertThat(List.of(receive(first), receive(first))).containsExactly("slow", "next");
+    }
+
+    @ParameterizedTest
+    @MethodSource("serialServers")
+    void overloadDropsAndCountsAndSparesOtherSources(ServerBuilder builder) throws Exception {
         var gate = new CountDownLatch(1);
         var handled = new AtomicLong();
-        Server server = start(udp().datagramBuffer(4096).onReceive((source, message) -> {
+        Server server = start(builder.bindUdp(HOST, 0).datagramBuffer(4096).onReceive((source, message) -> {
             if (message.length == 100) {
                 gate.await();
                 handled.incrementAndGet();

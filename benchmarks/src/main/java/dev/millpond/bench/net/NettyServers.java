@@ -9,10 +9,12 @@ import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelPipeline;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.channel.group.DefaultChannelGroup;
 import io.netty.channel.nio.NioIoHandler;
 import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.handler.codec.LineBasedFrameDecoder;
 import io.netty.util.concurrent.DefaultEventExecutorGroup;
+import io.netty.util.concurrent.GlobalEventExecutor;
 import java.net.InetSocketAddress;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
@@ -20,7 +22,7 @@ import java.util.concurrent.Executors;
 import java.util.function.Consumer;
 import java.util.function.Function;
 
-/** Line servers as a user of Netty would write them. Each method returns the port. */
+/** Line servers as a user of Netty would write them. Each returns its port. */
 @SuppressWarnings("FutureReturnValueIgnored") // A failed write shows in the client.
 final class NettyServers {
     private NettyServers() {}
@@ -52,6 +54,15 @@ final class NettyServers {
                 executor.submit(() -> context.writeAndFlush(Unpooled.wrappedBuffer(reply.call())));
             }
         }));
+    }
+
+    /** Writes to every channel of a group that is not backed up, with no futures to keep track of. */
+    static Audience.Broadcaster withChannelGroup() {
+        var group = new DefaultChannelGroup(GlobalEventExecutor.INSTANCE);
+        return new Audience.Broadcaster(
+                start(pipeline -> group.add(pipeline.channel())),
+                group::size,
+                line -> group.writeAndFlush(Unpooled.wrappedBuffer(line), Channel::isWritable, true));
     }
 
     private static int start(Consumer<ChannelPipeline> handler) {

@@ -4,9 +4,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.millpond.bench.Benchmark;
 import dev.millpond.bench.Measurement;
+import dev.millpond.bench.Metric;
 import dev.millpond.bench.Service;
 import dev.millpond.bench.Suite;
 import dev.millpond.bench.Trial;
+import dev.millpond.coroutine.Co;
 import dev.millpond.net.Dispatch;
 import dev.millpond.net.Framing;
 import dev.millpond.net.Server;
@@ -19,6 +21,7 @@ import java.net.URI;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.concurrent.Callable;
 import java.util.function.ToIntFunction;
 
@@ -40,7 +43,8 @@ public final class ServerSuite implements Suite {
         return List.of(
                 // The default and the slowest mode stand for all beside Netty, whose rate has no modes.
                 besideExecutor(pipelined("by-connection", Dispatch.BY_CONNECTION), PIPELINED)
-                        .shown(GROUP, trial -> PIPELINED.measure(trial, NettyServers.withExecutorGroup(PONG))),
+                        .shown(GROUP, trial -> PIPELINED.measure(trial, NettyServers.withExecutorGroup(PONG)))
+                        .shown("Millpond, replying from Co.defer", trial -> PIPELINED.measure(trial, deferring())),
                 besideExecutor(pipelined("round-robin", Dispatch.ROUND_ROBIN), PIPELINED),
                 pipelined("idle-worker", Dispatch.IDLE_WORKER),
                 pipelined("by-ip", Dispatch.BY_IP),
@@ -51,11 +55,14 @@ public final class ServerSuite implements Suite {
                 unpipelined("by-connection", Dispatch.BY_CONNECTION),
                 unpipelined("round-robin", Dispatch.ROUND_ROBIN),
                 inline("net/unpipelined/inline", UNPIPELINED),
-                blocking(),
+                blocking(1000),
+                blocking(10_000),
+                broadcast(),
                 large(),
                 Benchmark.of("net/connections", "memory for each of 10,000 open connections")
                         .millpond(_ -> Crowd.memoryForEach(10_000, millpond(Dispatch.BY_CONNECTION)))
-                        .shown(NETTY, _ -> Crowd.memoryForEach(10_000, NettyServers.plain(PONG))));
+                        .shown(NETTY, _ -> Crowd.memoryForEach(10_000, NettyServers.plain(PONG)))
+                        .atMost(Metric.BYTES, 4000));
     }
 
     private static Benchmark pipelined(String mode, Dispatch dispatch) {
@@ -85,13 +92,15 @@ public final class ServerSuite implements Suite {
                 .shown(REDIS, trial -> load.measureCompiled(trial, redisPort(trial)));
     }
 
-    private static Benchmark blocking() {
-        var load = new RedisBenchmark(1000, 1);
+    private static Benchmark blocking(int connections) {
+        var load = new RedisBenchmark(connections, 1);
         Callable<byte[]> slowly = () -> {
             Thread.sleep(20);
             return PONG;
         };
-        return Benchmark.of("net/blocking", "1,000 connections; each handler blocks for 20 ms")
+        return Benchmark.of(
+                        "net/blocking/" + connections,
+                        String.format(Locale.ROOT, "%,d connections; each handler blocks for 20 ms", connections))
                 .millpond(trial -> load.measure(
                         trial,
                         lineServer()
@@ -99,6 +108,30 @@ public final class ServerSuite implements Suite {
                                 .start()
                                 .port()))
                 .peer(EXECUTOR, trial -> load.measure(trial, NettyServers.withExecutor(slowly)))
+                .target(0.95);
+    }
+
+    /** A handler pays for being a coroutine only when it uses that. */
+    private static int deferring() {
+        return lineServer()
+                .onReceive((connection, _) -> Co.defer(() -> connection.send(PONG)))
+                .start()
+                .port();
+    }
+
+    private static Benchmark broadcast() {
+        return Benchmark.of("net/broadcast", "100 bytes to 5,000 connections, one of which has stopped reading")
+                .millpond(trial -> {
+                    Server server = lineServer().onReceive((_, _) -> {}).start();
+                    return Audience.measure(
+                            trial,
+                            5000,
+                            new Audience.Broadcaster(
+                                    server.port(),
+                                    () -> server.connections().size(),
+                                    line -> server.connections().forEach(each -> each.trySend(line))));
+                })
+                .peer("Netty's ChannelGroup", trial -> Audience.measure(trial, 5000, NettyServers.withChannelGroup()))
                 .target(0.95);
     }
 
