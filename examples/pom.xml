@@ -28,6 +28,10 @@
     </dependency>
     <dependency>
       <groupId>dev.millpond</groupId>
+      <artifactId>millpond-lock</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.millpond</groupId>
       <artifactId>millpond-jdbc</artifactId>
     </dependency>
     <dependency>

@@ -1,6 +1,7 @@
 package dev.millpond.checks;
 
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
@@ -10,6 +11,9 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import javax.tools.Diagnostic;
@@ -22,7 +26,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /**
  * Compiles every Java block in the README and the docs. A block is a whole program, or statements, which may throw and
- * are given the imports below.
+ * are given the imports below. The calls in their tables are compiled too.
  */
 class SnippetsTest {
     private static final Pattern BLOCK = Pattern.compile("(?ms)^ *```java\\h*\\R(.*?)^ *```");
@@ -40,19 +44,50 @@ class SnippetsTest {
     @TempDir
     Path classes;
 
-    @Test
-    void everyBlockCompiles() throws IOException {
-        var snippets = new ArrayList<Snippet>();
+    /** The text of each page, by its file's name. */
+    private static Map<String, String> pages() throws IOException {
+        var pages = new TreeMap<String, String>();
         try (Stream<Path> top = Files.list(Path.of(".."));
                 Stream<Path> docs = Files.walk(Path.of("../docs"))) {
             for (Path page : Stream.concat(top, docs)
                     .filter(file -> file.toString().endsWith(".md"))
                     .toList()) {
-                snippets.addAll(snippets(page.getFileName().toString(), Files.readString(page)));
+                pages.put(page.getFileName().toString(), Files.readString(page));
             }
         }
+        return pages;
+    }
+
+    @Test
+    void everyBlockCompiles() throws IOException {
+        var snippets = new ArrayList<Snippet>();
+        pages().forEach((page, text) -> snippets.addAll(snippets(page, text)));
         assertThat(snippets).hasSizeGreaterThan(10);
         assertThat(errors(snippets)).isEmpty();
+    }
+
+    @Test
+    void everyCallInATableCompiles() throws IOException {
+        var calls = new ArrayList<TableCalls.Call>();
+        pages().forEach((page, text) -> calls.addAll(TableCalls.in(page, text)));
+        assertThat(calls).hasSizeGreaterThan(100);
+        assertThat(broken(calls)).isEmpty();
+    }
+
+    @Test
+    void aBrokenCallInATableIsReportedWithItsPageAndLine() {
+        String page = """
+                | Swoole | Millpond |
+                |---|---|
+                | `getCid()` | `Co.current().id()`, `Co.current().orElseThrow().id()` |
+                | | `Co.go`, `Co.spawn`, `Co.go(body)`, `workers(n)`, `threads(n)`, `server.port(1)` |
+                """;
+        assertThat(broken(TableCalls.in("from-swoole.md", page)))
+                .containsExactly(
+                        "from-swoole.md:3: Co.current().id()",
+                        "from-swoole.md:4: Co.spawn",
+                        "from-swoole.md:4: threads(n)",
+                        "from-swoole.md:4: server.port(1)");
     }
 
     @Test
@@ -69,14 +104,37 @@ class SnippetsTest {
                 .toList();
     }
 
-    private List<String> errors(List<Snippet> snippets) {
+    /** Each reading is one line of one file. A placeholder may fit several overloads, which is no mistake. */
+    private List<String> broken(List<TableCalls.Call> calls) {
+        var source = new StringBuilder(IMPORTS);
+        List<String> readings = calls.stream()
+                .flatMap(call -> call.readings().stream())
+                .distinct()
+                .toList();
+        for (int i = 0; i < readings.size(); i++) {
+            source.append("class Reading" + i + " { " + readings.get(i) + " }\n");
+        }
+        Set<String> failed = compile(List.of(new Snippet("tables", 0, source.toString())))
+                .filter(error -> !error.getCode().equals("compiler.err.ref.ambiguous"))
+                .map(error -> readings.get((int) error.getLineNumber() - 1))
+                .collect(toSet());
+        return calls.stream()
+                .filter(call -> failed.containsAll(call.readings()))
+                .map(TableCalls.Call::place)
+                .toList();
+    }
+
+    private Stream<Diagnostic<? extends JavaFileObject>> compile(List<Snippet> snippets) {
         var diagnostics = new DiagnosticCollector<JavaFileObject>();
-        List<String> options = List.of("-proc:none", "-d", classes.toString());
+        List<String> options = List.of("-proc:none", "-Xmaxerrs", "100000", "-d", classes.toString());
         ToolProvider.getSystemJavaCompiler()
                 .getTask(null, null, diagnostics, options, null, snippets)
                 .call();
-        return diagnostics.getDiagnostics().stream()
-                .filter(found -> found.getKind() == Diagnostic.Kind.ERROR)
+        return diagnostics.getDiagnostics().stream().filter(found -> found.getKind() == Diagnostic.Kind.ERROR);
+    }
+
+    private List<String> errors(List<Snippet> snippets) {
+        return compile(snippets)
                 .map(found -> (found.getSource() instanceof Snippet snippet
                                 ? snippet.page + ":" + (snippet.linesBefore + found.getLineNumber()) + ": "
                                 : "")

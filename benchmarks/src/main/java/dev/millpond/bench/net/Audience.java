@@ -6,8 +6,6 @@ import dev.millpond.bench.Measurement;
 import dev.millpond.bench.Trial;
 import java.io.EOFException;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
@@ -39,11 +37,7 @@ final class Audience {
                 server.broadcast().accept(new byte[1 << 20]);
                 Thread.sleep(5); // Lets the server write what the kernel will take.
             }
-            for (int i = 1; i < clients; i++) {
-                SocketChannel.open(new InetSocketAddress(InetAddress.getLoopbackAddress(), server.port()))
-                        .configureBlocking(false)
-                        .register(selector, SelectionKey.OP_READ);
-            }
+            Crowd.connect(selector, server.port(), clients - 1);
             awaitClients(server, clients);
             ByteBuffer buffer = ByteBuffer.allocateDirect(4096);
             return trial.callers(1).platform().loop(_ -> {

@@ -21,7 +21,6 @@ import java.net.URI;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import java.util.concurrent.Callable;
 import java.util.function.ToIntFunction;
 
@@ -93,21 +92,21 @@ public final class ServerSuite implements Suite {
     }
 
     private static Benchmark blocking(int connections) {
-        var load = new RedisBenchmark(connections, 1);
         Callable<byte[]> slowly = () -> {
             Thread.sleep(20);
             return PONG;
         };
         return Benchmark.of(
-                        "net/blocking/" + connections,
-                        String.format(Locale.ROOT, "%,d connections; each handler blocks for 20 ms", connections))
-                .millpond(trial -> load.measure(
+                        "net/blocking/" + connections / 1000 + "k",
+                        connections / 1000 + ",000 connections; each handler blocks for 20 ms")
+                .millpond(trial -> Crowd.rate(
                         trial,
+                        connections,
                         lineServer()
                                 .onReceive((connection, _) -> connection.send(slowly.call()))
                                 .start()
                                 .port()))
-                .peer(EXECUTOR, trial -> load.measure(trial, NettyServers.withExecutor(slowly)))
+                .peer(EXECUTOR, trial -> Crowd.rate(trial, connections, NettyServers.withExecutor(slowly)))
                 .target(0.95);
     }
 
