@@ -39,7 +39,7 @@ class SnippetsTest {
                     redis.clients.jedis.params io.micrometer.core.instrument io.micrometer.core.instrument.simple
                     """.split("\\s+"))
             .map(name -> "import " + name + ".*; ")
-            .collect(joining("", "", "import java.sql.Connection; "));
+            .collect(joining("", "", "import java.sql.Connection; import org.postgresql.PGConnection; "));
 
     @TempDir
     Path classes;
