@@ -35,7 +35,7 @@ class BackPressureTest extends Fixture {
     void aSlowHandlerStopsTheReadingAndLosesNothing(Dispatch mode) throws Exception {
         var gate = new CountDownLatch(1);
         var handled = new AtomicInteger();
-        Server server = start(echo().dispatch(mode).onReceive((_, _) -> {
+        Server server = start(echo(mode).onReceive((_, _) -> {
             gate.await();
             handled.incrementAndGet();
         }));
@@ -68,7 +68,7 @@ class BackPressureTest extends Fixture {
     void aSlowReaderPausesOnlyItsOwnRequests(Dispatch mode) throws Exception {
         byte[] reply = new byte[32 << 10];
         var handled = new AtomicLong();
-        Server server = start(echo().dispatch(mode).workers(1).ioThreads(1).onReceive((connection, message) -> {
+        Server server = start(echo(mode).workers(1).ioThreads(1).onReceive((connection, message) -> {
             handled.incrementAndGet();
             connection.send(message.length == 0 ? reply : "served\n".getBytes(UTF_8));
         }));
@@ -86,7 +86,7 @@ class BackPressureTest extends Fixture {
         int piece = 64 << 10;
         int pieces = 64;
         var sent = new AtomicLong();
-        Peer peer = connect(start(echo().dispatch(mode).sendBuffer(MIB / 4).onReceive((connection, message) -> {
+        Peer peer = connect(start(echo(mode).sendBuffer(MIB / 4).onReceive((connection, message) -> {
             byte[] bytes = new byte[piece];
             Arrays.fill(bytes, message[0]);
             for (int i = 0; i < pieces; i++) {
@@ -110,7 +110,7 @@ class BackPressureTest extends Fixture {
         byte[] all = new byte[MIB];
         var random = new Random(1);
         random.nextBytes(all);
-        Peer peer = connect(start(echo().dispatch(mode).onReceive((connection, _) -> {
+        Peer peer = connect(start(echo(mode).onReceive((connection, _) -> {
             for (int from = 0, to; from < all.length; from = to) {
                 to = Math.min(all.length, from + random.nextInt(1 << random.nextInt(18)));
                 byte[] part = Arrays.copyOfRange(all, from, to);
@@ -167,7 +167,7 @@ class BackPressureTest extends Fixture {
     @ParameterizedTest
     @MethodSource("mainModes")
     void closeDeliversEverythingEvenWhileTheClientKeepsSending(Dispatch mode) throws Exception {
-        Peer peer = connect(start(echo().dispatch(mode).onReceive((connection, _) -> {
+        Peer peer = connect(start(echo(mode).onReceive((connection, _) -> {
             connection.send(new byte[6 * MIB]);
             connection.close();
         })));

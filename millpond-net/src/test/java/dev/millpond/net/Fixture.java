@@ -99,6 +99,11 @@ abstract class Fixture {
         return plain().workers(4);
     }
 
+    /** The default mode has no workers here; the modes by address and by uid share the rest of its code. */
+    static ServerBuilder echo(Dispatch mode) {
+        return mode.equals(Dispatch.BY_CONNECTION) ? plain() : echo().dispatch(mode);
+    }
+
     Server start(ServerBuilder builder) {
         return closing(builder.start());
     }

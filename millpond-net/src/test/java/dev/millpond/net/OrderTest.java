@@ -26,7 +26,7 @@ class OrderTest extends Fixture {
     void connectComesFirstCloseLastAndRepliesInRequestOrder(Dispatch mode) throws Exception {
         int count = 600;
         var handledAtClose = new CopyOnWriteArrayList<Integer>();
-        Server server = start(echo().dispatch(mode)
+        Server server = start(echo(mode)
                 .onConnect(connection -> {
                     Thread.sleep(2);
                     connection.attach(new AtomicInteger());
@@ -57,7 +57,7 @@ class OrderTest extends Fixture {
     @MethodSource("spreadingModes")
     void handlersOverlapYetTheirCoroutinesRepliesKeepTheOrder(Dispatch mode) throws Exception {
         var laterOnesDone = new CountDownLatch(2);
-        Peer peer = connect(start(echo().dispatch(mode).onReceive((connection, message) -> {
+        Peer peer = connect(start(echo(mode).onReceive((connection, message) -> {
             if (text(message).equals("0")) {
                 connection.sendFrame("working");
                 laterOnesDone.await();
@@ -74,7 +74,7 @@ class OrderTest extends Fixture {
     @MethodSource("allModes")
     void aFailedHandlerIsLoggedAndClosesOnlyItsConnectionAfterEarlierReplies(Dispatch mode) throws Exception {
         var closed = new AtomicInteger();
-        Server server = start(echo().dispatch(mode)
+        Server server = start(echo(mode)
                 .onReceive((connection, message) -> {
                     switch (text(message)) {
                         case "0" -> Thread.sleep(10);
@@ -102,7 +102,7 @@ class OrderTest extends Fixture {
     @MethodSource("mainModes")
     void aFailedOnConnectLetsNoMessageThrough(Dispatch mode) throws Exception {
         var events = new CopyOnWriteArrayList<String>();
-        Server server = start(echo().dispatch(mode)
+        Server server = start(echo(mode)
                 .onConnect(_ -> {
                     throw new IOException("not welcome");
                 })
@@ -119,7 +119,7 @@ class OrderTest extends Fixture {
     @MethodSource("mainModes")
     void aLateReplyNeverReachesAnotherClient(Dispatch mode) throws Exception {
         var first = new CompletableFuture<Connection>();
-        Server server = start(echo().dispatch(mode).onReceive((connection, message) -> {
+        Server server = start(echo(mode).onReceive((connection, message) -> {
             first.complete(connection);
             connection.sendFrame(message);
         }));
@@ -143,7 +143,7 @@ class OrderTest extends Fixture {
         var gate = new CountDownLatch(1);
         var connected = new CompletableFuture<Connection>();
         var events = new CopyOnWriteArrayList<String>();
-        Server server = start(echo().dispatch(mode)
+        Server server = start(echo(mode)
                 .onConnect(connected::complete)
                 .onReceive((connection, _) -> {
                     gate.await();

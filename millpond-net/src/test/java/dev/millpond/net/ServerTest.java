@@ -118,7 +118,7 @@ class ServerTest extends Fixture {
     @ParameterizedTest
     @MethodSource("mainModes")
     void tlsCarriesLargeMessagesAndRepliesAfterAHalfClose(Dispatch mode) throws Exception {
-        Server server = start(echo().dispatch(mode)
+        Server server = start(echo(mode)
                 .tls(Tls.serverCertificate(), Tls.serverKey())
                 .onConnect(connection -> connection.sendFrame("hello")));
         Peer peer = closing(new Peer(Tls.clientContext().getSocketFactory().createSocket(HOST, server.port())));

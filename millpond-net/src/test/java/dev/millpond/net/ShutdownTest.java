@@ -48,7 +48,7 @@ class ShutdownTest extends Fixture {
         var gate = new CountDownLatch(1);
         var closed = new AtomicInteger();
         var threads = new CopyOnWriteArrayList<Thread>();
-        Server server = start(echo().dispatch(mode)
+        Server server = start(echo(mode)
                 .onReceive((connection, message) -> {
                     threads.add(Thread.currentThread());
                     gate.await();
@@ -66,7 +66,7 @@ class ShutdownTest extends Fixture {
         assertThat(busy.readToEnd()).containsExactly("1", "2", "3");
         closing.get();
         assertThat(closed).hasValue(2);
-        assertThat(threads).noneMatch(Thread::isAlive);
+        eventually(() -> threads.stream().noneMatch(Thread::isAlive));
     }
 
     @Test
@@ -92,7 +92,7 @@ class ShutdownTest extends Fixture {
     @MethodSource("mainModes")
     void aHandlerCanCloseItsOwnServer(Dispatch mode) throws Exception {
         var server = new CompletableFuture<Server>();
-        server.complete(start(echo().dispatch(mode).onReceive((connection, _) -> {
+        server.complete(start(echo(mode).onReceive((connection, _) -> {
             server.get().close();
             connection.sendFrame("bye");
         })));

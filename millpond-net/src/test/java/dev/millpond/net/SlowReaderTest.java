@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.millpond.coroutine.Co;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.file.Path;
@@ -27,20 +28,19 @@ class SlowReaderTest extends Fixture {
     private Peer connectDeaf(int port) throws IOException {
         var socket = new Socket();
         socket.setReceiveBufferSize(4096);
-        socket.connect(new InetSocketAddress(HOST, port));
+        socket.connect(new InetSocketAddress(InetAddress.ofLiteral(HOST), port));
         return closing(new Peer(socket));
     }
 
     @ParameterizedTest
     @MethodSource("mainModes")
     void aBroadcastSkipsAClientThatIsFullAndLeavesItOpenWithWholeFrames(Dispatch mode) throws Exception {
-        Server server =
-                start(echo().dispatch(mode).sendBuffer(MIB).sendTimeout(ENDLESS).onReceive((sender, message) -> {
-                    long reached = sender.server().connections().stream()
-                            .filter(each -> !each.equals(sender) && each.trySendFrame(message))
-                            .count();
-                    sender.trySendFrame("" + reached);
-                }));
+        Server server = start(echo(mode).sendBuffer(MIB).sendTimeout(ENDLESS).onReceive((sender, message) -> {
+            long reached = sender.server().connections().stream()
+                    .filter(each -> !each.equals(sender) && each.trySendFrame(message))
+                    .count();
+            sender.trySendFrame("" + reached);
+        }));
         Peer deaf = connectDeaf(server.port());
         Peer listener = connect(server);
         Peer speaker = connect(server);
@@ -64,7 +64,7 @@ class SlowReaderTest extends Fixture {
     void theReadersThatHaveStoodStillLongestGoFirst(Dispatch mode) throws Exception {
         var dropped = new CopyOnWriteArrayList<Long>();
         byte[] reply = new byte[12 * MIB]; // The kernel takes up to 4 MiB of it.
-        Server server = start(echo().dispatch(mode)
+        Server server = start(echo(mode)
                 .ioThreads(1)
                 .totalSendBuffer(64 * MIB)
                 .onReceive((connection, message) -> connection.sendFrame(message.length == 0 ? reply : message))
@@ -155,7 +155,9 @@ class SlowReaderTest extends Fixture {
             deaf.write("8 MiB...\n");
             assertThat(deaf.socket.getInputStream().read()).isZero();
         }
-        assertThat(closing(new Peer(new Socket(HOST, port))).ask("1")).hasSize(MIB);
+        assertThat(closing(new Peer(new Socket(InetAddress.ofLiteral(HOST), port)))
+                        .ask("1"))
+                .hasSize(MIB);
         server.getOutputStream().close();
         assertThat(server.inputReader(UTF_8).readLine()).isEqualTo("0 failures");
     }

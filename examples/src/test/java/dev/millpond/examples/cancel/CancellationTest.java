@@ -27,6 +27,7 @@ import dev.millpond.testkit.MariaDbServer;
 import dev.millpond.testkit.PostgresServer;
 import dev.millpond.testkit.RedisServer;
 import dev.millpond.testkit.SqlServer;
+import java.net.InetAddress;
 import java.net.Socket;
 import java.nio.file.Path;
 import java.sql.Connection;
@@ -65,14 +66,14 @@ class CancellationTest {
     private static final List<MillpondDataSource> DATABASES = new ArrayList<>();
 
     /** {@code body} is repeated for ever, and {@code reached} tells when a server has seen it, if one can. */
-    private record Wait(String name, Task body, Callable<Boolean> reached) {
+    record Wait(String name, Task body, Callable<Boolean> reached) {
         @Override
         public String toString() {
             return name;
         }
     }
 
-    private enum Way {
+    enum Way {
         CANCEL,
         CANCEL_ON_EXIT,
         DEADLINE,
@@ -159,7 +160,7 @@ class CancellationTest {
         Pool<Client> pool = closing(clients.pool().build());
         add("pooled Client.request", () -> pool.use(client -> client.request("anyone?")));
         add("JDK socket", () -> {
-            try (var socket = new Socket("127.0.0.1", silent.port())) {
+            try (var socket = new Socket(InetAddress.getLoopbackAddress(), silent.port())) {
                 assertThat(socket.getInputStream().read()).isNegative();
             }
         });
