@@ -1,48 +1,36 @@
 package shop;
 
-import dev.millpond.coroutine.Co;
 import dev.millpond.jdbc.MillpondDataSource;
-import dev.millpond.lock.ProcessLocks;
 import dev.millpond.micrometer.PoolMetrics;
-import dev.millpond.net.Client;
-import dev.millpond.net.Framing;
-import dev.millpond.net.Server;
 import dev.millpond.redis.MillpondRedis;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.stream.IntStream;
 import javax.management.ObjectName;
 import jdk.jfr.Recording;
 import jdk.jfr.consumer.RecordingFile;
 
-/** Uses each library as an application would. The arguments are a properties file for PostgreSQL and a Redis URL. */
+/** Uses the libraries for Java 21 as an application would. The arguments are a properties file for PostgreSQL and a Redis URL. */
 public final class Shop {
     private static final List<Integer> NUMBERS =
             IntStream.range(0, 1_024).boxed().toList();
 
     public static void main(String[] args) throws Exception {
         database(Path.of(args[0]));
-        try (var redis = MillpondRedis.create(args[1])) {
-            expect("Redis", NUMBERS, Co.map(NUMBERS, n -> {
+        try (var redis = MillpondRedis.builder()
+                .uri(args[1])
+                .timeout(Duration.ofMinutes(1))
+                .build()) {
+            expect("Redis", NUMBERS, forEachNumber(n -> {
                 redis.set("n" + n, n.toString());
                 return Integer.valueOf(redis.get("n" + n));
             }));
-        }
-        try (var lock = ProcessLocks.mutex(Path.of("shop.lock"))) {
-            expect("lock", true, lock.tryLock());
-            lock.unlock();
-        }
-        Framing lines = Framing.delimiter("\n");
-        try (var server = Server.builder()
-                        .bind("127.0.0.1", 0)
-                        .framing(lines)
-                        .onReceive((connection, message) -> connection.sendFrame(message))
-                        .start();
-                var client =
-                        Client.tcp("127.0.0.1", server.port()).framing(lines).connect()) {
-            expect("server", "hello", client.request("hello"));
         }
     }
 
@@ -52,12 +40,11 @@ public final class Shop {
                 var recording = new Recording()) {
             db.forEachPool(PoolMetrics.in(registry));
             recording.start();
-            expect("connections", NUMBERS, Co.map(NUMBERS, n -> query(db, "SELECT " + n)));
+            expect("connections", NUMBERS, forEachNumber(n -> query(db, "SELECT " + n)));
             expect(
                     "reads",
                     NUMBERS,
-                    Co.map(
-                            NUMBERS,
+                    forEachNumber(
                             n -> db.readOne("SELECT ?", row -> row.getInt(1), n).orElseThrow()));
 
             // Only the pool's socket factory, which the driver loads by name, can see this before the next query.
@@ -92,6 +79,23 @@ public final class Shop {
         }
     }
 
+    private interface Task {
+        int run(Integer number) throws Exception;
+    }
+
+    /** Runs the task on a virtual thread for each number, all at once. */
+    private static List<Integer> forEachNumber(Task task) throws Exception {
+        try (var threads = Executors.newVirtualThreadPerTaskExecutor()) {
+            List<Future<Integer>> running =
+                    NUMBERS.stream().map(n -> threads.submit(() -> task.run(n))).toList();
+            List<Integer> results = new ArrayList<>();
+            for (Future<Integer> result : running) {
+                results.add(result.get());
+            }
+            return results;
+        }
+    }
+
     private static int query(MillpondDataSource db, String sql) throws Exception {
         try (var connection = db.getConnection();
                 var rows = connection.createStatement().executeQuery(sql)) {
@@ -100,7 +104,7 @@ public final class Shop {
         }
     }
 
-    private static void expect(String what, Object expected, Object actual) {
+    static void expect(String what, Object expected, Object actual) {
         if (!expected.equals(actual)) {
             throw new AssertionError(what + ": expected " + expected + ", but got " + actual);
         }
