@@ -7,6 +7,7 @@ module dev.millpond.jdbc {
     requires transitive dev.millpond.pool;
     requires transitive java.sql;
     requires java.naming;
+    requires static jdk.jfr;
     requires static org.jspecify;
     requires static org.mariadb.jdbc;
     requires static org.postgresql.jdbc;

@@ -8,6 +8,7 @@ import dev.millpond.jdbc.internal.route.RoutedReads;
 import dev.millpond.jdbc.internal.route.Router;
 import dev.millpond.jdbc.internal.session.Borrowed;
 import dev.millpond.jdbc.internal.session.Database;
+import dev.millpond.jdbc.internal.session.Ledger;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolException;
@@ -170,8 +171,13 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
 
     /** With connection sharing, how many connections have kept a physical one until closed, for each reason. */
     public Map<PinReason, Long> pins() {
+        return handles == null ? Map.of() : sessionStats().pins();
+    }
+
+    /** The counts of resets, replaced connections and pins, each by its reason. All are zero before the pool starts. */
+    public SessionStats sessionStats() {
         Handles running = handles;
-        return running == null ? Map.of() : running.pins();
+        return (running == null ? new Ledger("", sql -> sql) : running.database.ledger).stats();
     }
 
     /** How many reads went in batches, and how many did not, for each reason. It counts {@link #read} and pipelining. */

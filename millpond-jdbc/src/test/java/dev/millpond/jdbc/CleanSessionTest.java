@@ -113,14 +113,14 @@ class CleanSessionTest {
             "BEGIN; INSERT INTO item (n) VALUES (1)",
             "START TRANSACTION; INSERT INTO item (n) VALUES (1); SELECT 1 / nothing",
             "BEGIN NOT ATOMIC SET @mark = 'x'; END",
+            "SET ROLE $box_role",
+            "EXECUTE IMMEDIATE 'SET ROLE $box_role'",
             "CALL mark()",
             "SELECT marked()");
 
-    /** No reset undoes these, so they cost the connection. */
-    private static final List<String> MARIADB_LASTING_CHANGES = List.of(
-            "SET ROLE $box_role",
-            "EXECUTE IMMEDIATE 'SET ROLE $box_role'",
-            "XA START '$box'; INSERT INTO item (n) VALUES (1)");
+    /** No reset undoes these, so they may cost the connection. */
+    private static final List<String> MARIADB_LASTING_CHANGES =
+            List.of("XA START '$box'; INSERT INTO item (n) VALUES (1)");
 
     @OnEveryRoute
     void nothingThatSqlChangedReachesTheNextBorrower(Db db, Route route) throws Exception {
@@ -144,10 +144,7 @@ class CleanSessionTest {
                     assertThat(state(box, pool)).as(change).containsExactlyElementsOf(baseline);
                 }
             }
-            // Through a DataSource, the pool cannot switch on the reset of MariaDB's driver.
-            if (db != Db.MARIADB || route != Route.WRAPPED_DATA_SOURCE) {
-                assertThat(pool.stats().opened()).isEqualTo(opened);
-            }
+            assertThat(pool.stats().opened()).isEqualTo(opened);
             for (String change : box.pick(List.<String>of(), MARIADB_LASTING_CHANGES)) {
                 if (severalStatements || !change.contains(";")) {
                     change(box, pool, change);
@@ -389,6 +386,7 @@ class CleanSessionTest {
             MillpondDataSource pool = box.pool(1, relay);
             try (Connection connection = pool.getConnection()) {
                 execute(connection, setMark(box));
+                execute(connection, "CREATE TEMPORARY TABLE scratch (n int)");
                 relay.freeze();
             }
             assertThat(pool.stats().idle()).isZero();

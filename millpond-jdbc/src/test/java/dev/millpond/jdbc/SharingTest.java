@@ -15,7 +15,6 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntFunction;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -119,33 +118,6 @@ class SharingTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"POSTGRESQL", "MARIADB", "MYSQL"})
-    void theLastInsertIdIsTheCallersOwnOrFailsAndThenIsLearned(Db db) throws Exception {
-        String lastId = db == Db.POSTGRESQL ? "SELECT currval('orders_id_seq')" : "SELECT LAST_INSERT_ID()";
-        try (MillpondDataSource pool = shared(db, 3)) {
-            createOrders(db);
-            for (boolean learned : new boolean[] {false, true}) {
-                var refused = new AtomicInteger();
-                together(100, caller -> () -> {
-                    try (Connection connection = pool.getConnection()) {
-                        Db.execute(connection, "INSERT INTO orders (caller) VALUES (" + caller + ")");
-                        Thread.yield();
-                        String id = Db.query(connection, lastId);
-                        return assertThat(Db.query(connection, "SELECT caller FROM orders WHERE id = " + id))
-                                .isEqualTo("" + caller);
-                    } catch (SessionLostException e) {
-                        return refused.incrementAndGet();
-                    }
-                });
-                if (learned) {
-                    assertThat(refused).hasValue(0);
-                }
-            }
-            assertThat(pool.pins().get(PinReason.INSERT_ID)).isGreaterThanOrEqualTo(100);
-        }
-    }
-
-    @ParameterizedTest
     @EnumSource(names = {"MARIADB", "MYSQL"})
     void anotherCallersStatementMakesEarlierValuesFailRatherThanLie(Db db) throws SQLException {
         createOrders(db);
@@ -156,7 +128,7 @@ class SharingTest {
             assertThat(Db.query(first, "SELECT FOUND_ROWS()")).isEqualTo("2");
             Db.execute(first, "INSERT INTO orders (caller) VALUES (1)");
             Db.execute(second, "INSERT INTO orders (caller) VALUES (2), (2)");
-            for (String sql : new String[] {"SELECT ROW_COUNT()", "SELECT FOUND_ROWS()", "SELECT LAST_INSERT_ID()"}) {
+            for (String sql : new String[] {"SELECT ROW_COUNT()", "SELECT FOUND_ROWS()"}) {
                 assertThatThrownBy(() -> Db.query(first, sql)).isInstanceOf(SessionLostException.class);
             }
             try (Connection third = pool.getConnection()) {

@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import dev.millpond.pool.CloseReason;
 import dev.millpond.pool.Pool;
+import dev.millpond.pool.PoolCounter;
 import dev.millpond.pool.PoolListener;
 import dev.millpond.pool.PoolStats;
 import io.micrometer.core.instrument.Counter;
@@ -58,7 +59,17 @@ final class Meters {
         }
         if (!hikari) {
             registerOwn();
+            pool.counters().forEach(this::register);
         }
+    }
+
+    /** The pool keeps the counter, which the meter holds only weakly. */
+    private void register(PoolCounter counter) {
+        keep(FunctionCounter.builder("millpond." + counter.name(), counter, c ->
+                        (double) c.count().getAsLong())
+                .description(counter.description())
+                .tags(tags.and("reason", counter.reason()))
+                .register(registry));
     }
 
     private void registerOwn() {

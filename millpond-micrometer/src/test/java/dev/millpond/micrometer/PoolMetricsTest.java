@@ -9,6 +9,7 @@ import com.zaxxer.hikari.metrics.PoolStats;
 import com.zaxxer.hikari.metrics.micrometer.MicrometerMetricsTrackerFactory;
 import dev.millpond.pool.Lease;
 import dev.millpond.pool.Pool;
+import dev.millpond.pool.PoolCounter;
 import dev.millpond.pool.PoolException;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
@@ -53,6 +54,25 @@ class PoolMetricsTest {
                 .isEqualTo(1);
         assertThat(registry.get("millpond.pool.creation").timer().count()).isEqualTo(3);
         assertThat(registry.find("millpond.pool.usage").meters()).isEmpty();
+    }
+
+    @Test
+    void publishesTheOwnersCountersByReasonUntilThePoolCloses() {
+        try (Pool<Object> counted = Pool.builder(Object::new)
+                .name("counted")
+                .counters(List.of(
+                        new PoolCounter("jdbc.resets", "Resets", "settings", () -> 3),
+                        new PoolCounter("jdbc.resets", "Resets", "unwrapped", () -> 4)))
+                .build()) {
+            PoolMetrics.in(registry).accept(counted);
+            assertThat(List.of("settings", "unwrapped"))
+                    .map(reason -> registry.get("millpond.jdbc.resets")
+                            .tags("pool", "counted", "reason", reason)
+                            .functionCounter()
+                            .count())
+                    .containsExactly(3.0, 4.0);
+        }
+        assertThat(registry.find("millpond.jdbc.resets").meters()).isEmpty();
     }
 
     @Test

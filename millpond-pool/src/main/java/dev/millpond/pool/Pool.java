@@ -2,6 +2,7 @@ package dev.millpond.pool;
 
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.Callable;
@@ -24,12 +25,14 @@ public final class Pool<T> implements AutoCloseable {
 
     private final String name;
     private final Listeners listeners;
+    private final List<PoolCounter> counters;
     private final Engine<T> engine;
     final HotSlots<T> hot = new HotSlots<>();
     final Borrowing<T> borrowing;
     private final Queue<Runnable> closeActions = new ConcurrentLinkedQueue<>();
 
-    Pool(Settings<T> settings, long borrowTimeout, PoolThreads threads) {
+    Pool(Settings<T> settings, long borrowTimeout, PoolThreads threads, List<PoolCounter> counters) {
+        this.counters = List.copyOf(counters);
         this.name = settings.name();
         this.listeners = new Listeners(name, threads);
         this.engine = new Engine<>(settings, hot, listeners, threads);
@@ -161,6 +164,11 @@ public final class Pool<T> implements AutoCloseable {
     /** Whether the pool is suspended. */
     public boolean isSuspended() {
         return engine.isSuspended();
+    }
+
+    /** The counts that the pool's owner keeps beside {@link #stats()}. */
+    public List<PoolCounter> counters() {
+        return counters;
     }
 
     /** The pool's name. */

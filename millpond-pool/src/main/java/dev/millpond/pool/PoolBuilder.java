@@ -24,6 +24,7 @@ public final class PoolBuilder<T> {
     private static final AtomicInteger UNNAMED = new AtomicInteger();
 
     private final Callable<? extends T> opener;
+    private final List<PoolCounter> counters = new ArrayList<>();
     private final List<PoolListener> listeners = new ArrayList<>();
     private @Nullable String name;
     private @Nullable Task<? super T, Boolean, Exception> check;
@@ -163,6 +164,12 @@ public final class PoolBuilder<T> {
         return this;
     }
 
+    /** Adds counts of the owner's own, for meters to publish with the pool's. */
+    public PoolBuilder<T> counters(List<PoolCounter> more) {
+        counters.addAll(given("counters", more));
+        return this;
+    }
+
     /** Picks the failures to open that callers get at once. By default callers wait while the pool retries. */
     public PoolBuilder<T> failFastOn(Predicate<? super Throwable> failFast) {
         this.failFast = given("failFastOn", failFast);
@@ -210,7 +217,7 @@ public final class PoolBuilder<T> {
                 leak,
                 reclaimLeaks);
         settings.warnOfShortTimes();
-        var pool = new Pool<>(settings, wait, threads.apply(settings.name()));
+        var pool = new Pool<>(settings, wait, threads.apply(settings.name()), counters);
         listeners.forEach(pool::addListener);
         pool.resize(minimumIdle, maximumSize);
         return pool;

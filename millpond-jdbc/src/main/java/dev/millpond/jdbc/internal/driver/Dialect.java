@@ -34,7 +34,7 @@ public class Dialect {
         UNKNOWN
     }
 
-    final Connection raw;
+    public final Connection raw;
     private final Syntax syntax;
     private Cleaner cleaner = new Cleaner();
     private Server server = Server.UNKNOWN;
@@ -58,9 +58,8 @@ public class Dialect {
     /** Notes how the session stands. Called once, after the pool's settings and before the init SQL. */
     final void survey() throws SQLException {
         cleaner = newCleaner();
-        cleaner.noteLoginState();
         // A driver that lacks these fails now, and not under a borrower.
-        cleaner.takeChangeReport();
+        cleaner.forgetChangeReport();
         transaction();
         isMidCall();
     }
@@ -69,7 +68,7 @@ public class Dialect {
         return Server.UNKNOWN;
     }
 
-    Cleaner newCleaner() {
+    Cleaner newCleaner() throws SQLException {
         return cleaner;
     }
 
@@ -107,7 +106,7 @@ public class Dialect {
         return driver;
     }
 
-    final boolean isWrapped() {
+    public final boolean isWrapped() {
         return wrapped != null;
     }
 

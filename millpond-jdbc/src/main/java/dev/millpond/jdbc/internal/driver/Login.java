@@ -115,6 +115,12 @@ public final class Login {
                 .anyMatch(cause -> cause instanceof SQLException sql && profile.isRejection(sql));
     }
 
+    /** Whether connections come through a {@code DataSource} that is not a driver's own, and may run SQL on them. */
+    public boolean mayRunSql() {
+        return source != null
+                && !source.getClass().getName().matches("(org\\.postgresql|org\\.mariadb|com\\.mysql)\\..*");
+    }
+
     public boolean isPrivate() {
         return profile.isPrivate(url);
     }

@@ -19,7 +19,7 @@ final class MariaDbDriverDialect extends MySqlDialect {
     }
 
     @Override
-    Cleaner newCleaner() {
+    Cleaner newCleaner() throws SQLException {
         return new MariaDbDriverCleaner(this, driver);
     }
 

@@ -2,7 +2,6 @@ package dev.millpond.jdbc.internal.driver;
 
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.Properties;
 
 /** MariaDB Connector/J. */
 final class MariaDbDriverProfile extends MySqlProfile {
@@ -18,11 +17,6 @@ final class MariaDbDriverProfile extends MySqlProfile {
     @Override
     String driverClass() {
         return "org.mariadb.jdbc.Driver";
-    }
-
-    @Override
-    void addDefaults(String url, Properties properties) {
-        properties.putIfAbsent("useResetConnection", "true");
     }
 
     @Override

@@ -1,127 +1,290 @@
 package dev.millpond.jdbc.internal.driver;
 
-import java.sql.PreparedStatement;
+import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.Statement;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import java.util.StringJoiner;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.core.BaseConnection;
+import org.postgresql.core.BaseStatement;
+import org.postgresql.core.QueryExecutor;
+import org.postgresql.core.TransactionState;
 import org.postgresql.jdbc.AutoSave;
 
 /** Clean sessions on PostgreSQL. */
 final class PostgresCleaner extends Cleaner {
-    /** What the driver, PgBouncer or the pool may set after login, and {@code RESET ALL} would therefore lose. */
-    private static final String SET_AFTER_LOGIN = "SELECT coalesce(string_agg("
-            + "format(', pg_catalog.set_config(%L, %L, false)', name, setting), ''), '')"
+    /** Where unqualified names are looked up, with the role taken into account. */
+    private static final String PATH = "pg_catalog.current_schemas(false)::text";
+
+    /** What was set after connecting, which {@code RESET} would lose, in an order in which it can be set again. */
+    private static final String LOGIN = "SELECT 'set', name, pg_catalog.quote_literal(setting)"
             + " FROM pg_catalog.pg_settings WHERE source = 'session' AND setting IS DISTINCT FROM reset_val"
-            + " AND name IN ('application_name', 'extra_float_digits', 'client_encoding', 'DateStyle', 'TimeZone',"
-            + " 'search_path', 'default_transaction_isolation')";
+            + " AND name NOT IN ('transaction_isolation', 'transaction_read_only', 'transaction_deferrable')"
+            + " UNION ALL SELECT 'user', session_user::text, pg_catalog.quote_literal(session_user)"
+            + " UNION ALL SELECT 'set', 'role', pg_catalog.quote_literal(pg_catalog.current_setting('role'))"
+            + " WHERE pg_catalog.current_setting('role') <> 'none'"
+            + " UNION ALL SELECT 'path', '', " + PATH
+            + " UNION ALL SELECT 'trigger', '', '' FROM pg_catalog.pg_event_trigger"
+            + " WHERE evtevent = 'login' AND evtenabled <> 'D'";
 
-    /** {@code DISCARD ALL} without its cost to the driver's prepared statements. RESET ALL alone keeps the role. */
-    private static final String RESET = "RESET ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; CLOSE ALL;"
-            + " UNLISTEN *; DISCARD SEQUENCES; DISCARD TEMP; SELECT pg_catalog.pg_advisory_unlock_all()";
+    /**
+     * {@code DISCARD ALL} without its cost to plans and sequence caches. RESET ALL alone keeps the role. The driver
+     * drops its plans if it finds "all" in the first 1,024 characters of a RESET, though the path has not changed.
+     */
+    private static final String RESET =
+            "RESET" + " ".repeat(1024) + "ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; CLOSE ALL;"
+                    + " UNLISTEN *; DISCARD TEMP; SELECT pg_catalog.pg_advisory_unlock_all()";
 
-    /** Where unqualified names are looked up, with the role and temporary tables taken into account. */
-    private static final String PATH = "SELECT pg_catalog.current_schemas(true)::text";
+    /** Through the index of dependencies, since pg_class has none on the schema. */
+    private static final String HAS_TEMPORARY = "pg_catalog.pg_my_temp_schema() <> 0 AND EXISTS (SELECT 1"
+            + " FROM pg_catalog.pg_depend WHERE refclassid = 'pg_catalog.pg_namespace'::regclass"
+            + " AND refobjid = pg_catalog.pg_my_temp_schema())";
+
+    private static final String DROP_PREPARED_BY_SQL = "(SELECT pg_catalog.string_agg('DEALLOCATE '"
+            + " || pg_catalog.quote_ident(name), '; ') FROM pg_catalog.pg_prepared_statements WHERE from_sql)";
+
+    /** The driver drops its plans at a SET of the path, unless the last one that it saw had the same text. */
+    private static final String DROP_PLANS = "SET LOCAL search_path FROM CURRENT; DEALLOCATE ALL";
+
+    /** All that the driver itself sends when it connects. */
+    private static final Pattern DRIVERS_OWN =
+            Pattern.compile("(SET (application_name|extra_float_digits) = .*|show transaction_read_only)?");
 
     /** A promotion or a demotion changes these, with no statement to blame. */
     private static final Set<String> SERVERS_OWN_REPORTS = Set.of("in_hot_standby", "default_transaction_read_only");
 
+    private static final String DEFAULT = "";
+    private static final int MOST_NAMES = 256;
+
     private final Dialect dialect;
     private final BaseConnection driver;
+    private final DrawnIds drawnIds;
     private final int prepareThreshold;
     private final int fetchSize;
     private final AutoSave autosave;
+    private final boolean readOnly;
     /** A live view of what the server reports, and its values when last seen. */
     private final Collection<String> reports;
 
+    private final Map<String, String> setAtLogin = new LinkedHashMap<>();
+
     private Object[] reported;
     private Map<String, String> sessionReports;
-    private String reset = RESET;
-    private String settingsReset = RESET;
-    private @Nullable String pathAtLogin;
+    private String path = "";
 
-    PostgresCleaner(Dialect dialect, BaseConnection driver) {
+    PostgresCleaner(Dialect dialect, BaseConnection driver) throws SQLException {
         this.dialect = dialect;
         this.driver = driver;
+        drawnIds = new PostgresIds(driver);
         prepareThreshold = driver.getPrepareThreshold();
         fetchSize = driver.getDefaultFetchSize();
         autosave = driver.getAutosave();
+        readOnly = driver.isReadOnly();
         reports = driver.getParameterStatuses().values();
         reported = reports.toArray();
-        sessionReports = sessionReports();
+        sessionReports = new HashMap<>(driver.getParameterStatuses());
     }
 
     @Override
-    public void noteLoginState() throws SQLException {
-        pathAtLogin = dialect.query(PATH);
-        String restore = String.valueOf(dialect.query(SET_AFTER_LOGIN));
-        reset = RESET + restore;
-        settingsReset = "RESET ALL" + (restore.isEmpty() ? "" : "; SELECT 1" + restore);
+    public void noteLogin(boolean mayHaveRunSql) throws SQLException {
+        boolean trigger = false;
+        try (Statement statement = run(driver, LOGIN)) {
+            for (ResultSet rows = statement.getResultSet(); rows.next(); ) {
+                String name = rows.getString(2);
+                String value = rows.getString(3);
+                switch (rows.getString(1)) {
+                    case "set" -> setAtLogin.put(name.toLowerCase(Locale.ROOT), value);
+                    case "path" -> path = value;
+                    case "trigger" -> trigger = true;
+                    default -> {
+                        if (!name.equals(driver.getQueryExecutor().getUser())) {
+                            setAtLogin.put("session_authorization", value);
+                        }
+                    }
+                }
+            }
+        }
+        loginSetsAnything = mayHaveRunSql || trigger;
+        // The server lists no custom setting, such as app.tenant.
+        obstacle = trigger ? "a login trigger may have set what a reset would lose" : null;
     }
 
     @Override
-    public boolean canReset() {
-        return true;
+    public void noteInitSql() throws SQLException {
+        super.noteInitSql();
+        path = String.valueOf(ask(driver, "SELECT " + PATH));
+    }
+
+    /** Only another session can see a new one's last statement, since asking would replace it. */
+    @Override
+    public boolean loginHidesState(Relogin relogin) throws SQLException {
+        try (Connection fresh = relogin.connect()) {
+            int pid = (fresh instanceof BaseConnection own ? own : fresh.unwrap(BaseConnection.class)).getBackendPID();
+            String last = ask(driver, "SELECT query FROM pg_catalog.pg_stat_activity WHERE pid = " + pid);
+            return last != null && !DRIVERS_OWN.matcher(last).matches();
+        }
     }
 
     @Override
-    public void reset(boolean dropPrepared) throws SQLException {
+    @Nullable
+    String loginValue(String name) throws SQLException {
+        if (atLogin.size() >= MOST_NAMES || driver.getTransactionState() == TransactionState.FAILED) {
+            return null;
+        }
+        if (!loginSetsAnything) {
+            return setAtLogin.getOrDefault(name, DEFAULT);
+        }
+        String value = ask(driver, "SELECT pg_catalog.quote_literal(pg_catalog.current_setting('" + name + "', true))");
+        return value == null ? DEFAULT : value;
+    }
+
+    @Override
+    public void undo(Set<String> variables) throws SQLException {
+        boolean role = variables.contains("role");
+        boolean searchPath = variables.contains("search_path");
+        // Some settings need rights that the present role may lack.
+        var sql = new StringJoiner("; ").add("SELECT pg_catalog.set_config('role', 'none', true)");
+        if (searchPath) {
+            sql.add(DROP_PLANS);
+        }
+        for (String name : variables) {
+            if (!name.equals("role")) {
+                sql.add(restore(name, Objects.requireNonNull(atLogin.get(name))));
+            }
+        }
+        if (role) {
+            sql.add(restore("role", Objects.requireNonNull(atLogin.get("role"))));
+        }
+        if (role && !searchPath) {
+            runAndCheckPlans(sql.toString(), "false", "NULL");
+        } else {
+            run(driver, sql.toString()).close();
+        }
+    }
+
+    private static String restore(String name, String value) {
+        String set = "SELECT pg_catalog.set_config('" + name + "', " + value + ", false)";
+        return value.equals(DEFAULT) ? "RESET \"" + name + "\"" : set;
+    }
+
+    @Override
+    public void reset(Prepared prepared, @Nullable String initSql, boolean onlySets) throws SQLException {
         driver.setPrepareThreshold(prepareThreshold);
         driver.setDefaultFetchSize(fetchSize);
         driver.setAutosave(autosave);
-        if (dropPrepared) {
-            dialect.execute(reset + "; DEALLOCATE ALL");
+        driver.setReadOnly(readOnly);
+        var sql = new StringJoiner("; ").add(RESET);
+        setAtLogin.forEach((name, value) -> sql.add(restore(name, value)));
+        if (initSql != null && onlySets) {
+            sql.add(initSql);
+        }
+        if (prepared == Prepared.DROPPED) {
+            run(driver, DROP_PLANS + "; " + sql).close();
         } else {
-            resetKeepingPlans(reset);
+            runAndCheckPlans(sql.toString(), HAS_TEMPORARY, prepared == Prepared.ADDED ? DROP_PREPARED_BY_SQL : "NULL");
+        }
+        if (initSql != null && !onlySets) {
+            dialect.execute(initSql);
         }
         driver.getQueryExecutor().getNotifications();
     }
 
-    @Override
-    public boolean resetSettings(Set<String> variables) throws SQLException {
-        resetKeepingPlans(settingsReset);
-        return true;
-    }
-
-    private void resetKeepingPlans(String sql) throws SQLException {
-        try (PreparedStatement statement = dialect.raw.prepareStatement(PATH + "; " + sql)) {
-            statement.execute();
-            ResultSet path = statement.getResultSet();
-            if (!path.next() || !path.getString(1).equals(pathAtLogin)) {
-                // A statement prepared for other tables of the same names would fail the next borrower.
-                dialect.execute("DEALLOCATE ALL");
-            }
+    /** A statement prepared for other tables of the same names would fail the next borrower. Other plans stay. */
+    private void runAndCheckPlans(String sql, String shadowed, String moreToRun) throws SQLException {
+        String more;
+        try (Statement statement = run(driver, "SELECT " + PATH + ", " + shadowed + ", " + moreToRun + "; " + sql)) {
+            ResultSet before = statement.getResultSet();
+            before.next();
+            more = before.getBoolean(2) || !path.equals(before.getString(1)) ? DROP_PLANS : before.getString(3);
+        }
+        if (more != null) {
+            run(driver, more).close();
         }
     }
 
     @Override
+    public boolean resetsJdbcSettings() {
+        return true;
+    }
+
+    @Override
+    public DrawnIds drawnIds() {
+        return drawnIds;
+    }
+
+    @Override
+    public boolean holdsLock(String takenBy) throws SQLException {
+        String sql = "SELECT 1 FROM pg_catalog.pg_locks WHERE locktype = 'advisory'"
+                + " AND pid = pg_catalog.pg_backend_pid() LIMIT 1";
+        return ask(driver, sql) != null;
+    }
+
+    /** Begins no transaction, whatever auto-commit says, and takes none of the options of the user's statements. */
+    static Statement run(BaseConnection driver, String sql) throws SQLException {
+        Statement statement = driver.createStatement();
+        try {
+            statement.setEscapeProcessing(false);
+            statement.setFetchSize(0);
+            ((BaseStatement) statement)
+                    .executeWithFlags(sql, QueryExecutor.QUERY_ONESHOT | QueryExecutor.QUERY_SUPPRESS_BEGIN);
+            return statement;
+        } catch (SQLException e) {
+            statement.close();
+            throw e;
+        }
+    }
+
+    static @Nullable String ask(BaseConnection driver, String sql) throws SQLException {
+        try (Statement statement = run(driver, sql)) {
+            ResultSet row = statement.getResultSet();
+            return row.next() ? row.getString(1) : null;
+        }
+    }
+
+    /** Inside a transaction the server reports {@code SET LOCAL} too, so only what outlasts one counts. */
+    @Override
+    public boolean takeChangeReport(Set<String> assigned) {
+        if (!hasNewReports() || driver.getTransactionState() != TransactionState.IDLE) {
+            return false;
+        }
+        Map<String, String> before = sessionReports;
+        forgetChangeReport();
+        var changed = new HashSet<String>();
+        sessionReports.forEach((name, value) -> {
+            if (!value.equals(before.get(name))) {
+                changed.add(name.equals("is_superuser") ? "role" : name.toLowerCase(Locale.ROOT));
+            }
+        });
+        changed.removeAll(SERVERS_OWN_REPORTS);
+        return !assigned.containsAll(changed);
+    }
+
+    @Override
+    public void forgetChangeReport() {
+        if (hasNewReports()) {
+            reported = reports.toArray();
+            sessionReports = new HashMap<>(driver.getParameterStatuses());
+        }
+    }
+
     @SuppressWarnings("ReferenceEquality") // The driver stores a new string only when the server reports one.
-    public boolean takeChangeReport() {
+    private boolean hasNewReports() {
         int index = 0;
         for (String value : reports) {
             if (index == reported.length || value != reported[index++]) {
-                Map<String, String> before = sessionReports;
-                reported = reports.toArray();
-                sessionReports = sessionReports();
-                return !before.equals(sessionReports);
+                return true;
             }
         }
         return false;
-    }
-
-    private Map<String, String> sessionReports() {
-        var values = new HashMap<>(driver.getParameterStatuses());
-        values.keySet().removeAll(SERVERS_OWN_REPORTS);
-        return values;
-    }
-
-    @Override
-    public boolean clearInsertIds() throws SQLException {
-        dialect.execute("DISCARD SEQUENCES");
-        return true;
     }
 }

@@ -33,7 +33,7 @@ final class PostgresDialect extends Dialect {
     }
 
     @Override
-    Cleaner newCleaner() {
+    Cleaner newCleaner() throws SQLException {
         return new PostgresCleaner(this, driver);
     }
 

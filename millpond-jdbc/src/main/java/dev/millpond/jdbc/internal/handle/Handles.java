@@ -1,6 +1,5 @@
 package dev.millpond.jdbc.internal.handle;
 
-import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.route.Router;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.sql.Syntax;
@@ -8,10 +7,6 @@ import dev.millpond.pool.PoolException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
-import java.util.Collections;
-import java.util.EnumMap;
-import java.util.Map;
-import java.util.concurrent.atomic.AtomicLongArray;
 import org.jspecify.annotations.Nullable;
 
 /** Hands out the logical connections of one pool, and keeps what they learn together. */
@@ -24,13 +19,14 @@ public final class Handles {
     /** Whether the application asks for insert ids in SQL. Only then do they need keeping apart. */
     volatile boolean readsInsertIds;
 
-    private final AtomicLongArray pins = new AtomicLongArray(PinReason.values().length);
+    final Lingerers lingerers;
 
     /** With a router, plain reads are pipelined. */
     public Handles(Database database, boolean sharing, @Nullable Router router) {
         this.pipelining = router == null ? null : new Pipelining(router);
         this.database = database;
         this.sharing = sharing;
+        this.lingerers = new Lingerers(database.background);
     }
 
     public Connection open() throws SQLException {
@@ -41,20 +37,6 @@ public final class Handles {
             throw Errors.poolClosed(database.pool.name());
         }
         return handle;
-    }
-
-    @SuppressWarnings("EnumOrdinal")
-    public Map<PinReason, Long> pins() {
-        var counts = new EnumMap<PinReason, Long>(PinReason.class);
-        for (PinReason reason : PinReason.values()) {
-            counts.put(reason, pins.get(reason.ordinal()));
-        }
-        return Collections.unmodifiableMap(counts);
-    }
-
-    @SuppressWarnings("EnumOrdinal")
-    void countPin(PinReason reason) {
-        pins.incrementAndGet(reason.ordinal());
     }
 
     /** The error for a borrow that the pool refused. */

@@ -206,12 +206,24 @@ abstract class Link extends Guarded implements Connection {
      * @param probe whether to look for death first; needless if the call can be repeated on another session
      */
     final Session ready(State state, boolean probe) throws SQLException {
+        return ready(state, probe, null);
+    }
+
+    /**
+     * A session that may still have an earlier borrower's variables, if {@code next} is empty or sets them anew.
+     *
+     * @param next the SQL about to be prepared or sent; empty if nothing is
+     */
+    final Session ready(State state, boolean probe, @Nullable String next) throws SQLException {
         for (int swaps = 0; ; swaps++) {
             Session held = session();
             SQLException failure = null;
             if (held.inTransaction()) {
                 // Nothing can be saved here, so a probe would only cost time.
                 held.cancellation.awaitIdle();
+                if (held.hasLeftovers() && !keepsLeftovers(held, next)) {
+                    undoLeftovers(held);
+                }
                 return held;
             } else if (held.isDemoted() && !held.isDirty() && holdingChildren == 0) {
                 swap(held, null, false);
@@ -221,7 +233,11 @@ abstract class Link extends Guarded implements Connection {
                     if (hasLostStateUnseen(held)) {
                         break;
                     }
-                    if (!held.has(state)) {
+                    if (held.has(state)) {
+                        return held;
+                    } else if (keepsLeftovers(held, next)) {
+                        held.applyOverLeftovers(state);
+                    } else {
                         held.apply(state);
                     }
                     if (hasFailedRead()) {
@@ -249,6 +265,18 @@ abstract class Link extends Guarded implements Connection {
             swap(held, failure, true);
         }
         throw Errors.stateLost(history().cause);
+    }
+
+    private static boolean keepsLeftovers(Session held, @Nullable String next) {
+        return next != null && (next.isEmpty() || held.isOverwrittenBy(next));
+    }
+
+    private void undoLeftovers(Session held) throws SQLException {
+        try {
+            held.undoLeftovers();
+        } catch (SQLException e) {
+            throw lose(held, e, Sent.NOTHING_LASTING);
+        }
     }
 
     /** Replaces a session to which nothing has been sent, or throws if the caller would notice. */
@@ -449,7 +477,10 @@ abstract class Link extends Guarded implements Connection {
             pin(PinReason.SESSION_STATE);
         }
         boolean kept = historyIfAny() instanceof History history && (history.pinned || history.inRequest);
-        if (!kept && holdingChildren == 0 && !held.inTransaction()) {
+        if (!kept
+                && holdingChildren == 0
+                && !held.inTransaction()
+                && !(historyIfAny() instanceof History history && history.insertIds.keepSession(this, held))) {
             detach(held);
         }
     }
@@ -469,7 +500,7 @@ abstract class Link extends Guarded implements Connection {
     final void pin(PinReason reason) {
         if (handles.sharing && !history().pinned) {
             history().pinned = true;
-            handles.countPin(reason);
+            handles.database.ledger.pinned(reason, session == null ? null : session.lastSql());
         }
     }
 
@@ -483,6 +514,8 @@ abstract class Link extends Guarded implements Connection {
     /** Gives the caller one of the driver's own objects. */
     final <T> T unwrapped(Session from, Wrapper raw, Class<T> type) throws SQLException {
         T inner = type != null && type.isInstance(raw) ? type.cast(raw) : raw.unwrap(type);
+        undoLeftovers(from);
+        history().insertIds.draw("", this, from);
         from.markUnwrapped();
         pin(PinReason.UNWRAPPED);
         return inner;
@@ -512,6 +545,9 @@ abstract class Link extends Guarded implements Connection {
             if (held.unjudged.isPending() && held.judge()) {
                 pin(PinReason.SESSION_STATE);
                 return;
+            }
+            if (historyIfAny() instanceof History history) {
+                history.insertIds.leave(held);
             }
         } catch (SQLException e) {
             drop(held, e);
@@ -547,7 +583,7 @@ abstract class Link extends Guarded implements Connection {
     }
 
     private void closeUnderLock() {
-        if (!tryLock()) {
+        if (!tryLock() && !lockAfterPool()) {
             abandon();
             return;
         }
@@ -556,6 +592,15 @@ abstract class Link extends Guarded implements Connection {
         } finally {
             release();
         }
+    }
+
+    /** The pool's own thread may have the lock, to give the session back. That is no call to break off. */
+    private boolean lockAfterPool() {
+        if (historyIfAny() instanceof History history && history.insertIds.beingSaved) {
+            lock();
+            return true;
+        }
+        return tryLock();
     }
 
     private void closeUsed() {

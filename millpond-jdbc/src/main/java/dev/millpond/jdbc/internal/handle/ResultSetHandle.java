@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.session.Session;
@@ -125,6 +126,8 @@ final class ResultSetHandle extends ForwardingResultSet {
                 throw Errors.earlierValueGone("this result set's rows to change", false);
             }
             try {
+                link.history().insertIds.draw("", link, from);
+                link.pin(PinReason.INSERT_ID);
                 from.touch();
                 call.run(rows);
             } catch (SQLException e) {

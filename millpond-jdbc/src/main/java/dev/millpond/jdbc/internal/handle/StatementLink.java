@@ -20,14 +20,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Ties a logical statement to a physical one on its connection's present session, and guards each execution. */
 abstract class StatementLink<S extends Statement> extends Child implements Statement {
-    private static final Pattern ROLLBACK =
-            Pattern.compile("\\s*(rollback|abort)(\\s+(work|transaction))?[\\s;]*", Pattern.CASE_INSENSITIVE);
-
     private static final int SMALL_VALUE = 64 * 1024;
 
     /** Makes the physical statement. */
@@ -54,6 +50,9 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     /** The texts of a plain statement's batch. */
     @Nullable
     List<String> batchSql;
+
+    /** What the last execution ran in place of the caller's text. */
+    private @Nullable String textWithIds;
 
     private boolean opened;
     boolean closed;
@@ -142,7 +141,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         if (current != null) {
             return current;
         }
-        Session held = link.ready(state, false);
+        Session held = link.ready(state, false, preparedSql == null ? "" : preparedSql);
         try {
             return create(held);
         } catch (SQLException e) {
@@ -161,8 +160,10 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     }
 
     private S create(Session held) throws SQLException {
-        String sql = preparedSql == null ? "" : preparedSql;
+        return create(held, preparedSql == null ? "" : preparedSql);
+    }
 
+    private S create(Session held, String sql) throws SQLException {
         // A failed statement can leave MySQL's driver in another catalog, which shows as a dirty session.
         S made = madeUnder == link.wanted && !(opened && held.isDirty())
                 ? recipe.create(held.raw, sql)
@@ -360,7 +361,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     private boolean endsLostTransaction(@Nullable String given) throws SQLException {
         String sql = given != null ? given : preparedSql;
-        if (sql == null || !link.hasLostTransaction() || !ROLLBACK.matcher(sql).matches()) {
+        if (sql == null || !link.hasLostTransaction() || !Session.isRollback(sql)) {
             return false;
         }
         checkOpen();
@@ -462,8 +463,8 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             beginTransaction(sql, traits);
         }
         // A ping would become the last statement. And if the session is dead, the value has gone with it.
-        Session held = link.ready(state, !traits.readsLastStatement());
-        Sent sent = prepareToSend(traits, batch, held, state);
+        Session held = link.ready(state, !traits.readsLastStatement(), batch || sql.isEmpty() ? null : sql);
+        Sent sent = prepareToSend(sql, traits, batch, held, state);
         S statement = Objects.requireNonNull(physical);
         held = Objects.requireNonNull(on);
         forgetResults();
@@ -500,18 +501,29 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     }
 
     /** Makes the physical statement, and refuses what would give a wrong answer on this session. */
-    private Sent prepareToSend(SqlTraits traits, boolean batch, Session ready, State state) throws SQLException {
+    private Sent prepareToSend(String sql, SqlTraits traits, boolean batch, Session ready, State state)
+            throws SQLException {
         try {
             if (link.handles.sharing && traits.changesSession() && !ready.isDirty()) {
                 // Before the SQL changes how the names in them would resolve.
                 link.forEachChild(Child::attach);
+            }
+            if (textWithIds != null) {
+                runText(null, ready);
             }
             raw(state);
             if (replay != null && replay.isMissing(batch)) {
                 throw Errors.notRepeatable();
             }
             Session held = Objects.requireNonNull(on);
-            guardEarlierValues(traits, held);
+            String text = guardEarlierValues(sql, traits, held);
+            if (!text.equals(sql)) {
+                runText(text, held);
+            }
+            if (held.hasLeftovers() && (batch || !held.isOverwrittenBy(sql))) {
+                // Making the statement has led to another session.
+                link.ready(state, false);
+            }
             boolean batchControls = batch && noteBatch(held);
             return batchControls || mayEndTransaction(traits) ? Sent.CONTROL : Sent.STATEMENT;
         } catch (SQLException e) {
@@ -519,12 +531,33 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         }
     }
 
+    /** Has the next execution run a text with saved insert ids in it, or with null, the caller's own again. */
+    private void runText(@Nullable String text, Session held) throws SQLException {
+        if (text != null && (batchSql != null || (replay != null && !replay.isComplete()))) {
+            throw Errors.earlierValueGone("the last sequence value", true);
+        }
+        textWithIds = text;
+        if (preparedSql != null) {
+            if (current() instanceof Statement old) {
+                old.close();
+            }
+            create(held, text == null ? preparedSql : text);
+        }
+    }
+
+    @SuppressWarnings("unchecked") // Without a text of its own, S is Statement.
     private <R> R send(Query<S, R> call, S statement, String sql, SqlTraits traits, Session held, Sent sent)
             throws SQLException {
         try {
+            S target = textWithIds == null || preparedSql != null
+                    ? statement
+                    : (S) InsertIds.running(textWithIds, statement);
+            if (held.hasLeftovers() && !traits.variables().isEmpty()) {
+                return held.overwrite(traits, () -> call.run(target));
+            }
             return held.isolatesEachTransaction()
-                    ? held.runIsolated(statement, sql, traits, () -> call.run(statement))
-                    : call.run(statement);
+                    ? held.runIsolated(statement, sql, traits, () -> call.run(target))
+                    : call.run(target);
         } catch (SQLException e) {
             hadKeys &= replay != null && replay.hasBatch();
             boolean cancelled = held.end(false) && held.dialect.isCancellation(e);
@@ -542,27 +575,29 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     /** Returns whether any text of the batch may end the transaction. */
     private boolean noteBatch(Session held) throws SQLException {
-        held.noteBatch();
         boolean control = false;
         for (String sql : batchSql == null ? List.<String>of() : batchSql) {
             SqlTraits traits = held.classifier.classify(sql);
-            guardEarlierValues(traits, held);
-            held.note(traits);
+            if (!guardEarlierValues(sql, traits, held).equals(sql)) {
+                throw Errors.earlierValueGone("the last sequence value", true);
+            }
+            held.note(sql, traits);
             control |= mayEndTransaction(traits);
         }
         return control;
     }
 
-    private void guardEarlierValues(SqlTraits traits, Session held) throws SQLException {
+    /** Returns the text to run. */
+    private String guardEarlierValues(String sql, SqlTraits traits, Session held) throws SQLException {
         if (traits.readsLastStatement() && held.lastStamp() != link.lastStamp) {
             throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
         }
         if (traits.leavesRowCount()) {
             link.pin(PinReason.ROW_COUNT);
         }
-        if (traits.setsInsertId() || traits.readsInsertId()) {
-            link.history().insertIds.before(traits, link, held);
-        }
+        return traits.setsInsertId() || traits.readsInsertId() || traits.isProvisional()
+                ? link.history().insertIds.before(sql, traits, link, held)
+                : sql;
     }
 
     private String firstOfBatch() {

@@ -16,17 +16,13 @@ import java.sql.SQLException;
 import java.sql.SQLNonTransientConnectionException;
 import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
-import java.util.Collections;
-import java.util.EnumMap;
 import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -47,7 +43,6 @@ public final class Router {
     final Limits limits;
     private final Function<Action<Session>, Database> lanePool;
     private final TextCache<Reputation> reputations = new TextCache<>(KNOWN_TEXTS, KNOWN_CHARACTERS);
-    private final Map<ReadRoute, LongAdder> routes = new EnumMap<>(ReadRoute.class);
     private final AtomicLong nextPing = new AtomicLong(System.nanoTime());
     private final ReentrantLock opening = new ReentrantLock();
     private volatile @Nullable Lanes lanes;
@@ -58,9 +53,6 @@ public final class Router {
         this.database = database;
         this.limits = limits;
         this.lanePool = lanePool;
-        for (ReadRoute route : ReadRoute.values()) {
-            routes.put(route, new LongAdder());
-        }
     }
 
     /** Whether the server is one that has lanes. That may be unknown, and so false, until the first login. */
@@ -118,7 +110,7 @@ public final class Router {
             }
         }
         if (read.counted != null) {
-            Objects.requireNonNull(routes.get(read.counted)).decrement();
+            database.ledger.reads.takeBack(read.counted);
         }
         read.counted = route;
         count(route);
@@ -195,13 +187,11 @@ public final class Router {
     }
 
     public void count(ReadRoute route) {
-        Objects.requireNonNull(routes.get(route)).increment();
+        database.ledger.reads.add(route);
     }
 
     public Map<ReadRoute, Long> routes() {
-        var counts = new EnumMap<ReadRoute, Long>(ReadRoute.class);
-        routes.forEach((route, count) -> counts.put(route, count.sum()));
-        return Collections.unmodifiableMap(counts);
+        return database.ledger.reads.snapshot();
     }
 
     /** The error for a read that has waited out the connection timeout. */

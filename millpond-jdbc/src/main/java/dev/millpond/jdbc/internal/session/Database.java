@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.session;
 
+import dev.millpond.jdbc.internal.driver.Cleaner;
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Login;
 import dev.millpond.jdbc.internal.driver.Server;
@@ -18,6 +19,7 @@ import java.sql.SQLInvalidAuthorizationSpecException;
 import java.sql.SQLNonTransientConnectionException;
 import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
@@ -43,6 +45,7 @@ public final class Database {
 
     final Demotions demotions;
     public final Background background;
+    public final Ledger ledger;
     public final Distance distance = new Distance();
     final Set<Session> sessions = ConcurrentHashMap.newKeySet();
 
@@ -53,9 +56,11 @@ public final class Database {
     private final long failFastAt;
     private final boolean failsFastAtStart;
     private final ReentrantLock firstLogin = new ReentrantLock();
+    private final ReentrantLock probe = new ReentrantLock();
     private final AtomicBoolean warnedOfFallback = new AtomicBoolean();
     private volatile @Nullable SqlClassifier classifier;
     private volatile int connectionLimit = Integer.MAX_VALUE;
+    private volatile @Nullable Boolean loginHidesState;
     private volatile boolean everOpened;
     private volatile boolean defersState;
     private volatile boolean keepsReadOnly;
@@ -88,7 +93,9 @@ public final class Database {
                 .with(Setting.READ_ONLY, options.readOnly() ? true : null);
         this.failsFastAtStart = failFastAfterMillis > 0;
         this.failFastAt = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(failFastAfterMillis - 1);
+        this.ledger = new Ledger(options.poolName(), this::withoutValues);
         this.pool = sizing.apply(Pool.builder(this::open))
+                .counters(ledger.counters())
                 .name(options.poolName())
                 .checkTimeout(options.validationTimeout())
                 .check(Session::ping)
@@ -249,6 +256,21 @@ public final class Database {
         } finally {
             firstLogin.unlock();
         }
+    }
+
+    /** Whether the user's {@code DataSource} sets up what a reset would lose. Costs a login, the first time. */
+    boolean loginHidesState(Cleaner cleaner) throws SQLException {
+        if (login.mayRunSql() && loginHidesState == null) {
+            probe.lock();
+            try {
+                if (loginHidesState == null) {
+                    loginHidesState = cleaner.loginHidesState(() -> login.connect(login.newSockets()));
+                }
+            } finally {
+                probe.unlock();
+            }
+        }
+        return Objects.equals(loginHidesState, true);
     }
 
     private void fellBack(Throwable why) {

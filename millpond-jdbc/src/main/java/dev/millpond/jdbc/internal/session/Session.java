@@ -14,11 +14,14 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** One physical connection, followed through its holder's calls and from one borrower to the next. */
 public final class Session {
     private static final AtomicLong FIRST_STAMPS = new AtomicLong();
+    private static final Pattern ROLLBACK =
+            Pattern.compile("\\s*(rollback|abort)(\\s+(work|transaction))?[\\s;]*", Pattern.CASE_INSENSITIVE);
 
     public final Connection raw;
     public final Dialect dialect;
@@ -42,6 +45,8 @@ public final class Session {
     private final SessionState state;
     private final TransactionWatch transaction;
     private final Residue residue;
+    private final Variables variables;
+    private final boolean pingRunsSql;
     private final boolean defersState;
     private final long firstStamp = FIRST_STAMPS.addAndGet(1L << 40);
 
@@ -74,15 +79,16 @@ public final class Session {
         this.cancellation = new Cancellation(database, dialect, sockets, wire);
         this.transaction = new TransactionWatch(dialect);
         this.defersState = dialect.defersState();
-        this.residue = new Residue(
-                dialect, classifier, options, database.login.profile().isPrivate(dialect.embeddedUrl()));
+        this.residue = new Residue(database, dialect, classifier);
+        this.variables = residue.variables;
+        this.pingRunsSql = options.testQuery() != null;
         if (!dialect.server().readOnly()) {
             demotions.everWritable = true;
         }
         this.state = new SessionState(raw, dialect, options);
         state.apply(baseline);
         dialect.forgetStatementOptions();
-        dialect.cleaner().takeChangeReport();
+        dialect.cleaner().forgetChangeReport();
         raw.clearWarnings();
         sockets.onInterrupt(cancellation);
     }
@@ -109,20 +115,58 @@ public final class Session {
     }
 
     public boolean has(State wanted) {
-        return state.actual == wanted;
+        return state.actual == wanted && !variables.hasLeftovers;
+    }
+
+    /** Undoes the variables that an earlier holder has left. Free if there are none, and begins no transaction. */
+    public void undoLeftovers() throws SQLException {
+        if (variables.hasLeftovers) {
+            cancellation.awaitIdle();
+            try {
+                variables.undoLeftovers();
+            } catch (SQLException e) {
+                throw wire.isLostBy(e) ? e : residue.undoFailed(e);
+            }
+        }
+    }
+
+    /** Whether a statement may be sent over the variables that an earlier holder has left, because it sets them. */
+    public boolean isOverwrittenBy(@Nullable String sql) {
+        return variables.hasLeftovers && sql != null && variables.areOverwrittenBy(classifier.classify(sql));
+    }
+
+    /** Sends a statement that the session {@linkplain #isOverwrittenBy is overwritten by}. */
+    public <R> R overwrite(SqlTraits traits, Sockets.DriverCall<R> send) throws SQLException {
+        return variables.overwrite(traits, state.actual.autoCommit(), cancellation, send);
+    }
+
+    public boolean hasLeftovers() {
+        return variables.hasLeftovers;
     }
 
     /** Sends what differs. Call outside a transaction. */
     public void apply(State wanted) throws SQLException {
+        undoLeftovers();
+        applyOverLeftovers(wanted);
+    }
+
+    /** As {@link #apply}, but undoes no variables that the settings have nothing to do with. */
+    public void applyOverLeftovers(State wanted) throws SQLException {
+        if (state.actual == wanted) {
+            return;
+        }
+        if (variables.hasLeftovers && Variables.mayClash(state.actual, wanted)) {
+            undoLeftovers();
+        }
         cancellation.awaitIdle();
-        residue.noteReport(dialect.cleaner().takeChangeReport());
+        residue.takeReport(null);
         try {
             state.apply(wanted);
         } catch (Error e) {
             spoil();
             throw e;
         } finally {
-            dialect.cleaner().takeChangeReport();
+            dialect.cleaner().forgetChangeReport();
         }
     }
 
@@ -134,7 +178,10 @@ public final class Session {
     /** Records a setting that the holder has made on {@link #raw} itself. Returns whether a rollback may undo it. */
     public boolean applied(State wanted, Setting<?> setting) {
         state.actual = wanted;
-        dialect.cleaner().takeChangeReport();
+        if (wanted.autoCommit()) {
+            variables.transactionEnded(true);
+        }
+        dialect.cleaner().forgetChangeReport();
         boolean uncertain = Residue.isUndoable(setting) && inTransaction();
         residue.settingsUncertain |= uncertain;
         return uncertain;
@@ -152,11 +199,11 @@ public final class Session {
         if (place == null || (place == Setting.SCHEMA && Objects.equals(earlier.get(place), state.actual.get(place)))) {
             return create.call();
         }
-        residue.noteReport(dialect.cleaner().takeChangeReport());
+        residue.takeReport(null);
         try {
             return state.callWith(place, earlier, create);
         } finally {
-            dialect.cleaner().takeChangeReport();
+            dialect.cleaner().forgetChangeReport();
         }
     }
 
@@ -178,22 +225,20 @@ public final class Session {
         cancellation.patient = interrupted;
         cancellation.requested = false;
         busy = true;
-        note(traits);
+        note(sql, traits);
         transaction.sending(state.actual.autoCommit(), residue.dirty);
         return ++stamp;
     }
 
     /** Notes what a statement may do, before it is sent: it may do so even if it fails. */
-    public void note(SqlTraits traits) {
+    public void note(String sql, SqlTraits traits) {
         transaction.note(!state.actual.autoCommit() || traits.controlsTransaction(), traits.changesSession());
-        residue.note(traits);
+        residue.note(sql, traits);
         unjudged.note(traits);
         didMore |= !traits.sharesBatch();
-    }
-
-    /** Only the last reply of a batch carries the server's report. */
-    public void noteBatch() {
-        residue.noteUnreported();
+        if (variables.hasAhead && traits.controlsTransaction()) {
+            variables.noteControl(sql);
+        }
     }
 
     /** Returns whether the statement was cancelled, by an interrupt or by the pool's closing. */
@@ -203,10 +248,9 @@ public final class Session {
         wire.heard();
         // After a failure the report may be of a new session, if the driver has reconnected by itself.
         if (succeeded) {
-            residue.noteStatementsReport(takeStatementsReport());
-        }
-        if (!succeeded || (residue.hasVariables() && dialect.cleaner().mayHideChangeReport(cancellation.running))) {
-            residue.noteUnreported();
+            residue.takeStatementsReport(cancellation.running, lastSql);
+        } else {
+            residue.noteFailure(lastSql);
         }
         // MySQL's DDL commits itself.
         if (unjudged.hasDefinitionsToPublish() && (dialect.syntax() == Syntax.MYSQL || !inTransaction())) {
@@ -215,19 +259,21 @@ public final class Session {
         return cancellation.requested;
     }
 
-    private boolean takeStatementsReport() {
-        return dialect.cleaner().takeChangeReport() && !dialect.cleaner().causesChangeReport(cancellation.running);
-    }
-
     public long lastStamp() {
         return stamp == firstStamp ? 0 : stamp;
     }
 
-    public long nextStamp() {
-        return stamp + 1;
+    /** The stamp for something of the pool's own, after which no earlier statement counts as the last. */
+    public long newStamp() {
+        return ++stamp;
     }
 
     // Transactions.
+
+    /** Whether the text does nothing but roll back the whole transaction. */
+    public static boolean isRollback(String sql) {
+        return ROLLBACK.matcher(sql).matches();
+    }
 
     /** Notes a call, other than a statement, that joins the transaction when auto-commit is off. */
     public void touch() throws SQLException {
@@ -276,20 +322,24 @@ public final class Session {
     public void endTransaction(boolean commit, boolean resultsOpen) throws SQLException {
         boolean interrupted = Thread.interrupted();
         cancellation.awaitIdle();
+        boolean committed = false;
         try {
             if (!commit) {
                 raw.rollback();
             } else if (resultsOpen || !hasNothingToReport() || !dialect.commitUnawaited()) {
                 raw.commit();
             }
+            committed = commit;
             didMore = false;
             transaction.ended(state.actual.autoCommit());
             unjudged.published();
+            residue.takeReport(lastSql);
             explainRefusedWrite();
         } catch (Error e) {
             spoil();
             throw e;
         } finally {
+            variables.transactionEnded(committed);
             if (interrupted) {
                 Thread.currentThread().interrupt();
             }
@@ -307,11 +357,12 @@ public final class Session {
 
     /** Runs work of the pool's own, whose changes to the session are meant to stay. */
     public <R extends @Nullable Object> R runOwn(Sockets.DriverCall<R> work) throws SQLException {
-        residue.noteReport(dialect.cleaner().takeChangeReport());
+        undoLeftovers();
+        residue.takeReport(null);
         try {
             return work.call();
         } finally {
-            dialect.cleaner().takeChangeReport();
+            dialect.cleaner().forgetChangeReport();
             wire.heard();
         }
     }
@@ -333,6 +384,11 @@ public final class Session {
 
     // What the holder has done to the session.
 
+    /** The holder's last SQL, if any. */
+    public @Nullable String lastSql() {
+        return lastSqlIsHolders ? lastSql : null;
+    }
+
     /** Whether it holds state that JDBC cannot restore, and that must not reach another borrower. */
     public boolean isDirty() {
         return residue.dirty;
@@ -340,12 +396,13 @@ public final class Session {
 
     /** The holder has the driver's own objects, and could do anything unseen. */
     public void markUnwrapped() {
+        variables.transactionEnded(true);
         residue.noteUnwrapped();
     }
 
     /** The driver threw something unforeseen, and may be half-way through a reply. */
     public void spoil() {
-        residue.spoiled = true;
+        residue.spoil();
     }
 
     /** Whether an error has cost the session. A write that a demoted primary refused is acted on here. */
@@ -361,7 +418,7 @@ public final class Session {
         } catch (SQLException e) {
             spoil();
         }
-        residue.noteReport(takeStatementsReport());
+        residue.takeStatementsReport(cancellation.running, lastSql);
         writeRefused |= !readOnlyWanted && demotions.everWritable && dialect.isRefusedWrite(failure);
         explainRefusedWrite();
         return false;
@@ -393,7 +450,7 @@ public final class Session {
     /** Learns from the catalog what the holder's provisional statements did, and notes it. Call outside a transaction. */
     public boolean judge() throws SQLException {
         SqlTraits effects = judge(unjudged);
-        residue.note(effects);
+        residue.noteJudged(effects);
         return effects.changesSession();
     }
 
@@ -402,14 +459,15 @@ public final class Session {
         boolean interrupted = Thread.interrupted();
         try {
             cancellation.awaitIdle();
-            residue.noteReport(dialect.cleaner().takeChangeReport());
+            undoLeftovers();
+            residue.takeReport(null);
             stamp++;
             SqlTraits effects = statements.judge(dialect.catalog());
             if (raw.isClosed()) {
                 throw new SQLException("The connection was lost while the pool read the catalog.", "08006");
             }
             statements.forget();
-            dialect.cleaner().takeChangeReport();
+            dialect.cleaner().forgetChangeReport();
             raw.clearWarnings();
             return effects;
         } finally {
@@ -447,22 +505,22 @@ public final class Session {
     public @Nullable Action<Session> tidy() throws SQLException {
         cancellation.awaitIdle();
         if (dialect.isMidCall()) {
-            throw new SQLException("The holder left an exchange with the server unfinished.");
+            throw residue.unfinished();
         }
-        boolean autoCommit = residue.dirty ? raw.getAutoCommit() : state.actual.autoCommit();
-        if (!autoCommit && (residue.dirty || inTransaction())) {
+        boolean autoCommit = residue.mayHaveTransaction ? raw.getAutoCommit() : state.actual.autoCommit();
+        if (!autoCommit && (residue.mayHaveTransaction || inTransaction())) {
             raw.rollback();
         } else if (inTransaction()) {
             dialect.rollbackSql();
         }
         explainRefusedWrite();
-        boolean reset = residue.needsReset();
+        residue.takeReport(lastSql);
+        boolean reset = residue.needsReset(state.actual);
         state.actual = residue.keepWhatIsCertain(state.actual.with(Setting.AUTO_COMMIT, autoCommit));
         leave();
         if (reset) {
             return Session::reset;
         }
-        residue.dirty = false;
         if (!defersState) {
             apply(baseline);
         }
@@ -482,6 +540,7 @@ public final class Session {
         }
         dialect.forgetStatementOptions();
         didMore = false;
+        residue.leave();
         borrowers++;
         transaction.forget();
         lastSqlIsHolders = false;
@@ -490,9 +549,7 @@ public final class Session {
     }
 
     private void reset() throws SQLException {
-        // First through JDBC, so that the driver's own record of these settings stays true.
-        state.apply(State.PRISTINE);
-        if (residue.reset()) {
+        if (residue.reset(state, insertIdOwner != 0)) {
             insertIdOwner = 0;
             insertIdsMixed = false;
         }
@@ -520,6 +577,9 @@ public final class Session {
     /** One round trip, which opens no transaction. */
     public boolean ping() throws SQLException {
         cancellation.awaitIdle();
+        if (pingRunsSql) {
+            undoLeftovers();
+        }
         long started = System.nanoTime();
         boolean answered = wire.ping(inTransaction(), state.actual.autoCommit());
         if (answered) {

@@ -80,7 +80,7 @@ final class SessionState {
         } else if (setting == Setting.SCHEMA && initialSchema != null) {
             dialect.restoreSchema(initialSchema);
         } else if (reported(setting) != null) {
-            throw new Unrestorable();
+            throw new Unrestorable("The session cannot return to having no current database.");
         }
         actual = actual.with(setting, wanted.get(setting));
     }
@@ -131,12 +131,12 @@ final class SessionState {
         }
     }
 
-    /** A setting began with no value, and the server has no way back to that. Another session has to serve. */
+    /** The server has no way back to how a setting began. Another session has to serve. */
     static final class Unrestorable extends SQLException {
         private static final long serialVersionUID = 1;
 
-        Unrestorable() {
-            super("The session cannot return to having no current database.");
+        Unrestorable(String message) {
+            super(message);
         }
     }
 }

@@ -89,7 +89,7 @@ final class Wire {
             if (!autoCommit) {
                 raw.rollback();
             }
-            dialect.cleaner().takeChangeReport();
+            dialect.cleaner().forgetChangeReport();
         }
         heard();
         return !sockets.anyClosed();

@@ -301,7 +301,7 @@ class SqlClassifierTest {
                 no: SET ROLE admin
                 """);
         check(MYSQL, SqlTraits::survivesReset, """
-                SET ROLE admin
+                no: SET ROLE admin
                 SET @a = 1, ROLE admin
                 COMMIT RELEASE
                 no: SET @role = 1

@@ -1,0 +1,141 @@
+package dev.millpond.jdbc.internal.driver;
+
+import dev.millpond.jdbc.internal.sql.IdCalls;
+import dev.millpond.jdbc.internal.sql.Syntax;
+import java.sql.SQLException;
+import java.sql.SQLWarning;
+import java.sql.Statement;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.StringJoiner;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.core.BaseConnection;
+
+/**
+ * {@code lastval} and {@code currval} on PostgreSQL. They fail in a session that has drawn nothing, so they are asked
+ * inside a block that catches that. Nothing sets them but drawing, so saved values go into the text that asks.
+ */
+final class PostgresIds extends DrawnIds {
+    /** Among very many sequences, one with a cache is assumed rather than looked for. */
+    private static final String CLEAR_IF_FREE = "IF (SELECT pg_catalog.count(*) < 1000 AND pg_catalog.max(seqcache) = 1"
+            + " FROM (SELECT seqcache FROM pg_catalog.pg_sequence LIMIT 1000) AS s)"
+            + " THEN DISCARD SEQUENCES; RAISE INFO 'cleared'; END IF;";
+
+    /** The sequences of these names, and those that belong to tables of these names or fill their columns. */
+    private static final String SEQUENCES = "WITH named AS (SELECT oid FROM pg_catalog.pg_class WHERE relname IN (%s))"
+            + " SELECT pg_catalog.string_agg(seqrelid::text, ' ') FROM pg_catalog.pg_sequence WHERE seqrelid = ANY"
+            + " (ARRAY(SELECT oid FROM named UNION SELECT objid FROM pg_catalog.pg_depend JOIN named ON refobjid = oid"
+            + " WHERE refclassid = 'pg_catalog.pg_class'::regclass UNION SELECT refobjid FROM pg_catalog.pg_attrdef a"
+            + " JOIN named n ON adrelid = n.oid JOIN pg_catalog.pg_depend"
+            + " ON classid = 'pg_catalog.pg_attrdef'::regclass AND objid = a.oid))";
+
+    /** A plain table with no trigger, no identity and no default that calls anything. */
+    private static final String DRAWS_NOTHING = "SELECT 1 FROM pg_catalog.pg_class c"
+            + " WHERE oid = pg_catalog.to_regclass('%s') AND relkind = 'r' AND NOT relhasrules"
+            + " AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)"
+            + " AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = atttypid"
+            + " WHERE attrelid = c.oid AND (attidentity <> '' OR typdefault IS NOT NULL))"
+            + " AND NOT EXISTS (SELECT FROM pg_catalog.pg_attrdef WHERE adrelid = c.oid"
+            + " AND pg_catalog.pg_get_expr(adbin, adrelid) ~ '[(]')";
+
+    private final BaseConnection driver;
+    private final Map<Set<String>, String> sequences = new HashMap<>();
+
+    PostgresIds(BaseConnection driver) {
+        super(Syntax.POSTGRESQL);
+        this.driver = driver;
+    }
+
+    @Override
+    boolean mayDraw(String table) throws SQLException {
+        return !table.matches("[\\w$.]+|(\\w+\\.)?\"\\w+\"")
+                || PostgresCleaner.ask(driver, String.format(DRAWS_NOTHING, table)) == null;
+    }
+
+    @Override
+    public boolean clear() throws SQLException {
+        PostgresCleaner.run(driver, "DISCARD SEQUENCES").close();
+        return true;
+    }
+
+    @Override
+    public boolean clearIfFree() throws SQLException {
+        return runAndClear("", new HashMap<>());
+    }
+
+    @Override
+    public boolean survivesReset() {
+        return true;
+    }
+
+    @Override
+    public boolean canMove() {
+        return true;
+    }
+
+    @Override
+    public boolean save(Collection<String> drawnBy, Map<String, String> ids) throws SQLException {
+        var block = new StringBuilder(report(LAST, "pg_catalog.lastval()"));
+        var oids = new TreeSet<>(ids.keySet());
+        oids.addAll(List.of(sequencesOf(drawnBy).split(" ", -1)));
+        for (String oid : oids) {
+            block.append(oid.isEmpty() ? "" : report(oid, "pg_catalog.currval(" + oid + ")"));
+        }
+        return runAndClear(block.toString(), ids);
+    }
+
+    /** INFO reaches the client whatever {@code client_min_messages} says. */
+    private static String report(String key, String call) {
+        return "BEGIN RAISE INFO '" + key + "=%', " + call + "; EXCEPTION WHEN OTHERS THEN NULL; END; ";
+    }
+
+    private boolean runAndClear(String block, Map<String, String> ids) throws SQLException {
+        boolean cleared = false;
+        try (Statement statement = PostgresCleaner.run(driver, "DO $$ BEGIN " + block + CLEAR_IF_FREE + " END $$")) {
+            for (SQLWarning info = statement.getWarnings(); info != null; info = info.getNextWarning()) {
+                String text = String.valueOf(info.getMessage());
+                cleared |= text.equals("cleared");
+                if (text.matches("\\d*=-?\\d+")) {
+                    ids.put(text.substring(0, text.indexOf('=')), text.substring(text.indexOf('=') + 1));
+                }
+            }
+        }
+        return cleared;
+    }
+
+    private String sequencesOf(Collection<String> texts) throws SQLException {
+        var names = new TreeSet<String>();
+        texts.forEach(text -> names.addAll(IdCalls.targets(text)));
+        String found = names.isEmpty() ? "" : sequences.get(names);
+        if (found == null) {
+            var list = new StringJoiner(", ");
+            for (String name : names) {
+                list.add("'" + driver.escapeString(name) + "'");
+            }
+            found = Objects.toString(PostgresCleaner.ask(driver, String.format(SEQUENCES, list)), "");
+            if (sequences.size() == MOST_CACHED) {
+                sequences.clear();
+            }
+            sequences.put(names, found);
+        }
+        return found;
+    }
+
+    /** Each replacement is a subquery, which gives its column the name that the call would. */
+    @Override
+    public @Nullable String restore(String sql, Map<String, String> ids) {
+        String last = ids.containsKey(LAST) ? "'" + ids.get(LAST) + "'::int8" : "pg_catalog.lastval()";
+        var cases = new StringBuilder("CASE s::oid WHEN 0 THEN NULL");
+        ids.forEach((oid, id) -> cases.append(oid.equals(LAST) ? "" : " WHEN " + oid + " THEN '" + id + "'::int8"));
+        return IdCalls.replace(
+                sql,
+                "(SELECT " + last + " AS lastval)",
+                "(SELECT " + cases + " ELSE pg_catalog.currval(s) END AS currval FROM (SELECT (",
+                ")::regclass AS s) AS asked)");
+    }
+}

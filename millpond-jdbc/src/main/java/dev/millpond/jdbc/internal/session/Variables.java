@@ -1,0 +1,156 @@
+package dev.millpond.jdbc.internal.session;
+
+import dev.millpond.jdbc.ResetReason;
+import dev.millpond.jdbc.internal.driver.Dialect;
+import dev.millpond.jdbc.internal.socket.Sockets;
+import dev.millpond.jdbc.internal.sql.SqlTraits;
+import java.sql.SQLException;
+import java.util.HashSet;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The variables that holders have given constants to, as in {@code SET app.tenant = 'a'}.
+ *
+ * <p>They stay when the holder goes, as leftovers. If the next one begins by assigning the same variables, there is
+ * nothing to undo. Whatever else it sends is preceded by {@link #undoLeftovers}.
+ *
+ * <p>On PostgreSQL a rollback undoes a {@code SET}, which would bring the leftover back. So an assignment that would
+ * begin a transaction is sent ahead of it, and a rollback turns the holder's own value into a leftover instead.
+ */
+final class Variables {
+    private final Dialect dialect;
+    private final Ledger ledger;
+
+    /** By the present holder. */
+    final Set<String> assigned = new HashSet<>();
+
+    @Nullable
+    String assignedBy;
+
+    private final Set<String> leftovers = new HashSet<>();
+    /** Sent ahead of the holder's present transaction. */
+    private final Set<String> ahead = new HashSet<>();
+
+    /** Read before every call, so kept out of the set. */
+    boolean hasLeftovers;
+
+    boolean hasAhead;
+
+    Variables(Dialect dialect, Ledger ledger) {
+        this.dialect = dialect;
+        this.ledger = ledger;
+    }
+
+    /** Notes an assignment before it is sent. Returns false if it takes a reset to undo. */
+    boolean assign(String sql, SqlTraits traits, boolean asAtLogin) {
+        try {
+            if (!dialect.cleaner().canUndo(traits.variables(), asAtLogin)) {
+                return false;
+            }
+        } catch (SQLException e) {
+            // If the session is lost, the statement itself is about to say so.
+            return false;
+        }
+        assigned.addAll(traits.variables());
+        assignedBy = sql;
+        return true;
+    }
+
+    /** Whether the statement does nothing but overwrite leftovers. */
+    boolean areOverwrittenBy(SqlTraits traits) {
+        return !traits.variables().isEmpty() && leftovers.containsAll(traits.variables());
+    }
+
+    /** Sends a statement that {@linkplain #areOverwrittenBy overwrites leftovers}. */
+    <R> R overwrite(SqlTraits traits, boolean autoCommit, Cancellation cancellation, Sockets.DriverCall<R> send)
+            throws SQLException {
+        boolean goesAhead = !autoCommit && dialect.settingsJoinTransaction();
+        try {
+            R result = goesAhead ? withAutoCommit(send) : send.call();
+            leftovers.removeAll(traits.variables());
+            hasLeftovers = !leftovers.isEmpty();
+            if (goesAhead) {
+                ahead.addAll(traits.variables());
+                hasAhead = true;
+            }
+            return result;
+        } catch (SQLException e) {
+            if (cancellation.requested || dialect.isFatal(e) || dialect.raw.isClosed()) {
+                throw e;
+            }
+            // A leftover may be to blame, and a failure has to abort the transaction. Constants can be assigned twice.
+            undoLeftovers();
+            return send.call();
+        }
+    }
+
+    private <R> R withAutoCommit(Sockets.DriverCall<R> send) throws SQLException {
+        dialect.raw.setAutoCommit(true);
+        try {
+            return send.call();
+        } finally {
+            if (!dialect.raw.isClosed()) {
+                dialect.raw.setAutoCommit(false);
+            }
+        }
+    }
+
+    /** Notes a statement that has begun, ended or subdivided the transaction. */
+    void noteControl(String sql) {
+        transactionEnded(!Session.isRollback(sql));
+    }
+
+    void transactionEnded(boolean committed) {
+        if (hasAhead) {
+            hasLeftovers |= !committed && leftovers.addAll(ahead);
+            ahead.clear();
+            hasAhead = false;
+        }
+    }
+
+    /** If this fails, the leftovers remain. */
+    void undoLeftovers() throws SQLException {
+        if (hasLeftovers) {
+            dialect.cleaner().undo(leftovers);
+            dialect.cleaner().forgetChangeReport();
+            ledger.reset(ResetReason.SETTINGS, assignedBy);
+            leftovers.clear();
+            hasLeftovers = false;
+        }
+    }
+
+    /** Whether the holder has assigned what a JDBC setter has also set, so that the login's value is the wrong one. */
+    boolean clashWith(State actual) {
+        return (assigned.contains("search_path") && isSet(actual, Setting.SCHEMA))
+                || (assigned.contains("application_name") && isSet(actual, Setting.CLIENT_INFO));
+    }
+
+    private static boolean isSet(State state, Setting<?> setting) {
+        return state.get(setting) != null || state.isUnknown(setting);
+    }
+
+    /** Whether going from one state to the other sends what a leftover could affect, or be affected by. */
+    static boolean mayClash(State from, State to) {
+        return differ(from, to, Setting.SCHEMA)
+                || differ(from, to, Setting.CATALOG)
+                || differ(from, to, Setting.CLIENT_INFO);
+    }
+
+    private static boolean differ(State from, State to, Setting<?> setting) {
+        return from.isUnknown(setting) || !Objects.equals(from.get(setting), to.get(setting));
+    }
+
+    void leave() {
+        transactionEnded(true);
+        leftovers.addAll(assigned);
+        hasLeftovers = !leftovers.isEmpty();
+        assigned.clear();
+    }
+
+    void wiped() {
+        leftovers.clear();
+        hasLeftovers = false;
+    }
+}
