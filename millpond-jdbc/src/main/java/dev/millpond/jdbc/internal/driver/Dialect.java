@@ -310,6 +310,11 @@ public class Dialect {
         return false;
     }
 
+    /** Whether cancels or change reports look at the running statement. A deadline has it kept in any case. */
+    public final boolean needsRunningStatement() {
+        return wrapped != null || (syntax != Syntax.POSTGRESQL && syntax != Syntax.UNKNOWN);
+    }
+
     /** Stops the running query on the server. Called from another thread. */
     public final void cancel(@Nullable Statement running) throws SQLException {
         if (!outdated) {

@@ -23,15 +23,7 @@ abstract class Guarded extends Loan<Session> {
     private static final int FREE = 0;
     private static final int REPLACED = 2;
     private static final long POLL_NANOS = 100_000;
-    private static final VarHandle OWNER;
-
-    static {
-        try {
-            OWNER = MethodHandles.lookup().findVarHandle(Guarded.class, "owner", int.class);
-        } catch (ReflectiveOperationException e) {
-            throw new ExceptionInInitializerError(e);
-        }
-    }
+    private static final VarHandle OWNER = field(MethodHandles.lookup(), "owner", int.class);
 
     /** {@link #FREE}, {@link #REPLACED}, or the odd number that stands for the owning thread. */
     private volatile int owner;
@@ -43,6 +35,14 @@ abstract class Guarded extends Loan<Session> {
 
     /** How many children need the session: for open results, or for a parameter that cannot be bound twice. */
     int holdingChildren;
+
+    static VarHandle field(MethodHandles.Lookup owner, String name, Class<?> type) {
+        try {
+            return owner.findVarHandle(owner.lookupClass(), name, type);
+        } catch (ReflectiveOperationException e) {
+            throw new ExceptionInInitializerError(e);
+        }
+    }
 
     final History history() {
         History known = history;

@@ -10,6 +10,8 @@ import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import dev.millpond.jdbc.internal.sql.Unjudged;
 import dev.millpond.pool.PoolException;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
@@ -39,6 +41,8 @@ import org.jspecify.annotations.Nullable;
 abstract class Link extends Guarded implements Connection {
     /** A bound on swapping sessions within one call, so that a server that drops every login gives an error. */
     private static final int SPARE_SWAPS = 3;
+
+    private static final VarHandle CLOSED = field(MethodHandles.lookup(), "closed", boolean.class);
 
     final Handles handles;
     State wanted;
@@ -108,12 +112,7 @@ abstract class Link extends Guarded implements Connection {
 
     /** Takes a session if that means waiting for no other caller. */
     final boolean attachIfFree() throws SQLException {
-        checkOpen();
-        checkNothingLost();
         try {
-            if (attached) {
-                return true;
-            }
             if (!tryBorrow(handles.database.pool)) {
                 return false;
             }
@@ -568,15 +567,18 @@ abstract class Link extends Guarded implements Connection {
         if (closed) {
             return;
         }
-        closed = true;
         try {
-            // Either this sees another thread's call, or that call sees the line above.
-            if (isIdle() && session == null && anyChild() == null) {
-                giveBack();
-            } else {
-                closeUnderLock();
+            if (session == null) {
+                closed = true;
+                // Either this sees another thread's call, or that call sees the line above.
+                if (isIdle() && session == null && anyChild() == null) {
+                    giveBack();
+                    return;
+                }
             }
+            closeUnderLock();
         } catch (Error e) {
+            closed = true;
             abandonResource();
             throw e;
         }
@@ -588,6 +590,7 @@ abstract class Link extends Guarded implements Connection {
             return;
         }
         try {
+            CLOSED.setRelease(this, true);
             closeUsed();
         } finally {
             release();

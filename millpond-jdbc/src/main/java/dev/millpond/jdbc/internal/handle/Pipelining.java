@@ -115,7 +115,10 @@ final class Pipelining {
             router.count(ReadRoute.OWN_CONNECTION);
             return null;
         }
-        if (link.attachIfFree()) {
+        link.checkOpen();
+        link.checkNothingLost();
+        Reputation reputation = router.reputation(sql);
+        if (router.prefersSession(reputation) && link.attachIfFree()) {
             router.count(ReadRoute.FREE_CONNECTION);
             return null;
         }
@@ -126,7 +129,7 @@ final class Pipelining {
         }
         long started = System.nanoTime();
         long patience = router.connectionTimeout();
-        var read = new Read(request, router.reputation(sql), false);
+        var read = new Read(request, reputation, false);
         statement.waiting = read;
         try {
             Rows rows = router.batch(read, patience);
@@ -160,7 +163,7 @@ final class Pipelining {
         try {
             result = call.run(statement);
         } catch (SQLException e) {
-            reputation.ranBadly();
+            router.failedAlone(reputation);
             if (pipeline != null && pipeline.abortsTransaction(e)) {
                 link.noteReadOutside(true);
             }

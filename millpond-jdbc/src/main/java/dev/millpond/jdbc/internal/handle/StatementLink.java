@@ -474,7 +474,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             held.spoil();
         }
         executed = true;
-        manyResults = link.handles.sharing && (traits.changesSession() || sql.indexOf(';') >= 0);
+        manyResults = link.handles.sharing && mayGiveSeveralResults(sql, traits);
         boolean plainBatch = batch && preparedSql == null;
         hadKeys = returnsKeys || ((plainBatch || traits.setsInsertId()) && held.dialect.keepsKeys(plainBatch));
         link.lastStamp = held.begin(statement, sql, traits, interrupted);
@@ -567,6 +567,12 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             held.end(false);
             throw e;
         }
+    }
+
+    /** Any verb but the usual ones may call a routine. */
+    private static boolean mayGiveSeveralResults(String sql, SqlTraits traits) {
+        return sql.indexOf(';') >= 0
+                || !(traits.isDataStatement() || traits.changesDefinitions() || traits.controlsTransaction());
     }
 
     private static boolean mayEndTransaction(SqlTraits traits) {

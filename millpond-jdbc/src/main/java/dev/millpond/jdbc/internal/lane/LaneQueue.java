@@ -43,6 +43,10 @@ final class LaneQueue<R> {
         return size.get();
     }
 
+    int lanes() {
+        return lanes.get();
+    }
+
     void add(R read) {
         waiting.add(read);
         size.incrementAndGet();

@@ -59,6 +59,12 @@ public final class Lanes {
 
     private volatile boolean unsupported;
 
+    /** Whether the last batch showed that reads are better off in the lanes than on the sessions. */
+    private volatile boolean crowded;
+
+    /** A running mean of a read's time on a session, kept only while lanes run. */
+    private volatile long aloneNanos;
+
     /** What a lane knows of its connection. */
     private record Opened(int primary, boolean batches) {}
 
@@ -107,6 +113,30 @@ public final class Lanes {
                 && main.mayBeOn(session.dialect.server());
     }
 
+    /**
+     * Whether a read should join the lanes though a session is free. That session is free only because more reads than
+     * it could serve are here, and a read costs both ends several times the processor there.
+     */
+    public boolean isCrowded() {
+        return crowded;
+    }
+
+    public void ranAlone(long elapsed) {
+        if (queue.lanes() > 0) {
+            aloneNanos += (elapsed - aloneNanos) / 8;
+        }
+    }
+
+    /** The sessions are left idle only while the lanes alone answer more reads than those could. */
+    private void judgeCrowd(int reads, long elapsed) {
+        int sessions = main.maximumSize();
+        boolean now = reads * queue.lanes() + queue.size() >= sessions
+                && elapsed * sessions <= aloneNanos * reads * connections;
+        if (crowded != now) {
+            crowded = now;
+        }
+    }
+
     public static boolean fits(Request request) {
         return request.size() <= BATCH_BYTES / 2;
     }
@@ -138,6 +168,7 @@ public final class Lanes {
                 if (served) {
                     queue.leave();
                 } else {
+                    crowded = false;
                     queue.leaveUnserved(SEND_ALONE);
                 }
             }
@@ -230,10 +261,15 @@ public final class Lanes {
             throw failure;
         }
         List<Read> answered = carried.subList(0, outcome.replies().size());
-        boolean large = session.bytesReceived() - bytesBefore > answered.size() * Reputation.LARGE_BYTES;
-        if (!outcome.overran()) {
-            adjustSize(main.distance.subtractFrom(System.nanoTime() - started), answered.size());
+        for (int i = answered.size(); i < carried.size(); i++) {
+            carried.get(i).sent = false;
         }
+        boolean large = session.bytesReceived() - bytesBefore > answered.size() * Reputation.LARGE_BYTES;
+        long elapsed = System.nanoTime() - started;
+        if (!outcome.overran()) {
+            adjustSize(main.distance.subtractFrom(elapsed), answered.size());
+        }
+        judgeCrowd(answered.size(), elapsed);
         // Before the callers wake, so that the connection does not idle while they compete with this thread.
         loan.releaseAsItIs();
         for (int i = 0; i < answered.size(); i++) {
@@ -255,17 +291,23 @@ public final class Lanes {
     private static void deliver(
             Read read, Pipeline.@Nullable Reply reply, Pipeline.Outcome outcome, boolean large, Session from) {
         if (large) {
+            // Only a connection that is held meanwhile bounds how many such results callers have at once.
             read.reputation.wasLarge();
-        } else if (read.trial && reply != null) {
-            read.reputation.passedTrial();
+            read.complete(null);
+            return;
         }
         if (reply != null) {
+            if (read.isWelcome()) {
+                read.reputation.trust();
+            }
             read.complete(new Rows(reply.rows(), reply.warnings(), from));
             return;
         }
         // With no failure, it is the rows that cannot come from a batch, which no run on a session would show.
         if (outcome.overran() || outcome.failure() == null) {
             read.reputation.overran();
+        } else {
+            read.reputation.ranBadly();
         }
         read.complete(null);
     }

@@ -35,8 +35,10 @@ public final class Reputation {
         }
     }
 
-    void passedTrial() {
-        doubt = TRUSTED;
+    void trust() {
+        if (doubt != TRUSTED) {
+            doubt = TRUSTED;
+        }
     }
 
     /** It was slow, failed, or could not be answered from a batch. */

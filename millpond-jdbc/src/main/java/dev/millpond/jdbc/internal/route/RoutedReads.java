@@ -36,7 +36,8 @@ public final class RoutedReads implements Reads {
     private static final int RUNS_ALONE = 2;
 
     /** Beyond so many bytes of large results in mappers' hands, each further one keeps its connection meanwhile. */
-    private static final long MAPPED_BYTES = Runtime.getRuntime().maxMemory() / 16;
+    private static final long MAPPED_BYTES =
+            Math.min(32 << 20, Runtime.getRuntime().maxMemory() / 16);
 
     private final Router router;
     private final Database main;
@@ -154,7 +155,9 @@ public final class RoutedReads implements Reads {
             // With one parameter too few or too many, every later caller in a batch would get its neighbour's.
             boolean plain = traits.sharesBatch() && request.parameters().size() == traits.parameters();
             var free = new Borrowed(main);
-            Borrowed loan = anySession && free.takeIdle(timeout != 0) ? free : null;
+            Borrowed loan = anySession && (!plain || router.prefersSession(reputation)) && free.takeIdle(timeout != 0)
+                    ? free
+                    : null;
             if (loan != null || !plain) {
                 router.count(plain ? ReadRoute.FREE_CONNECTION : ReadRoute.NOT_PLAIN);
             }
@@ -166,6 +169,9 @@ public final class RoutedReads implements Reads {
                         standby.passedTrial();
                     }
                     return map(rows.results(), rows.from(), mapper, single);
+                }
+                if (anySession && free.takeIdle(true)) {
+                    return runAlone(free, true, mapper, single);
                 }
                 boolean mayBatch = !read.wasSent() && read.counted != ReadRoute.OWN_SETTINGS;
                 loan = standby.take(anySession, mayBatch ? reputation : null, patience(), timeout != 0);
@@ -197,7 +203,7 @@ public final class RoutedReads implements Reads {
                     }
                     return mapAlone(alone, mapper, single);
                 } catch (LoneRead.Failed e) {
-                    reputation.ranBadly();
+                    router.failedAlone(reputation);
                     throw e.late ? Reads.late(main, timeout, request.sql(), e.failure) : e.failure;
                 }
             }

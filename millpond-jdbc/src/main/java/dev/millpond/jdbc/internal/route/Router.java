@@ -32,7 +32,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Batching is what waiters do. While a session is free, a read runs on it from its caller's own thread, so a pool
  * with room has no step that all callers share. Only a plain read that would have to wait, and whose text is known to be
- * quick and small, joins a lane. Every other read, and every read that a lane hands back, takes a session.
+ * quick and small, joins a lane; so does one that finds the lanes {@linkplain Lanes#isCrowded crowded}. Every other read, and every read that a lane hands back, takes a session.
  */
 public final class Router {
     private static final int KNOWN_TEXTS = 16 * 1024;
@@ -80,6 +80,11 @@ public final class Router {
         } finally {
             opening.unlock();
         }
+    }
+
+    /** Whether a plain read is to take a session that is free. */
+    public boolean prefersSession(Reputation reputation) {
+        return !(lanes instanceof Lanes open && open.isCrowded() && reputation.isQuick());
     }
 
     public Reputation reputation(String sql) {
@@ -156,11 +161,21 @@ public final class Router {
         }
         if (database.distance.subtractFrom(elapsed) <= Reputation.SLOW_NANOS) {
             reputation.ranWell();
+            if (lanes instanceof Lanes open) {
+                open.ranAlone(elapsed);
+            }
         } else {
             reputation.ranBadly();
             measureDistance();
         }
         return false;
+    }
+
+    /** A quick text's failures are left to the lanes to count, since they also see its successes. */
+    public void failedAlone(Reputation reputation) {
+        if (!reputation.isQuick()) {
+            reputation.ranBadly();
+        }
     }
 
     /** A slow read may mean that the network has slowed, where batching helps most. */

@@ -37,6 +37,9 @@ public final class Cancellation implements WatchedSocket.Canceller {
     @Nullable
     Statement running;
 
+    /** Whether {@link #running} is to be kept. */
+    boolean needsStatement;
+
     /** Gives a call that began on an interrupted thread, which is often a clean-up, a moment to finish. */
     boolean patient;
 
@@ -48,6 +51,7 @@ public final class Cancellation implements WatchedSocket.Canceller {
         this.dialect = dialect;
         this.sockets = sockets;
         this.wire = wire;
+        this.needsStatement = dialect.needsRunningStatement();
     }
 
     @Override
@@ -89,6 +93,7 @@ public final class Cancellation implements WatchedSocket.Canceller {
 
     /** Cancels what the session runs from so many nanoseconds on, until the deadline is {@linkplain Deadline#end ended}. */
     public Deadline after(long nanos) {
+        needsStatement = true;
         var deadline = new Deadline();
         deadline.timer.runWithin(nanos);
         return deadline;

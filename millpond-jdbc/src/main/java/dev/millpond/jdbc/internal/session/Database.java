@@ -59,6 +59,7 @@ public final class Database {
     private final ReentrantLock probe = new ReentrantLock();
     private final AtomicBoolean warnedOfFallback = new AtomicBoolean();
     private volatile @Nullable SqlClassifier classifier;
+    private volatile int maximumSize;
     private volatile int connectionLimit = Integer.MAX_VALUE;
     private volatile @Nullable Boolean loginHidesState;
     private volatile boolean everOpened;
@@ -143,8 +144,14 @@ public final class Database {
         return demotions.count;
     }
 
+    /** As last {@linkplain #resize resized}. */
+    public int maximumSize() {
+        return maximumSize;
+    }
+
     public void resize(int minimumIdle, int maximumSize) {
         pool.resize(minimumIdle, maximumSize);
+        this.maximumSize = maximumSize;
         warnIfOverLimit();
     }
 

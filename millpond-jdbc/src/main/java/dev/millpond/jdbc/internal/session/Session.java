@@ -221,7 +221,10 @@ public final class Session {
             lastSql = sql;
         }
         lastSqlIsHolders = true;
-        cancellation.running = statement;
+        // The store, of a young object in an old one, costs a fence.
+        if (cancellation.needsStatement) {
+            cancellation.running = statement;
+        }
         cancellation.patient = interrupted;
         cancellation.requested = false;
         busy = true;
