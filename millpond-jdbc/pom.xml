@@ -180,6 +180,7 @@
                 <configuration>
                   <includes>
                     <include>CleanSessionTest</include>
+                    <include>HiddenEffectsPropertyTest</include>
                     <include>DifferentialTest</include>
                     <include>ReconnectTest</include>
                     <include>ReadIsolationTest</include>

@@ -48,7 +48,8 @@ final class PostgresDefinitions {
                     "''",
                     """
                     CASE u.ev_type WHEN '1' THEN pg_get_viewdef(r.oid)
-                    ELSE regexp_replace(pg_get_ruledef(u.oid), '^.*? AS[[:space:]]+ON [A-Z]+ TO ', 'SELECT ') END""",
+                    ELSE regexp_replace(regexp_replace(pg_get_ruledef(u.oid), '^.*? AS[[:space:]]+ON [A-Z]+ TO ', 'SELECT '),
+                        ';[[:space:]]*[)];$', '') END""",
                     "u",
                     "rel r JOIN pg_catalog.pg_rewrite u ON u.ev_class = r.oid WHERE r.relhasrules AND NOT r.child"),
             new Source(
@@ -71,7 +72,7 @@ final class PostgresDefinitions {
                     "20",
                     "'SELECT ' || concat_ws(', ', pg_get_expr(x.indexprs, r.oid), pg_get_expr(x.indpred, r.oid))",
                     "x",
-                    "rel r JOIN pg_catalog.pg_index x ON x.indrelid = r.oid WHERE NOT r.child AND concat(x.indexprs, x.indpred)"
+                    "rel r JOIN pg_catalog.pg_index x ON x.indrelid = r.oid WHERE r.relhasindex AND NOT r.child AND concat(x.indexprs, x.indpred)"
                             + CALLS),
             new Source("20", cast("a.atttypid"), "a", """
                     rel r JOIN pg_catalog.pg_attribute a ON a.attrelid = r.oid AND a.attnum > 0
@@ -164,7 +165,7 @@ final class PostgresDefinitions {
         }
         return MATCHES.formatted(
                         wanted,
-                        "c.oid, c.relkind, c.relhassubclass, c.relhastriggers, c.relhasrules, c.relrowsecurity, c.relchecks",
+                        "c.oid, c.relkind, c.relhassubclass, c.relhastriggers, c.relhasrules, c.relrowsecurity, c.relchecks, c.relhasindex",
                         inSchema("c.relnamespace"),
                         inSchema("p.pronamespace"),
                         inSchema("y.typnamespace"))

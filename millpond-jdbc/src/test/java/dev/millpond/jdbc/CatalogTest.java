@@ -1,0 +1,367 @@
+package dev.millpond.jdbc;
+
+import static dev.millpond.jdbc.Db.execute;
+import static dev.millpond.jdbc.Db.query;
+import static dev.millpond.jdbc.Sandbox.eventually;
+import static dev.millpond.jdbc.Sandbox.insert;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
+
+import dev.millpond.testkit.FaultRelay;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.logging.Handler;
+import java.util.logging.LogRecord;
+import java.util.logging.Logger;
+import java.util.logging.StreamHandler;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+
+/** When the pool learns what triggers, views and routines do, and what it does until then. */
+@Execution(CONCURRENT)
+class CatalogTest {
+    private static final Logger LOGGER = Logger.getLogger("dev.millpond.jdbc");
+
+    /** A connection of the sandbox's user, with no pool. */
+    static Connection connect(Sandbox box) throws SQLException {
+        return DriverManager.getConnection(box.url(), box.name, box.password);
+    }
+
+    /** Counts replacements too. Call it after a borrow, which waits for the clean-up before it. */
+    static long resets(MillpondDataSource pool) {
+        SessionStats stats = pool.sessionStats();
+        return stats.resets().values().stream().mapToLong(Long::longValue).sum()
+                + stats.replacements().values().stream()
+                        .mapToLong(Long::longValue)
+                        .sum();
+    }
+
+    /** Takes a lock, which no server reports. */
+    private static String lock(Sandbox box) {
+        return box.pick("pg_try_advisory_lock(pg_backend_pid())", "GET_LOCK(CONCAT(CONNECTION_ID()), 0)");
+    }
+
+    private static boolean holdsLock(Sandbox box, Connection connection) throws SQLException {
+        return !"0"
+                .equals(query(
+                        connection,
+                        box.pick(
+                                "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()",
+                                "SELECT IS_USED_LOCK(CONCAT(CONNECTION_ID())) IS NOT NULL")));
+    }
+
+    private static boolean leavesLock(Sandbox box, MillpondDataSource pool, String sql) throws SQLException {
+        try (Connection connection = pool.getConnection()) {
+            execute(connection, sql);
+            assertThat(holdsLock(box, connection)).isTrue();
+        }
+        try (Connection connection = pool.getConnection()) {
+            return holdsLock(box, connection);
+        }
+    }
+
+    private static void addLockingTrigger(Sandbox box, Connection connection) throws SQLException {
+        if (box.db == Db.POSTGRESQL) {
+            execute(
+                    connection,
+                    "CREATE OR REPLACE FUNCTION locks() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM " + lock(box)
+                            + "; RETURN NEW; END'");
+        }
+        execute(
+                connection,
+                "CREATE TRIGGER locks AFTER INSERT ON item FOR EACH ROW "
+                        + box.pick("EXECUTE FUNCTION locks()", "DO " + lock(box)));
+    }
+
+    private static void define(Sandbox box, String... definitions) throws SQLException {
+        try (Connection owner = connect(box)) {
+            for (String definition : definitions) {
+                execute(owner, definition);
+            }
+        }
+    }
+
+    private static void learnItem(MillpondDataSource pool) throws SQLException {
+        Sandbox.execute(pool, insert(0));
+        eventually(() -> pool.stats().idle() == pool.stats().size());
+    }
+
+    private static Queue<String> warnings(Sandbox box, MillpondDataSource pool) {
+        pool.setPoolName(box.name);
+        var lines = new ConcurrentLinkedQueue<String>();
+        Handler recorder = new StreamHandler() {
+            @Override
+            public void publish(LogRecord entry) {
+                if (entry.getMessage().matches("(?s)Pool " + box.name + " (cannot|may not) .*")) {
+                    lines.add(entry.getMessage());
+                }
+            }
+        };
+        LOGGER.addHandler(recorder);
+        box.own(() -> LOGGER.removeHandler(recorder));
+        return lines;
+    }
+
+    @OnEveryDriver
+    void definitionsMadeThroughThePoolCountAtOnce(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(2);
+            learnItem(pool);
+            try (Connection migration = pool.getConnection()) {
+                addLockingTrigger(box, migration);
+                assertThat(leavesLock(box, pool, insert(1))).isFalse();
+            }
+        }
+    }
+
+    @Test
+    void aDefinitionCountsFromItsCommitAndInItsOwnTransaction() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            define(box, "CREATE FUNCTION f() RETURNS bool RETURN true");
+            MillpondDataSource pool = box.pool(2);
+            String replace = "CREATE OR REPLACE FUNCTION f() RETURNS bool RETURN " + lock(box);
+            try (Connection held = pool.getConnection()) {
+                Sandbox.execute(pool, "SELECT f()");
+                try (Connection undone = pool.getConnection()) {
+                    undone.setAutoCommit(false);
+                    execute(undone, replace);
+                    execute(undone, "SELECT f()");
+                    undone.rollback();
+                    assertThat(holdsLock(box, undone)).isTrue();
+                }
+                held.setAutoCommit(false);
+                execute(held, replace);
+                try (Connection meanwhile = pool.getConnection()) {
+                    assertThat(holdsLock(box, meanwhile)).isFalse();
+                    execute(meanwhile, "SELECT f()");
+                }
+                eventually(() -> pool.stats().idle() == 1);
+                held.commit();
+                assertThat(leavesLock(box, pool, "SELECT f()")).isFalse();
+            }
+        }
+    }
+
+    @OnEveryDriver
+    void anIdlePoolAsksNothingYetSeesAnotherClientsDefinitionsInTenSeconds(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            FaultRelay relay = box.relay();
+            MillpondDataSource idle = box.pool(1, relay);
+            MillpondDataSource busy = box.pool(1);
+            learnItem(idle);
+            learnItem(busy);
+            try (Connection other = connect(box)) {
+                addLockingTrigger(box, other);
+            }
+            long trips = relay.roundTrips();
+            await().during(Duration.ofSeconds(10)).atMost(Duration.ofMinutes(1)).until(() -> {
+                Sandbox.execute(busy, "SELECT n FROM item");
+                return relay.roundTrips() == trips;
+            });
+            assertThat(leavesLock(box, idle, insert(1))).isFalse();
+            assertThat(leavesLock(box, busy, insert(1))).isFalse();
+            assertThat(idle.stats().opened() + busy.stats().opened()).isEqualTo(2);
+        }
+    }
+
+    @OnEveryDriver
+    void onlyTheUseThatFiresATriggerCostsAReset(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            try (Connection owner = connect(box)) {
+                addLockingTrigger(box, owner);
+                execute(owner, "CREATE TABLE other (n int, item int)");
+            }
+            MillpondDataSource pool = box.pool(1);
+            for (String sql : List.of(
+                    "SELECT n FROM item FOR UPDATE",
+                    "UPDATE item SET n = 1",
+                    "INSERT INTO other (n) SELECT n FROM item",
+                    "INSERT INTO other (n, item) VALUES (1, 2)",
+                    "SELECT 1")) {
+                Sandbox.execute(pool, sql);
+            }
+            assertThat(resets(pool)).isZero();
+        }
+    }
+
+    @OnEveryDriver
+    void aFunctionThatAMigrationMadeCostsNoReset(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            learnItem(pool);
+            Sandbox.execute(
+                    pool,
+                    "CREATE FUNCTION twice(a int) RETURNS int " + box.pick("IMMUTABLE", "DETERMINISTIC")
+                            + " RETURN a * 2");
+            for (int i = 0; i < 3; i++) {
+                assertThat(Sandbox.query(pool, "SELECT twice(2)")).isEqualTo("4");
+            }
+            assertThat(resets(pool)).isZero();
+        }
+    }
+
+    @OnEveryDriver
+    void aRoutineThatIsVouchedForCostsNoReset(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            define(
+                    box,
+                    "CREATE PROCEDURE dynamic() "
+                            + box.pick(
+                                    "LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT 1'; END$$",
+                                    "IF false THEN PREPARE s FROM 'SELECT 1'; END IF"));
+            for (boolean vouched : new boolean[] {true, false}) {
+                MillpondDataSource pool = box.pool(1);
+                pool.setHarmlessRoutines(vouched ? List.of(box.name + ".Dynamic") : List.of());
+                for (String sql : List.of("CALL dynamic()", "CALL dynamic()", "SELECT 1")) {
+                    Sandbox.execute(pool, sql);
+                }
+                assertThat(resets(pool)).isEqualTo(vouched ? 0 : 2);
+            }
+        }
+    }
+
+    @OnEveryDriver
+    void aSharedConnectionIsPinnedByAHiddenEffectTheFirstTimeAndByNothingElse(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            define(box, "CREATE VIEW hidden AS SELECT " + lock(box) + " AS taken");
+            MillpondDataSource pool = box.pool(1);
+            pool.setConnectionSharing(true);
+            try (Connection connection = pool.getConnection()) {
+                connection.setAutoCommit(false);
+                execute(connection, "UPDATE item SET n = 1");
+                connection.commit();
+                connection.setAutoCommit(true);
+                assertThat(Sandbox.query(pool, "SELECT 1")).isEqualTo("1");
+                execute(connection, "SELECT taken FROM hidden");
+                assertThat(holdsLock(box, connection)).isTrue();
+                assertThat(pool.sessionStats().pins().get(PinReason.SESSION_STATE))
+                        .isEqualTo(1);
+            }
+        }
+    }
+
+    @OnEveryDriver
+    void aReconnectIsTransparentUnlessHiddenStateWasLost(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            define(box, "CREATE VIEW hidden AS SELECT " + lock(box) + " AS taken");
+            try (Connection connection = box.pool(1).getConnection()) {
+                execute(connection, insert(1));
+                box.killSessions();
+                execute(connection, "SELECT taken FROM hidden");
+                box.killSessions();
+                assertThatThrownBy(() -> execute(connection, insert(2))).isInstanceOf(SessionLostException.class);
+            }
+            assertThat(box.items()).containsExactly(1L);
+        }
+    }
+
+    @Test
+    void whatSetsLocalStateSharesNoBatch() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            define(
+                    box,
+                    insert(7),
+                    "CREATE FUNCTION enter(t text) RETURNS text STABLE LANGUAGE plpgsql AS"
+                            + " $$BEGIN RETURN set_config('app.tenant', t, true); END$$",
+                    "CREATE VIEW mine AS SELECT n FROM item WHERE n::text = current_setting('app.tenant', true)");
+            MillpondDataSource pool = box.pool(2);
+            Caller.allSucceed(Caller.crowd(40, () -> {
+                for (int n = 0; n < 50; n++) {
+                    assertThat(pool.read("SELECT enter('7')", row -> row.getString(1)))
+                            .containsExactly("7");
+                    assertThat(pool.read("SELECT n FROM mine", row -> row.getString(1)))
+                            .isEmpty();
+                }
+            }));
+            assertThat(resets(pool)).isZero();
+        }
+    }
+
+    @Test
+    void theDriversLimitsDoNotCutALongDefinitionShort() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            String start = "() RETURNS bool LANGUAGE plpgsql AS $$BEGIN " + "PERFORM 'ünïcödé';".repeat(5_000);
+            define(
+                    box,
+                    "CREATE FUNCTION harmless" + start + "RETURN true; END$$",
+                    "CREATE FUNCTION locks" + start + "RETURN " + lock(box) + "; END$$");
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(box.url() + "&maxResultBuffer=30K&defaultRowFetchSize=1");
+            pool.setAutoCommit(false);
+            Sandbox.execute(pool, "SELECT harmless()");
+            Sandbox.execute(pool, "SELECT 1");
+            assertThat(resets(pool)).isZero();
+            assertThat(leavesLock(box, pool, "SELECT locks()")).isFalse();
+            assertThat(pool.stats().opened()).isEqualTo(1);
+        }
+    }
+
+    @Test
+    void aLockedViewIsTakenForTheWorstAndHoldsNobodyUp() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL);
+                Connection other = connect(box)) {
+            define(box, "CREATE VIEW hidden AS SELECT " + lock(box) + " AS taken, (SELECT max(n) FROM item) AS n");
+            MillpondDataSource pool = box.pool(1);
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, "SELECT taken FROM hidden");
+                other.setAutoCommit(false);
+                execute(other, "LOCK TABLE item");
+            }
+            try (Connection connection = pool.getConnection()) {
+                assertThat(holdsLock(box, connection)).isFalse();
+            }
+            assertThat(pool.stats().opened()).isEqualTo(1);
+        }
+    }
+
+    @Test
+    void withNoRightToTheCatalogThePoolIsCautiousAndSaysSoOnce() throws Exception {
+        try (var box = Sandbox.withOwnServer(Db.POSTGRESQL)) {
+            define(box, "CREATE FUNCTION locks() RETURNS bool STABLE RETURN " + lock(box));
+            box.admin("REVOKE SELECT ON pg_proc FROM public");
+            MillpondDataSource pool = box.pool(1);
+            Queue<String> warnings = warnings(box, pool);
+            learnItem(pool);
+            assertThat(pool.read("SELECT count(*) FROM item", row -> row.getInt(1)))
+                    .containsExactly(1);
+            assertThat(resets(pool)).isZero();
+            assertThat(leavesLock(box, pool, "SELECT locks()")).isFalse();
+            assertThat(warnings).singleElement().asString().contains("cannot read the server's catalog", "pg_proc");
+        }
+    }
+
+    @Test
+    void whatMariaDbHidesIsTakenForTheWorstAndSaidOnce() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            define(box, "CREATE VIEW hidden AS SELECT " + lock(box) + " AS taken");
+            box.admin(
+                    "CREATE USER $box_reader IDENTIFIED BY '" + box.password + "'",
+                    "GRANT SELECT, INSERT ON $box.* TO $box_reader");
+            MillpondDataSource pool = box.pool(1);
+            pool.setUsername(box.name + "_reader");
+            Queue<String> warnings = warnings(box, pool);
+            learnItem(pool);
+            assertThat(leavesLock(box, pool, "SELECT taken FROM hidden")).isFalse();
+            assertThat(warnings).singleElement().asString().contains("TRIGGER privilege");
+        }
+    }
+
+    @OnEveryDriver
+    void aNameStaysAName(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            String name = box.pick("\"It's \\\"\" Ü'); --\"", "`It's \\`` Ü'); --`");
+            define(box, "CREATE VIEW " + name + " AS SELECT " + lock(box) + " AS taken");
+            MillpondDataSource pool = box.pool(1);
+            Queue<String> warnings = warnings(box, pool);
+            assertThat(leavesLock(box, pool, "SELECT taken FROM " + name)).isFalse();
+            assertThat(warnings).isEmpty();
+        }
+    }
+}
