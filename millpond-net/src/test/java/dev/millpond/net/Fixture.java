@@ -2,10 +2,19 @@ package dev.millpond.net;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelInitializer;
+import io.netty.channel.ChannelPipeline;
+import io.netty.channel.EventLoopGroup;
+import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.nio.NioIoHandler;
+import io.netty.channel.socket.nio.NioServerSocketChannel;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -16,6 +25,8 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.logging.Handler;
 import java.util.logging.LogRecord;
@@ -106,6 +117,25 @@ abstract class Fixture {
 
     Server start(ServerBuilder builder) {
         return closing(builder.start());
+    }
+
+    /** Starts a server of Netty's own, for protocols that ours does not speak, and returns its host and port. */
+    String startNetty(Consumer<ChannelPipeline> handlers) {
+        EventLoopGroup loop = new MultiThreadIoEventLoopGroup(1, NioIoHandler.newFactory());
+        closing(() -> loop.shutdownGracefully(0, 1, TimeUnit.SECONDS).sync());
+        Channel listener = new ServerBootstrap()
+                .group(loop)
+                .channel(NioServerSocketChannel.class)
+                .childHandler(new ChannelInitializer<>() {
+                    @Override
+                    protected void initChannel(Channel channel) {
+                        handlers.accept(channel.pipeline());
+                    }
+                })
+                .bind(HOST, 0)
+                .syncUninterruptibly()
+                .channel();
+        return HOST + ":" + ((InetSocketAddress) listener.localAddress()).getPort();
     }
 
     Peer connect(Server server) throws IOException {

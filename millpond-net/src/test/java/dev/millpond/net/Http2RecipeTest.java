@@ -6,16 +6,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.millpond.coroutine.Co;
 import dev.millpond.coroutine.DeadlineExceededException;
-import io.netty.bootstrap.ServerBootstrap;
 import io.netty.buffer.Unpooled;
-import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInitializer;
-import io.netty.channel.EventLoopGroup;
-import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.SimpleChannelInboundHandler;
-import io.netty.channel.nio.NioIoHandler;
-import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.handler.codec.http2.DefaultHttp2DataFrame;
 import io.netty.handler.codec.http2.DefaultHttp2Headers;
 import io.netty.handler.codec.http2.DefaultHttp2HeadersFrame;
@@ -23,7 +16,6 @@ import io.netty.handler.codec.http2.Http2FrameCodecBuilder;
 import io.netty.handler.codec.http2.Http2HeadersFrame;
 import io.netty.handler.codec.http2.Http2ResetFrame;
 import io.netty.handler.codec.http2.Http2Settings;
-import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -99,28 +91,16 @@ class Http2RecipeTest extends Fixture {
     }
 
     private String startServer() {
-        EventLoopGroup loop = new MultiThreadIoEventLoopGroup(1, NioIoHandler.newFactory());
-        closing(() -> loop.shutdownGracefully(0, 1, TimeUnit.SECONDS).sync());
-        Channel listener = new ServerBootstrap()
-                .group(loop)
-                .channel(NioServerSocketChannel.class)
-                .childHandler(new ChannelInitializer<>() {
-                    @Override
-                    protected void initChannel(Channel channel) {
-                        connections.incrementAndGet();
-                        channel.pipeline()
-                                .addLast(
-                                        Http2FrameCodecBuilder.forServer()
-                                                .initialSettings(Http2Settings.defaultSettings()
-                                                        .maxConcurrentStreams(STREAMS))
-                                                .build(),
-                                        new Streams());
-                    }
-                })
-                .bind(HOST, 0)
-                .syncUninterruptibly()
-                .channel();
-        return "http://" + HOST + ":" + ((InetSocketAddress) listener.localAddress()).getPort();
+        Http2Settings settings = Http2Settings.defaultSettings().maxConcurrentStreams(STREAMS);
+        return "http://"
+                + startNetty(pipeline -> {
+                    connections.incrementAndGet();
+                    pipeline.addLast(
+                            Http2FrameCodecBuilder.forServer()
+                                    .initialSettings(settings)
+                                    .build(),
+                            new Streams());
+                });
     }
 
     /** Sends the headers at once. The body of a numbered path comes only when every stream is in use. */

@@ -7,17 +7,10 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import com.sun.net.httpserver.HttpServer;
 import dev.millpond.coroutine.Co;
 import dev.millpond.testkit.Tls;
-import io.netty.bootstrap.ServerBootstrap;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
-import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInitializer;
-import io.netty.channel.EventLoopGroup;
-import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.SimpleChannelInboundHandler;
-import io.netty.channel.nio.NioIoHandler;
-import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.handler.codec.http2.DefaultHttp2DataFrame;
 import io.netty.handler.codec.http2.DefaultHttp2Headers;
 import io.netty.handler.codec.http2.DefaultHttp2HeadersFrame;
@@ -111,29 +104,17 @@ class HttpClientTest extends Fixture {
     }
 
     private URI startHttp2() {
-        EventLoopGroup loop = new MultiThreadIoEventLoopGroup(1, NioIoHandler.newFactory());
-        closing(() -> loop.shutdownGracefully(0, 1, TimeUnit.SECONDS).sync());
-        Channel listener = new ServerBootstrap()
-                .group(loop)
-                .channel(NioServerSocketChannel.class)
-                .childHandler(new ChannelInitializer<>() {
-                    @Override
-                    protected void initChannel(Channel channel) {
-                        connections.incrementAndGet();
-                        SSLEngine tls = Tls.serverContext().createSSLEngine();
-                        tls.setUseClientMode(false);
-                        tls.setHandshakeApplicationProtocolSelector((_, _) -> "h2");
-                        channel.pipeline()
-                                .addLast(
-                                        new SslHandler(tls),
-                                        Http2FrameCodecBuilder.forServer().build(),
-                                        new Streams());
-                    }
-                })
-                .bind(HOST, 0)
-                .syncUninterruptibly()
-                .channel();
-        return URI.create("https://" + HOST + ":" + ((InetSocketAddress) listener.localAddress()).getPort());
+        return URI.create("https://"
+                + startNetty(pipeline -> {
+                    connections.incrementAndGet();
+                    SSLEngine tls = Tls.serverContext().createSSLEngine();
+                    tls.setUseClientMode(false);
+                    tls.setHandshakeApplicationProtocolSelector((_, _) -> "h2");
+                    pipeline.addLast(
+                            new SslHandler(tls),
+                            Http2FrameCodecBuilder.forServer().build(),
+                            new Streams());
+                }));
     }
 
     /** Answers the requests for {@link #PATHS} only when all are open on this connection, and then newest first. */
