@@ -1,5 +1,7 @@
 package dev.millpond.redis;
 
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.time.Duration;
@@ -73,7 +75,7 @@ class ModelCheckTest {
         }
 
         /** Waits for every thread. One that is listed has been started by the time that those before it have ended. */
-        void settle() {
+        void joinAll() {
             for (int awaited = 0; ; awaited++) {
                 Thread next;
                 synchronized (threads) {
@@ -88,6 +90,10 @@ class ModelCheckTest {
                     throw new AssertionError(e);
                 }
             }
+        }
+
+        void settle() {
+            joinAll();
             verify(links.get() == 0 && permits.availablePermits() == lanes, "a connection or permit was lost");
         }
 
@@ -138,7 +144,11 @@ class ModelCheckTest {
     }
 
     private static void explore(int lanes, Consumer<World> scenario) {
-        Lincheck.runConcurrentTest(INTERLEAVINGS, () -> {
+        explore(lanes, INTERLEAVINGS, scenario);
+    }
+
+    private static void explore(int lanes, int interleavings, Consumer<World> scenario) {
+        Lincheck.runConcurrentTest(interleavings, () -> {
             var world = new World(lanes);
             scenario.accept(world);
             if (world.broken != null) {
@@ -147,12 +157,21 @@ class ModelCheckTest {
         });
     }
 
+    /** Only the first lane races with the caller, so that the search can afford every order of the two. */
     @Test
-    void aCallThatArrivesWhileALaneCollectsIsSentOnce() {
-        explore(2, world -> {
-            world.queue.add(world.calls[0]);
-            world.queue.add(world.calls[1]);
-            world.settle();
+    void aCallThatArrivesAsALaneStopsCollectingIsNotForgotten() {
+        explore(1, 8 * INTERLEAVINGS, world -> {
+            Queue<Runnable> lanes = new ConcurrentLinkedQueue<>();
+            var queue = new CallQueue(world, lanes::add, world.permits);
+            published = queue;
+            queue.add(world.calls[0]);
+            Runnable first = lanes.remove();
+            world.fork(() -> queue.add(world.calls[1]));
+            first.run();
+            world.joinAll();
+            for (Runnable lane; (lane = lanes.poll()) != null; ) {
+                lane.run();
+            }
             world.verifyAnswered(0);
             world.verifyAnswered(1);
         });
