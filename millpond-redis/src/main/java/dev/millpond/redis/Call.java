@@ -104,7 +104,7 @@ final class Call {
         LockSupport.unpark(caller);
     }
 
-    /** Tells the caller to keep its own time, because its lane has no carrier and cannot. */
+    /** Tells the caller to keep its own time, because its lane is not running. */
     void strand() {
         if (!stranded) {
             stranded = true;
@@ -130,7 +130,7 @@ final class Call {
                     return awaitBriefly(timeoutNanos)
                             ? outcome()
                             : new OutcomeUnknownException(
-                                    name(), "every carrier thread was busy or pinned until the timeout", null);
+                                    name(), "the virtual thread that was to read its reply got no carrier", null);
                 }
                 LockSupport.park(this);
             }

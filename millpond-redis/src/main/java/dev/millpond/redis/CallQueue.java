@@ -56,6 +56,9 @@ final class CallQueue {
         /** Sends the linked calls and completes each, or throws. */
         void exchange(Call batch);
 
+        /** A count that grows while replies arrive. Any thread may ask, and may get a stale answer. */
+        long progress();
+
         void close();
     }
 
@@ -93,7 +96,27 @@ final class CallQueue {
         }
     }
 
-    /** For when this queue's lanes cannot run: moves the calls that are still queued, and warns the rest. */
+    /** Finds the lanes that have got nowhere for so long, warns their callers, and says whether there are any. */
+    boolean strandSilentLanes(long nanos) {
+        boolean found = false;
+        long now = System.nanoTime();
+        for (Lane lane : running) {
+            long progress = lane.link instanceof Link link ? link.progress() : 0;
+            if (progress != lane.lastProgress) {
+                lane.lastProgress = progress;
+                lane.silentSince = now;
+            }
+            if (now - lane.silentSince >= nanos) {
+                found = true;
+                for (Call call = lane.batch; call != null; call = call.next) {
+                    call.strand();
+                }
+            }
+        }
+        return found;
+    }
+
+    /** Moves the calls that are still queued, for when this queue's lanes cannot run. */
     void evacuateTo(CallQueue other) {
         for (Call call; (call = queue.poll()) != null; ) {
             try {
@@ -106,11 +129,6 @@ final class CallQueue {
         }
         if (!other.queue.isEmpty()) {
             other.summon();
-        }
-        for (Lane lane : running) {
-            for (Call call = lane.batch; call != null; call = call.next) {
-                call.strand();
-            }
         }
     }
 
@@ -157,16 +175,20 @@ final class CallQueue {
         final long summonedAt = System.nanoTime();
         volatile boolean begun;
         volatile @Nullable Call batch;
+        volatile @Nullable Link link;
+
+        // The watchdog's own.
+        long silentSince = summonedAt;
+        long lastProgress;
 
         @Override
         public void run() {
             begun = true;
             boolean permitted = false;
-            Link link = null;
             try {
+                running.add(this);
                 permits.acquireUninterruptibly();
                 permitted = true;
-                running.add(this);
                 link = connect();
                 if (link != null) {
                     collect();

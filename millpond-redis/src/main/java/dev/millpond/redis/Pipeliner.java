@@ -72,7 +72,7 @@ final class Pipeliner implements CallQueue.Destination {
                 .toList();
         platform = new CallQueue(this, background, new Semaphore(settings.lanes()));
         large = new CallQueue(this, background, new Semaphore(settings.lanes()));
-        watchdog = new Watchdog(background, virtual, platform, large);
+        watchdog = new Watchdog(background, settings.timeout(), virtual, platform, large);
     }
 
     /** The most connections that are in use at once. */
@@ -252,6 +252,11 @@ final class Pipeliner implements CallQueue.Destination {
             if (onCarrier) {
                 watchdog.carrierRan();
             }
+        }
+
+        @Override
+        public long progress() {
+            return loan.wire().bytesRead();
         }
 
         @Override

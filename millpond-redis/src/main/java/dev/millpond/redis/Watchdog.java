@@ -9,7 +9,8 @@ import java.util.stream.Stream;
 /**
  * Looks at a {@link Pipeliner}'s queues a few times a second while callers wait, from a platform thread. It replaces
  * lanes that were lost to an error. And it moves calls to platform lanes when virtual ones get no carrier, because the
- * callers may be what pins the carriers.
+ * callers may be what pins the carriers. It does the same for as long as a virtual lane is silent beyond its own
+ * timeouts: out of memory, the JDK can fail to schedule a virtual thread, which then never runs again.
  */
 final class Watchdog {
     private static final long TICK_NANOS = Duration.ofMillis(50).toNanos();
@@ -20,6 +21,9 @@ final class Watchdog {
 
     private final Background background;
     private final Timer timer;
+    /** Longer than a lane waits for a connection and then for a reply. */
+    private final long lostAfterNanos;
+
     private final List<CallQueue> virtual;
     private final CallQueue platform;
     private final List<CallQueue> all;
@@ -31,8 +35,9 @@ final class Watchdog {
     /** The timer's own. */
     private int silentTicks;
 
-    Watchdog(Background background, List<CallQueue> virtual, CallQueue platform, CallQueue large) {
+    Watchdog(Background background, Duration timeout, List<CallQueue> virtual, CallQueue platform, CallQueue large) {
         this.background = background;
+        this.lostAfterNanos = timeout.multipliedBy(2).plusSeconds(1).toNanos();
         this.virtual = virtual;
         this.platform = platform;
         this.all = Stream.concat(virtual.stream(), Stream.of(platform, large)).toList();
@@ -66,7 +71,13 @@ final class Watchdog {
         carrierRan = false;
         if (silentTicks == 1) {
             background.executeVirtual(this::carrierRan); // Tells stalled carriers from a slow server.
-        } else if (silentTicks >= SILENT_TICKS) {
+        }
+        boolean starved = silentTicks >= SILENT_TICKS;
+        boolean lost = false;
+        for (CallQueue queue : virtual) {
+            lost |= queue.strandSilentLanes(starved ? 0 : lostAfterNanos);
+        }
+        if (starved || lost) {
             stalledAt = System.nanoTime();
             stalled = true;
             virtual.forEach(queue -> queue.evacuateTo(platform));

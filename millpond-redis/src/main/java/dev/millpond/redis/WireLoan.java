@@ -2,31 +2,25 @@ package dev.millpond.redis;
 
 import dev.millpond.pool.Action;
 import dev.millpond.pool.Loan;
+import dev.millpond.pool.Pool;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
-/**
- * A borrowed connection. Ending the loan never throws: if the stack or the heap is too full for it, the next thread
- * that borrows or returns discards the connection instead.
- */
+/** A borrowed connection. If the stack or the heap is too full to end the loan, the pool closes the connection later. */
 final class WireLoan extends Loan<Wire> {
-    private final WirePool owner;
+    private final Pool<Wire> pool;
     private @Nullable Wire wire;
 
-    // Guarded by the owner.
-    private boolean unfinished;
-    private @Nullable WireLoan nextUnfinished;
-
-    WireLoan(WirePool owner) {
-        this.owner = owner;
+    WireLoan(Pool<Wire> pool) {
+        this.pool = pool;
     }
 
     /** Waits for a connection, with null for the pool's own timeout. */
     void take(@Nullable Duration patience) throws InterruptedException {
         if (patience == null) {
-            borrow(owner.pool);
+            borrow(pool);
         } else {
-            borrow(owner.pool, patience);
+            borrow(pool, patience);
         }
         wire = resource();
     }
@@ -64,31 +58,8 @@ final class WireLoan extends Loan<Wire> {
             } else {
                 giveBack(returned -> cleanUp);
             }
-            if (owner.unfinished != null) {
-                finishLeftovers(owner);
-            }
-        } catch (Throwable e) {
-            // This calls and allocates nothing.
-            synchronized (owner) {
-                if (!unfinished) {
-                    unfinished = true;
-                    nextUnfinished = owner.unfinished;
-                    owner.unfinished = this;
-                }
-            }
-        }
-    }
-
-    /** A loan stays listed until it has ended, in case this thread fails too. Ending one twice is harmless. */
-    @SuppressWarnings("ReferenceEquality") // The question is whether it is still the head.
-    static void finishLeftovers(WirePool owner) {
-        for (WireLoan loan; (loan = owner.unfinished) != null; ) {
-            loan.discardResource();
-            synchronized (owner) {
-                if (owner.unfinished == loan) {
-                    owner.unfinished = loan.nextUnfinished;
-                }
-            }
+        } catch (Error e) {
+            abandonResource(); // Not thrown on, or it would hide the outcome of a command that is complete.
         }
     }
 }

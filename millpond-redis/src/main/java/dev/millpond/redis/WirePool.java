@@ -17,9 +17,6 @@ import redis.clients.jedis.exceptions.JedisException;
 final class WirePool {
     final Pool<Wire> pool;
 
-    /** Loans that could not be ended, linked. {@link WireLoan} keeps the list, under this object's monitor. */
-    volatile @Nullable WireLoan unfinished;
-
     private final Supplier<Address> address;
     private final boolean exclusive;
 
@@ -48,10 +45,7 @@ final class WirePool {
     }
 
     private WireLoan borrow(@Nullable Duration patience) {
-        if (unfinished != null) {
-            WireLoan.finishLeftovers(this);
-        }
-        var loan = new WireLoan(this);
+        var loan = new WireLoan(pool);
         boolean waitsOn = outlastsInterrupts();
         boolean interrupted = false;
         long deadline = patience == null ? 0 : System.nanoTime() + patience.toNanos();
@@ -65,7 +59,6 @@ final class WirePool {
                         return loan;
                     }
                     loan.discard();
-                    loan = new WireLoan(this);
                 } catch (InterruptedException e) {
                     interrupted = true;
                     if (!waitsOn) {

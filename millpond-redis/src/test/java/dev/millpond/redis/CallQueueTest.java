@@ -2,16 +2,19 @@ package dev.millpond.redis;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.millpond.pool.internal.Background;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.Protocol.Command;
 import redis.clients.jedis.exceptions.JedisException;
 
-/** Throws an error at each step of a lane. Lanes run on the test's own thread. */
+/** Throws an error at each step of a lane.  */
 class CallQueueTest {
     enum Step {
         START,
@@ -34,7 +37,7 @@ class CallQueueTest {
         }
     }
 
-    private final class Server implements CallQueue.Destination, CallQueue.Link {
+    private class Server implements CallQueue.Destination, CallQueue.Link {
         @Override
         public CallQueue.Link connect(Duration patience) {
             reach(Step.CONNECT);
@@ -66,9 +69,42 @@ class CallQueueTest {
         }
 
         @Override
+        public long progress() {
+            return 0;
+        }
+
+        @Override
         public void close() {
             links.decrementAndGet();
             reach(Step.CLOSE);
+        }
+    }
+
+    @Test
+    void theWatchdogMakesUpForALaneThatNeverRunsAgain() {
+        var never = new Semaphore(0);
+        var lost = new Server() {
+            @Override
+            public void exchange(Call batch) {
+                never.acquireUninterruptibly();
+            }
+        };
+        try (var background = new Background("test")) {
+            var virtual = new CallQueue(lost, background::executeVirtual, permits);
+            var platform = new CallQueue(new Server(), background, new Semaphore(1));
+            var watchdog = new Watchdog(background, Duration.ofMillis(1), List.of(virtual), platform, platform);
+            virtual.callers.set(2);
+            watchdog.watch();
+            var sent = new Call(new CommandArguments(Command.INCR), false);
+            virtual.add(sent);
+            Fixtures.await().until(never::hasQueuedThreads);
+            var queued = new Call(new CommandArguments(Command.INCR), false);
+            virtual.add(queued);
+            assertThat(sent.await(1)).isInstanceOf(OutcomeUnknownException.class);
+            assertThat(queued.await(1)).isEqualTo("reply");
+            assertThat(watchdog.carriersAreStalled()).isTrue();
+        } finally {
+            never.release(2);
         }
     }
 

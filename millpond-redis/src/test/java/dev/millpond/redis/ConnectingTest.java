@@ -16,6 +16,7 @@ import dev.millpond.testkit.Tls;
 import java.net.URI;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.AutoClose;
@@ -164,6 +165,24 @@ class ConnectingTest {
             int before = proxy.flows.get();
             redis.fill();
             assertThat(proxy.flows.get() - before).isLessThanOrEqualTo(64);
+        }
+    }
+
+    @Test
+    void theJvmsSocksProxyCarriesEveryConnection() throws Exception {
+        try (var proxy = new Proxy(server)) {
+            proxy.socks = true;
+            // Loopback is exempt unless the list of exemptions is empty.
+            var settings = Map.of(
+                    "socksProxyHost", server.host(), "socksProxyPort", "" + proxy.port(), "socksNonProxyHosts", "");
+            settings.forEach(System::setProperty);
+            try (var redis = to(server).build();
+                    var jedis = redis.borrow()) {
+                assertThat(redis.ping() + jedis.ping()).isEqualTo("PONGPONG");
+            } finally {
+                settings.keySet().forEach(System::clearProperty);
+            }
+            assertThat(proxy.flows).hasValue(2);
         }
     }
 

@@ -1,12 +1,12 @@
 package dev.millpond.redis;
 
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicIntegerArray;
@@ -129,6 +129,11 @@ class ModelCheckTest {
                 sends.incrementAndGet(number);
                 call.complete(number);
             }
+        }
+
+        @Override
+        public long progress() {
+            return 0;
         }
 
         @Override
