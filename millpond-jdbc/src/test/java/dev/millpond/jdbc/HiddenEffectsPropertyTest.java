@@ -24,6 +24,7 @@ class HiddenEffectsPropertyTest {
         check(db, false);
     }
 
+    @SuppressWarnings("EnumOrdinal") // Any number that differs by driver will do.
     private static void check(Db db, boolean effects) throws SQLException {
         var random = new Random(SEED + db.ordinal());
         boolean postgres = db == Db.POSTGRESQL;

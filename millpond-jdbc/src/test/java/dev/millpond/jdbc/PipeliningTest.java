@@ -109,7 +109,10 @@ class PipeliningTest {
             prepared.setObject(2, 10L);
             seen.add(prepared.execute());
             ResultSet rows = prepared.getResultSet();
-            seen.addAll(List.of(rows.getStatement() == prepared, prepared.getResultSet() == rows, rows.getType()));
+            seen.addAll(List.of(
+                    rows.getStatement().equals(prepared),
+                    prepared.getResultSet().equals(rows),
+                    rows.getType()));
             ResultSetMetaData columns = rows.getMetaData();
             while (rows.next()) {
                 seen.addAll(List.of(rows.getRow(), rows.isLast(), rows.getInt("AMOUNT")));
@@ -124,7 +127,7 @@ class PipeliningTest {
             seen.addAll(List.of(prepared.getMaxRows(), prepared.getQueryTimeout(), plain.getQueryTimeout()));
             ResultSet first = plain.executeQuery("SELECT count(*) FROM item;");
             ResultSet second = plain.executeQuery("SELECT count(*) FROM item;");
-            seen.addAll(List.of(second.next(), second.getInt(1), first == second));
+            seen.addAll(List.of(second.next(), second.getInt(1), first.equals(second)));
         }
         return seen;
     }

@@ -57,7 +57,8 @@ class ThreadsTest {
                         try (PreparedStatement statement = shared.prepareStatement("SELECT ? + 0")) {
                             statement.setInt(1, n);
                             ResultSet row = statement.executeQuery();
-                            Thread.yield();
+                            // Another thread runs while this result is open.
+                            query(shared, "SELECT 1");
                             assertThat(row.next()).isTrue();
                             assertThat(row.getInt(1)).isEqualTo(n);
                         }

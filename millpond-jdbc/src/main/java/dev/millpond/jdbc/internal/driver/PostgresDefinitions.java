@@ -124,6 +124,7 @@ final class PostgresDefinitions {
                     "k",
                     "typ r JOIN pg_catalog.pg_cast k ON k.casttarget = r.oid WHERE k.castfunc >= 16384"));
 
+    @SuppressWarnings("InlineFormatString") // Too long to read where it is used.
     private static final String MATCHES = """
             WITH RECURSIVE wanted (i, routine, home, name) AS (VALUES %s),
             rel AS (

@@ -35,6 +35,10 @@ final class PostgresInternals {
     private static final Composite PARAMETER_LISTS =
             composite("core.v3.CompositeParameterList", "core.v3.SimpleParameterList");
 
+    // A column's length is an int in some versions and a short in others.
+    private static final java.lang.reflect.Field COLUMN_LENGTH = field("core.Field", "length");
+    private static final Constructor<Field> COLUMN = column();
+
     /** A class of the driver's that joins the parts of several statements. */
     private record Composite(Constructor<?> constructor, Class<?> part) {
         Object of(List<?> parts, int[] offsets) {
@@ -68,6 +72,22 @@ final class PostgresInternals {
                 0,
                 0,
                 flags);
+    }
+
+    static Field copy(Field column) {
+        try {
+            Field copy = COLUMN.newInstance(
+                    column.getColumnLabel(),
+                    column.getOID(),
+                    COLUMN_LENGTH.get(column),
+                    column.getMod(),
+                    column.getTableOid(),
+                    column.getPositionInTable());
+            copy.setFormat(column.getFormat());
+            return copy;
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError(e.toString(), e);
+        }
     }
 
     static ParameterList parameters(PreparedStatement statement) {
@@ -125,6 +145,15 @@ final class PostgresInternals {
             field.setAccessible(true);
             return field;
         } catch (ReflectiveOperationException e) {
+            throw new LinkageError(e.toString(), e);
+        }
+    }
+
+    private static Constructor<Field> column() {
+        try {
+            return Field.class.getConstructor(
+                    String.class, int.class, COLUMN_LENGTH.getType(), int.class, int.class, int.class);
+        } catch (NoSuchMethodException e) {
             throw new LinkageError(e.toString(), e);
         }
     }

@@ -202,15 +202,7 @@ final class PostgresPipeline extends Pipeline {
     private Field[] copy(Field[] columns) throws SQLException {
         var copies = new Field[columns.length];
         for (int i = 0; i < copies.length; i++) {
-            Field from = columns[i];
-            copies[i] = new Field(
-                    from.getColumnLabel(),
-                    from.getOID(),
-                    (short) from.getLength(),
-                    from.getMod(),
-                    from.getTableOid(),
-                    from.getPositionInTable());
-            copies[i].setFormat(from.getFormat());
+            copies[i] = PostgresInternals.copy(columns[i]);
         }
         PostgresColumns.learnTypes(copies, driver);
         return copies;
@@ -226,6 +218,7 @@ final class PostgresPipeline extends Pipeline {
         return false;
     }
 
+    @SuppressWarnings("ArrayRecordComponent") // The driver's own array, whose identity counts.
     private record Result(
             Field[] columns, List<Tuple> rows, @Nullable SQLWarning warnings) {}
 

@@ -6,6 +6,7 @@ import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.session.Session;
 import java.sql.Blob;
 import java.sql.Clob;
+import java.sql.NClob;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -53,8 +54,9 @@ final class ResultSetHandle extends ForwardingResultSet {
     /** PostgreSQL reads a LOB through the transaction, which then has to be real and the rows on its session. */
     @Override
     ResultSet rawFor(@Nullable Class<?> type) throws SQLException {
-        boolean lob = type != null && (Blob.class.isAssignableFrom(type) || Clob.class.isAssignableFrom(type));
-        if (lob && link.handles.pipelining != null && from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION) {
+        if (link.handles.pipelining != null
+                && (type == Blob.class || type == Clob.class || type == NClob.class)
+                && from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION) {
             link.lock();
             try {
                 raw();

@@ -14,7 +14,6 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -45,7 +44,6 @@ public final class Lanes {
     private static final int SILENCE_MILLIS = (LARGEST_BATCH + 36) * Pipeline.LIMIT_MILLIS;
 
     private static final State BATCHING = State.PRISTINE.with(Setting.NETWORK_TIMEOUT, SILENCE_MILLIS);
-    private static final Consumer<Read> SEND_ALONE = read -> read.complete(null);
     private static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
 
     public final Database database;
@@ -121,6 +119,7 @@ public final class Lanes {
         return crowded;
     }
 
+    @SuppressWarnings("NonAtomicVolatileUpdate") // A lost sample does no harm.
     public void ranAlone(long elapsed) {
         if (queue.lanes() > 0) {
             aloneNanos += (elapsed - aloneNanos) / 8;
@@ -169,7 +168,7 @@ public final class Lanes {
                     queue.leave();
                 } else {
                     crowded = false;
-                    queue.leaveUnserved(SEND_ALONE);
+                    queue.leaveUnserved(read -> read.complete(null));
                 }
             }
         }
