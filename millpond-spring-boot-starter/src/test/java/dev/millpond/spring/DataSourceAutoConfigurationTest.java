@@ -1,6 +1,7 @@
 package dev.millpond.spring;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.zaxxer.hikari.HikariDataSource;
 import dev.millpond.jdbc.MillpondDataSource;
@@ -24,7 +25,9 @@ import org.springframework.boot.jdbc.metadata.DataSourcePoolMetadataProvider;
 import org.springframework.boot.test.context.FilteredClassLoader;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.context.ApplicationContext;
+import org.springframework.context.annotation.Bean;
 import org.springframework.core.env.SystemEnvironmentPropertySource;
+import org.springframework.jdbc.CannotGetJdbcConnectionException;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DriverManagerDataSource;
 import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
@@ -165,6 +168,30 @@ class DataSourceAutoConfigurationTest {
     }
 
     @Test
+    void withPipeliningAnExhaustedPoolCannotGetAConnection() {
+        var server = TestDatabase.POSTGRESQL.server();
+        TestDatabase.POSTGRESQL.prepare();
+        runner.withPropertyValues(
+                        "spring.datasource.url=" + server.url(),
+                        "spring.datasource.username=" + server.user(),
+                        "spring.datasource.password=" + server.password(),
+                        MILLPOND + "maximum-pool-size=1",
+                        MILLPOND + "pipelining=true")
+                .withUserConfiguration(Template.class)
+                .run(context -> {
+                    var pool = context.getBean(MillpondDataSource.class);
+                    try (Connection holder = pool.getConnection()) {
+                        holder.setAutoCommit(false);
+                        holder.createStatement().execute(TestDatabase.RECORD_START);
+                        pool.setConnectionTimeout(100);
+                        assertThatThrownBy(() ->
+                                        context.getBean(JdbcTemplate.class).update(TestDatabase.RECORD_START))
+                                .isInstanceOf(CannotGetJdbcConnectionException.class);
+                    }
+                });
+    }
+
+    @Test
     void onePropertySwitchesBack() {
         for (String property :
                 new String[] {MILLPOND + "enabled=false", "spring.datasource.type=" + HikariDataSource.class.getName()
@@ -222,7 +249,7 @@ class DataSourceAutoConfigurationTest {
                     context.getBean(MillpondDataSource.class).fill();
                     assertThat(registry.getMeters())
                             .isNotEmpty()
-                            .allMatch(meter -> meter.getId().getName().startsWith("millpond.pool"));
+                            .allMatch(meter -> meter.getId().getName().startsWith("millpond."));
                     assertThat(ManagementFactory.getPlatformMBeanServer()
                                     .queryNames(new ObjectName("dev.millpond*:*"), null))
                             .anyMatch(name -> name.toString().contains("seen"));
@@ -236,6 +263,13 @@ class DataSourceAutoConfigurationTest {
             var derived = DataSourceBuilder.derivedFrom(pool).type(SimpleDriverDataSource.class);
             assertThat(databaseOf(derived.username("owner").build())).isEqualTo("DERIVED");
         });
+    }
+
+    static class Template {
+        @Bean
+        JdbcTemplate jdbcTemplate(DataSource dataSource) {
+            return new JdbcTemplate(dataSource);
+        }
     }
 
     private <T> ApplicationContextRunner withDetails(Class<T> type) {

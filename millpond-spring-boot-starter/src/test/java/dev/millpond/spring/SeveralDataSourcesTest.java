@@ -58,7 +58,7 @@ class SeveralDataSourcesTest {
                 .withPropertyValues(
                         "app.orders.url=jdbc:h2:mem:orders",
                         "app.orders.name=for-boot",
-                        "app.orders.connection-timeout=5s",
+                        "app.orders.connection-timeout=2m",
                         "app.orders.data-source-properties.MODE=MySQL",
                         "app.orders.jpa.show-sql=true",
                         "app.reports.hikari.minimum-idle=20",
@@ -74,7 +74,7 @@ class SeveralDataSourcesTest {
                     assertThat(reports.getMinimumIdle()).isEqualTo(10);
                     assertThat(reports.getMaxLifetime()).isEqualTo(600_000);
                     assertThat(configprops(context, "orders").getProperties())
-                            .containsEntry("connectionTimeout", 5000L);
+                            .containsEntry("connectionTimeout", 120_000L);
                     assertThat(logged.warnings())
                             .map(warning -> warning.split(" ", 2)[0])
                             .containsExactly("app.orders.jpa.show-sql", "app.reports.hikari.minimum-idle");

@@ -182,7 +182,7 @@ class ShopTest {
         @Test
         void aChangeToTheSessionIsCountedAsUpkeep() throws SQLException {
             Upkeep before = database.upkeep(pool);
-            jdbc.execute(database == TestDatabase.POSTGRESQL ? "SET work_mem = '5MB'" : "SET @tenant = 1");
+            jdbc.execute("CREATE TEMPORARY TABLE scratch (n int)");
             Upkeep after = database.upkeep(pool);
             assertThat(after.loginsAndResets()).isEqualTo(before.loginsAndResets() + 1);
             assertThat(after.pins().equals(before.pins())).isEqualTo(!sharing);
