@@ -5,7 +5,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -78,22 +77,23 @@ public final class Main implements Callable<Integer> {
         }
     }
 
-    @Command(description = "Writes the kept results into a Markdown page, and their chart beside it.")
+    @Command(
+            description =
+                    "Writes the kept results into a Markdown page, and the chart of its headline figures beside it.")
     void report(@Parameters(paramLabel = "PAGE", defaultValue = "docs/performance.md") Path page)
             throws IOException, ReflectiveOperationException {
+        List<Benchmark> benchmarks =
+                Catalog.all().stream().map(Catalog.Entry::benchmark).toList();
         List<Result> results = new ArrayList<>();
-        for (Catalog.Entry entry : Catalog.all()) {
-            Result.load(RESULTS, entry.benchmark())
+        for (Benchmark benchmark : benchmarks) {
+            Result.load(RESULTS, benchmark)
                     .filter(result -> !result.verdicts().isEmpty())
-                    .ifPresentOrElse(
-                            results::add,
-                            () -> System.err.println(
-                                    "No result for " + entry.benchmark().name()));
+                    .ifPresent(results::add);
         }
-        results.sort(Comparator.comparing(result -> result.benchmark().area()));
+        String text = Report.into(Files.exists(page) ? Files.readString(page) : "", benchmarks, results);
         Path chart = page.resolveSibling("performance.svg");
-        Files.writeString(page, Report.into(Files.exists(page) ? Files.readString(page) : "", results));
-        Files.writeString(chart, RatioChart.of(results));
+        Files.writeString(page, text);
+        Files.writeString(chart, RatioChart.of(text));
         System.out.println("Wrote " + page + " and " + chart);
     }
 

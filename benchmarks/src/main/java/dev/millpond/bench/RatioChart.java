@@ -1,35 +1,44 @@
 package dev.millpond.bench;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
-/** An SVG chart of the ratios: a bar from 1x for each, on a logarithmic scale, with a tick at its target. */
+/** An SVG chart of a page's headline ratios: a bar from 1x for each, on a logarithmic scale. */
 final class RatioChart {
     private static final int WIDTH = 960;
-    private static final int LEFT = 290;
-    private static final int RIGHT = 770;
+    private static final int LEFT = 440;
+    private static final int RIGHT = 760;
     private static final int TOP = 72;
-    private static final int ROW = 20;
+    private static final int ROW = 24;
     private static final double LEAST = 0.25;
-    private static final double MOST = 64;
+    private static final double MOST = 16;
 
     private final StringBuilder svg = new StringBuilder();
 
-    private record Bar(String label, Result.Verdict verdict, double target) {}
+    /** A row of the page's own table of headline figures: its plain words, and the benchmark that it stands for. */
+    private static final Pattern HEADLINE = Pattern.compile("(?m)^\\| ([^|`]+) \\| `([^`]+)` \\|$");
+
+    /** The peer's name, its figure and the ratio, in the first row of a benchmark. */
+    private static final Pattern RATIO = Pattern.compile("\\| ([^|]+?) [\\d.]+[^|]* \\| \\*\\*([\\d.]+)x\\*\\*");
+
+    private record Bar(String label, String rival, double ratio) {}
 
     private RatioChart() {}
 
-    static String of(List<Result> results) {
-        List<Bar> bars = results.stream()
-                .<Bar>mapMulti((result, sink) -> result.verdicts().forEach(verdict -> {
-                    if (verdict.target() instanceof Target.Ratio target) {
-                        String metric = target.metric() == Metric.RATE
-                                ? ""
-                                : ", " + target.metric().label();
-                        sink.accept(new Bar(result.benchmark().name() + metric, verdict, target.factor()));
-                    }
-                }))
-                .toList();
+    static String of(String page) {
+        Map<String, String> rows = Report.rowsOf(page);
+        var bars = new ArrayList<Bar>();
+        HEADLINE.matcher(page).results().forEach(headline -> {
+            Matcher ratio = RATIO.matcher(rows.getOrDefault(headline.group(2), ""));
+            if (!ratio.find()) {
+                throw new IllegalArgumentException("The report has no ratio for " + headline.group(2) + ".");
+            }
+            bars.add(new Bar(headline.group(1), ratio.group(1).replace("\\", ""), Double.parseDouble(ratio.group(2))));
+        });
         return new RatioChart().draw(bars);
     }
 
@@ -40,7 +49,7 @@ final class RatioChart {
                 WIDTH, bottom + 16);
         add("<rect width='100%%' height='100%%' fill='white'/>");
         add("<text x='16' y='24' font-size='16' font-weight='bold'>How many times better Millpond is</text>");
-        add("<text x='16' y='42' fill='#555'>A black tick marks the target, and an orange bar misses it.</text>");
+        add("<text x='16' y='42' fill='#555'>Against the peer at the right. Blue is a win, and orange a loss.</text>");
         for (double ratio = LEAST; ratio <= MOST; ratio *= 2) {
             add("<path d='M%.1f %dV%d' stroke='%s'/>", x(ratio), TOP - 4, bottom, ratio == 1 ? "#555" : "#ddd");
             add(
@@ -54,17 +63,18 @@ final class RatioChart {
     }
 
     private void draw(Bar bar, int y) {
-        Result.Verdict verdict = bar.verdict();
-        double end = x(verdict.ratio());
+        double end = x(bar.ratio());
         add("<text x='%d' y='%d' text-anchor='end'>%s</text>", LEFT - 10, y + 14, escaped(bar.label()));
         add(
                 "<rect x='%.1f' y='%d' width='%.1f' height='14' fill='%s'/>",
-                Math.min(x(1), end), y + 3, Math.max(1, Math.abs(end - x(1))), verdict.met() ? "#2b7bba" : "#e08a2e");
-        add("<path d='M%.1f %dv18' stroke='black' stroke-width='2'/>", x(bar.target()), y + 1);
+                Math.min(x(1), end),
+                y + 3,
+                Math.max(1, Math.abs(end - x(1))),
+                bar.ratio() >= 1 ? "#2b7bba" : "#e08a2e");
         add(
                 "<text x='%d' y='%d' text-anchor='end' font-weight='bold'>%sx</text>",
-                RIGHT + 50, y + 14, Metric.rounded(verdict.ratio()));
-        add("<text x='%d' y='%d' fill='#555'>%s</text>", RIGHT + 56, y + 14, escaped(verdict.rival()));
+                RIGHT + 50, y + 14, Metric.rounded(bar.ratio()));
+        add("<text x='%d' y='%d' fill='#555'>%s</text>", RIGHT + 56, y + 14, escaped(bar.rival()));
     }
 
     private static double x(double ratio) {

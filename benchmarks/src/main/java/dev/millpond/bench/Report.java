@@ -1,19 +1,29 @@
 package dev.millpond.bench;
 
+import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
 /** The results as Markdown: one table for each area, with a row for each target. */
 final class Report {
     static final String BEGIN = "<!-- Written by ./dev bench report -->";
     static final String END = "<!-- End of the report -->";
+    private static final Pattern ROWS = Pattern.compile("(?m)^\\| `([^`]+)`: .*\\n(\\|  \\|.*\\n)*");
 
     private Report() {}
 
-    /** The page with its report replaced, or added at the end if it has none. */
-    static String into(String page, List<Result> results) {
-        String report = BEGIN + "\n" + tables(results) + "\n" + END;
+    /**
+     * The page with its report replaced, or added at the end if it has none.
+     *
+     * @param benchmarks all that there are. One that has no new result keeps the rows that the page has for it.
+     */
+    static String into(String page, List<Benchmark> benchmarks, List<Result> results) {
+        Map<String, String> rows = rowsOf(page);
+        results.forEach(result -> rows.put(result.benchmark().name(), rows(result)));
+        String report = BEGIN + "\n" + tables(benchmarks, rows) + "\n" + END;
         int begin = page.indexOf(BEGIN);
         int end = page.indexOf(END);
         if (begin < 0 || end < begin) {
@@ -22,22 +32,40 @@ final class Report {
         return page.substring(0, begin) + report + page.substring(end + END.length());
     }
 
-    private static String tables(List<Result> results) {
+    /** Each benchmark's rows in a page's report, by its name. */
+    static Map<String, String> rowsOf(String page) {
+        var rows = new HashMap<String, String>();
+        ROWS.matcher(page.substring(Math.max(0, page.indexOf(BEGIN))))
+                .results()
+                .forEach(found -> rows.put(found.group(1), found.group()));
+        return rows;
+    }
+
+    private static String tables(List<Benchmark> benchmarks, Map<String, String> rows) {
         var text = new StringBuilder();
         String area = "";
-        for (Result result : results) {
-            if (!result.benchmark().area().equals(area)) {
-                area = result.benchmark().area();
+        for (Benchmark benchmark : benchmarks.stream()
+                .filter(each -> rows.containsKey(each.name()))
+                .sorted(Comparator.comparing(Benchmark::area))
+                .toList()) {
+            if (!benchmark.area().equals(area)) {
+                area = benchmark.area();
                 text.append("\n### ").append(area).append("\n\n");
                 text.append("| Benchmark | Figure | Millpond | Compared with | Ratio | Target | Others |\n");
                 text.append("|---|---|--:|---|--:|---|---|\n");
             }
-            String title = "`" + result.benchmark().name() + "`: "
-                    + escaped(result.benchmark().description());
-            for (Result.Verdict verdict : result.verdicts()) {
-                text.append(row(title, result, verdict));
-                title = "";
-            }
+            text.append(rows.get(benchmark.name()));
+        }
+        return text.toString();
+    }
+
+    private static String rows(Result result) {
+        var text = new StringBuilder();
+        String title = "`" + result.benchmark().name() + "`: "
+                + escaped(result.benchmark().description());
+        for (Result.Verdict verdict : result.verdicts()) {
+            text.append(row(title, result, verdict));
+            title = "";
         }
         return text.toString();
     }

@@ -73,14 +73,16 @@ class ResultTest {
         result(figures(300, 10)).save(directory);
         List<Result> kept = List.of(Result.load(directory, benchmark).orElseThrow());
 
-        String page = Report.into("Before\n", kept) + "After\n";
+        String page = Report.into("| Plain <words> | `area/row` |\n", List.of(benchmark), kept) + "After\n";
 
         assertThat(page)
                 .contains("a \\| b", "Quick 100/s (7 starved) | **3x** | 2x |", "20x, **missed**", "Broken failed");
-        assertThat(Report.into(page, kept)).isEqualTo(page);
+        assertThat(Report.into(page, List.of(benchmark), kept)).isEqualTo(page);
+        assertThat(Report.into(page, List.of(benchmark), List.of())).isEqualTo(page);
+        assertThat(Report.into(page, List.of(), List.of())).doesNotContain("Quick");
         var chart = DocumentBuilderFactory.newDefaultInstance()
                 .newDocumentBuilder()
-                .parse(new ByteArrayInputStream(RatioChart.of(kept).getBytes(StandardCharsets.UTF_8)));
-        assertThat(chart.getDocumentElement().getTextContent()).contains("area/row, p99.9", "0.75x", "<Steady>");
+                .parse(new ByteArrayInputStream(RatioChart.of(page).getBytes(StandardCharsets.UTF_8)));
+        assertThat(chart.getDocumentElement().getTextContent()).contains("Plain <words>", "3x", "Quick");
     }
 }
