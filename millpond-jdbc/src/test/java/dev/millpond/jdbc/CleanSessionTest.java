@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.testkit.FaultRelay;
+import dev.millpond.testkit.MariaDbServer;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.SQLException;
@@ -122,6 +123,24 @@ class CleanSessionTest {
     private static final List<String> MARIADB_LASTING_CHANGES =
             List.of("XA START '$box'; INSERT INTO item (n) VALUES (1)");
 
+    /** The same on MySQL, which has other names and lacks some statements. */
+    private static String onThisServer(String sql) {
+        if (!MariaDbServer.isMySql()) {
+            return sql;
+        }
+        return sql.replace("max_statement_time", "max_execution_time")
+                .replace("tx_isolation", "transaction_isolation")
+                .replace("@@in_transaction, ", "")
+                .replace("CREATE OR REPLACE TEMPORARY", "CREATE TEMPORARY")
+                .replace("/*M! ", "/*! ")
+                .replaceAll("EXECUTE IMMEDIATE '(.*)'|BEGIN NOT ATOMIC (.*); END", "$1$2")
+                .replace("session_value", "variable_value")
+                .replace(
+                        "information_schema.system_variables WHERE variable_scope = 'SESSION'",
+                        "performance_schema.session_variables"
+                                + " WHERE variable_name NOT IN ('statement_id', 'timestamp')");
+    }
+
     @OnEveryRoute
     void nothingThatSqlChangedReachesTheNextBorrower(Db db, Route route) throws Exception {
         try (var box = new Sandbox(db)) {
@@ -131,6 +150,10 @@ class CleanSessionTest {
             boolean severalStatements = db == Db.POSTGRESQL || route != Route.WRAPPED_DATA_SOURCE;
             if (db != Db.POSTGRESQL) {
                 pool.addDataSourceProperty("allowMultiQueries", "true");
+            }
+            if (route == Route.UNIX_SOCKET) {
+                // MySQL takes a password on a Unix socket from these drivers only once it has cached it.
+                Sandbox.query(box.pool(1), "SELECT 1");
             }
             box.otherSchema();
             box.admin("CREATE ROLE $box_role", "GRANT $box_role TO $box");
@@ -155,7 +178,7 @@ class CleanSessionTest {
     }
 
     private static void change(Sandbox box, MillpondDataSource pool, String change) throws SQLException {
-        String sql = change.replace("$box", box.name);
+        String sql = onThisServer(change).replace("$box", box.name);
         if (change.contains("1 / ")) {
             assertThatThrownBy(() -> Sandbox.execute(pool, sql)).isInstanceOf(SQLException.class);
         } else {
@@ -168,8 +191,9 @@ class CleanSessionTest {
         try (Connection connection = pool.getConnection()) {
             for (String sql : box.pick(POSTGRESQL_STATE, MARIADB_STATE)) {
                 try {
-                    state.addAll(List.of(String.valueOf(query(connection, sql.replace("$box", box.name)))
-                            .split("[ ,]")));
+                    state.addAll(List.of(
+                            String.valueOf(query(connection, onThisServer(sql).replace("$box", box.name)))
+                                    .split("[ ,]")));
                 } catch (SQLException e) {
                     state.add("error " + e.getSQLState() + e.getErrorCode());
                 }
@@ -224,13 +248,15 @@ class CleanSessionTest {
             assertThat(mark(box, pool)).isEmpty();
 
             // This server does not know the setting, so undoing it fails as well.
-            assertThatThrownBy(() -> Sandbox.execute(pool, "SET max_execution_time = 1"))
+            String unknown = MariaDbServer.isMySql() ? "max_statement_time" : "max_execution_time";
+            assertThatThrownBy(() -> Sandbox.execute(pool, "SET " + unknown + " = 1"))
                     .isInstanceOf(SQLException.class);
             for (int i = 0; i < 200; i++) {
                 Sandbox.execute(pool, "SET @v" + i + " = 1");
             }
-            assertThat(Sandbox.query(pool, "SELECT count(*) <= 64 FROM information_schema.user_variables"))
-                    .isEqualTo("1");
+            assertThat(pool.sessionStats().resets().get(ResetReason.SESSION_STATE))
+                    .as("resets that rid the server of emptied variables")
+                    .isGreaterThanOrEqualTo(3);
             assertThat(pool.stats().opened()).isOne();
         }
     }
@@ -288,7 +314,8 @@ class CleanSessionTest {
                 }
                 assertThat(mark(box, pool)).isEmpty();
                 assertThat(Sandbox.query(pool, "SELECT count(*) FROM item")).isEqualTo("0");
-                assertThat(Sandbox.query(pool, box.pick("SHOW transaction_isolation", "SELECT @@tx_isolation")))
+                assertThat(Sandbox.query(
+                                pool, box.pick("SHOW transaction_isolation", onThisServer("SELECT @@tx_isolation"))))
                         .isEqualTo(box.pick("read committed", "REPEATABLE-READ"));
             }
             assertThat(pool.stats().opened()).isEqualTo(1);
