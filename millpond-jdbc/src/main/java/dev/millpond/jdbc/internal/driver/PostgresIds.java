@@ -20,6 +20,7 @@ import org.postgresql.core.BaseConnection;
  * {@code lastval} and {@code currval} on PostgreSQL. They fail in a session that has drawn nothing, so they are asked
  * inside a block that catches that. Nothing sets them but drawing, so saved values go into the text that asks.
  */
+@SuppressWarnings("InlineFormatString") // The queries are too long to read inline.
 final class PostgresIds extends DrawnIds {
     /** Among very many sequences, one with a cache is assumed rather than looked for. */
     private static final String CLEAR_IF_FREE = "IF (SELECT pg_catalog.count(*) < 1000 AND pg_catalog.max(seqcache) = 1"
