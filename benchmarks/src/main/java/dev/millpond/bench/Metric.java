@@ -21,6 +21,10 @@ public enum Metric {
     CPU("cpu"),
     /** Processor time of the whole machine for each operation, in nanoseconds: with the server's and the relay's. */
     ALL_CPU("all cpu"),
+    /** The percentage of reads that lacked an earlier write. */
+    STALE("stale"),
+    /** The percentage of reads that ran on the primary although there is a replica. */
+    ON_PRIMARY("on primary"),
     /** Callers that finished no operation while the clock ran. */
     STARVED("starved"),
     /** Operations that threw. */
@@ -49,6 +53,7 @@ public enum Metric {
             case RATE -> scaled(value, "/s", " k/s", " M/s", " G/s");
             case TIME, P50, P99, P999, CPU, ALL_CPU -> scaled(value, " ns", " us", " ms", " s");
             case BYTES -> scaled(Math.rint(value), " B", " kB", " MB", " GB");
+            case STALE, ON_PRIMARY -> rounded(value) + "%";
             case STARVED, ERRORS -> Long.toString(Math.round(value));
         };
     }

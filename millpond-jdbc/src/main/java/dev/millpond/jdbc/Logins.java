@@ -7,6 +7,8 @@ import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.sql.Driver;
 import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Properties;
 import java.util.function.Supplier;
 import javax.naming.InitialContext;
@@ -20,9 +22,7 @@ final class Logins {
 
     /** In HikariCP's order of precedence. */
     static Login of(MillpondConfig config) throws SQLException {
-        Supplier<Credentials> provider = config.getCredentialsProvider();
-        Supplier<Credentials> credentials =
-                provider != null ? provider : () -> new Credentials(config.getUsername(), config.getPassword());
+        Supplier<Credentials> credentials = credentials(config);
         Properties properties = config.getDataSourceProperties();
         String className = text(config.getDataSourceClassName());
         String url = text(config.getJdbcUrl());
@@ -30,9 +30,7 @@ final class Logins {
         if (source == null && className != null) {
             source = configured(create("dataSourceClassName", className, DataSource.class), properties);
         } else if (source == null && url != null) {
-            String driverName = text(config.getDriverClassName());
-            Driver driver = driverName == null ? null : create("driverClassName", driverName, Driver.class);
-            return Login.through(driver, url, properties, text(config.getUnixSocket()), credentials);
+            return Login.through(driver(config), url, properties, text(config.getUnixSocket()), credentials);
         } else if (source == null) {
             source = lookUp(String.valueOf(text(config.getDataSourceJNDI())));
         }
@@ -40,6 +38,24 @@ final class Logins {
             throw new IllegalArgumentException("unixSocket needs jdbcUrl: a DataSource makes its own connections.");
         }
         return Login.through(source, properties, credentials);
+    }
+
+    static List<Login> ofReplicas(MillpondConfig config) throws SQLException {
+        var logins = new ArrayList<Login>();
+        for (String url : config.getReplicaUrls()) {
+            logins.add(Login.through(driver(config), url, config.getDataSourceProperties(), null, credentials(config)));
+        }
+        return logins;
+    }
+
+    private static Supplier<Credentials> credentials(MillpondConfig config) {
+        Supplier<Credentials> provider = config.getCredentialsProvider();
+        return provider != null ? provider : () -> new Credentials(config.getUsername(), config.getPassword());
+    }
+
+    private static @Nullable Driver driver(MillpondConfig config) {
+        String name = text(config.getDriverClassName());
+        return name == null ? null : create("driverClassName", name, Driver.class);
     }
 
     @SuppressWarnings("BanJNDI") // The name is the application's own setting.

@@ -2,6 +2,7 @@ package dev.millpond.jdbc;
 
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Properties;
 import java.util.function.Supplier;
@@ -199,6 +200,20 @@ public final class MillpondBuilder {
     /** See {@link MillpondConfig#setReadConnections}. */
     public MillpondBuilder readConnections(int readConnections) {
         target.setReadConnections(readConnections);
+        return this;
+    }
+
+    /** Adds one replica. See {@link MillpondConfig#setReplicaUrls}. */
+    public MillpondBuilder replica(String url) {
+        var urls = new ArrayList<>(target.getReplicaUrls());
+        urls.addAll(ReplicaPools.urls(List.of(url)));
+        target.setReplicaUrls(urls);
+        return this;
+    }
+
+    /** See {@link MillpondConfig#setReplicaLag}. */
+    public MillpondBuilder replicaLag(Duration replicaLag) {
+        target.setReplicaLag(millis(replicaLag));
         return this;
     }
 

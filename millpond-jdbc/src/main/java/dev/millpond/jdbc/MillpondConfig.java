@@ -50,6 +50,8 @@ public abstract class MillpondConfig {
     private boolean pipelining;
     private List<String> harmlessRoutines = List.of();
     private int readConnections = 4;
+    private List<String> replicaUrls = List.of();
+    private long replicaLag;
     private boolean isolateInternalQueries;
     private boolean allowPoolSuspension;
     private boolean registerMbeans;
@@ -500,6 +502,31 @@ public abstract class MillpondConfig {
     public void setReadConnections(int readConnections) {
         atLeast("readConnections", readConnections, 1);
         this.readConnections = beforeStart("readConnections", readConnections);
+    }
+
+    /** See {@link #setReplicaUrls}. */
+    public List<String> getReplicaUrls() {
+        return replicaUrls;
+    }
+
+    /**
+     * The JDBC URL of each read replica, which gets a pool with this one's login and settings. Read-only connections
+     * and {@link MillpondDataSource#read} go to a replica that has every commit this data source has acknowledged, and
+     * otherwise to the primary. Default none.
+     */
+    public void setReplicaUrls(List<String> replicaUrls) {
+        this.replicaUrls = ReplicaPools.urls(beforeStart("replicaUrls", replicaUrls));
+    }
+
+    /** See {@link #setReplicaLag}. */
+    public long getReplicaLag() {
+        return replicaLag;
+    }
+
+    /** A read on a replica may lack the commits of this many milliseconds, and then never waits for one. Default 0. */
+    public void setReplicaLag(long replicaLag) {
+        atLeast("replicaLag", replicaLag, 0);
+        this.replicaLag = beforeStart("replicaLag", replicaLag);
     }
 
     /** See {@link #setIsolateInternalQueries}. */

@@ -1,9 +1,14 @@
 package dev.millpond.jdbc;
 
+import dev.millpond.jdbc.internal.driver.Login;
 import dev.millpond.jdbc.internal.handle.Handles;
 import dev.millpond.jdbc.internal.handle.PooledReads;
 import dev.millpond.jdbc.internal.lane.Lanes;
+import dev.millpond.jdbc.internal.route.PositionText;
 import dev.millpond.jdbc.internal.route.Reads;
+import dev.millpond.jdbc.internal.route.Replica;
+import dev.millpond.jdbc.internal.route.ReplicaReads;
+import dev.millpond.jdbc.internal.route.Replicas;
 import dev.millpond.jdbc.internal.route.RoutedReads;
 import dev.millpond.jdbc.internal.route.Router;
 import dev.millpond.jdbc.internal.session.Borrowed;
@@ -21,6 +26,8 @@ import java.sql.SQLFeatureNotSupportedException;
 import java.sql.SQLNonTransientConnectionException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -53,6 +60,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
     private volatile @Nullable Handles handles;
     private volatile @Nullable Router router;
     private volatile @Nullable Reads reads;
+    private volatile @Nullable Replicas replicas;
     private volatile boolean closed;
 
     // Guarded by lock.
@@ -159,6 +167,48 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         } catch (InterruptedException e) {
             throw Database.toSql(e);
         }
+        if (replicas instanceof Replicas running) {
+            running.fill();
+        }
+    }
+
+    /**
+     * A short text that stands for every commit that this data source has acknowledged so far. It is safe in a cookie,
+     * a header or a URL.
+     *
+     * {@snippet :
+     * String position = db.position();  // after a write
+     * otherInstance.catchUp(position);  // before a read that has to see it
+     * }
+     */
+    public String position() throws SQLException {
+        checkNotClosed();
+        return (replicas instanceof Replicas running ? running.position() : PositionText.LATEST).toString();
+    }
+
+    /**
+     * Makes all later reads see the commits that a {@link #position} stands for, whatever {@code replicaLag} allows. It
+     * does not wait, and no text can make reads wait for commits that the primary does not have.
+     *
+     * @throws IllegalArgumentException if the text is not a position
+     */
+    public void catchUp(String position) {
+        PositionText parsed = PositionText.parse(position);
+        if (replicas instanceof Replicas running) {
+            running.catchUp(parsed);
+        }
+    }
+
+    /** The replicas as they stand, in the order of their URLs. Empty before the pool starts. */
+    public List<ReplicaStats> replicas() {
+        return replicas instanceof Replicas running
+                ? running.all().stream().map(Replica::stats).toList()
+                : List.of();
+    }
+
+    /** How many reads went to the primary although there are replicas, for each reason. */
+    public Map<FallbackReason, Long> fallbacks() {
+        return replicas instanceof Replicas running ? running.fallbacks() : Map.of();
     }
 
     /** The counts of the connections that callers borrow. All are zero before the pool starts. */
@@ -182,7 +232,16 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
 
     /** How many reads went in batches, and how many did not, for each reason. It counts {@link #read} and pipelining. */
     public Map<ReadRoute, Long> readRoutes() {
-        return router instanceof Router running ? running.routes() : Map.of();
+        var counts = new EnumMap<ReadRoute, Long>(ReadRoute.class);
+        if (router instanceof Router running) {
+            counts.putAll(running.routes());
+        }
+        if (replicas instanceof Replicas running) {
+            for (Replica replica : running.all()) {
+                replica.router.routes().forEach((route, count) -> counts.merge(route, count, Long::sum));
+            }
+        }
+        return Collections.unmodifiableMap(counts);
     }
 
     /**
@@ -232,6 +291,9 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
             Duration left = grace.minusNanos(System.nanoTime() - started);
             lanes.close(left.isNegative() ? Duration.ZERO : left);
         }
+        if (replicas instanceof Replicas others) {
+            others.close(grace.minusNanos(System.nanoTime() - started));
+        }
     }
 
     /** The name, which is made up when the pool starts if none was set. */
@@ -253,14 +315,26 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
             if (running == null) {
                 checkNotClosed();
                 Startup.validate(this);
-                Database database = Startup.database(this, name(), Logins.of(this));
+                Login login = Logins.of(this);
+                List<Login> replicaLogins = Logins.ofReplicas(this);
+                Replicas others = replicaLogins.isEmpty() ? null : ReplicaPools.watch(this, name(), login);
+                Database database = others == null
+                        ? Startup.database(this, name(), login, unused -> {}, pool -> pool, null)
+                        : Startup.database(this, name(), login, others::loggedIn, others::withMeters, null);
                 announce(database.pool);
                 Router routes = Startup.router(this, database, this::announce);
                 router = routes;
-                running =
-                        new Handles(database, isConnectionSharing() || isPipelining(), isPipelining() ? routes : null);
+                if (others != null) {
+                    ReplicaPools.add(this, others, replicaLogins, database, this::announce);
+                    replicas = others;
+                }
+                running = new Handles(
+                        database, isConnectionSharing() || isPipelining(), isPipelining() ? routes : null, others);
                 handles = running;
                 limitsChanged();
+                if (others != null) {
+                    others.start();
+                }
             }
             return running;
         }
@@ -281,6 +355,9 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
             Reads running = reads;
             if (running == null) {
                 running = lanes != null ? new RoutedReads(routes, lanes) : new PooledReads(main);
+                if (replicas instanceof Replicas others) {
+                    running = new ReplicaReads(others, main.database, running);
+                }
                 reads = running;
             }
             return running;
@@ -311,7 +388,11 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
             if (handles instanceof Handles running) {
                 int maximum = getMaximumPoolSize();
                 // The two are set one after the other, so for a moment the minimum may be the larger.
-                running.database.resize(Math.min(getMinimumIdle(), maximum), maximum);
+                int minimum = Math.min(getMinimumIdle(), maximum);
+                running.database.resize(minimum, maximum);
+                if (replicas instanceof Replicas others) {
+                    others.all().forEach(replica -> replica.resize(minimum, maximum));
+                }
                 pools.forEach(pool -> pool.borrowTimeout(Startup.borrowTimeout(this)));
             }
         }

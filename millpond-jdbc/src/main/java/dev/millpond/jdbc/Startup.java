@@ -15,6 +15,7 @@ import java.time.temporal.ChronoUnit;
 import java.util.Locale;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** Turns settings into a pool of sessions. */
@@ -41,15 +42,21 @@ final class Startup {
     }
 
     /** A pool with the settings' times, which opens nothing until it is resized or borrowed from. */
-    static Database database(MillpondConfig config, String name, Login login) {
+    static Database database(
+            MillpondConfig config,
+            String name,
+            Login login,
+            Action<Session> afterOpen,
+            UnaryOperator<PoolBuilder<Session>> meters,
+            @Nullable Database primary) {
         Options options = options(config, name, config.isAutoCommit(), config.isReadOnly(), config.getSessionReset());
         return new Database(
                 login,
                 options,
                 config.getInitializationFailTimeout(),
-                pool -> limit(pool, config, login),
-                unused -> {},
-                null);
+                pool -> meters.apply(limit(pool, config, login)),
+                afterOpen,
+                primary);
     }
 
     /** The router for a pool of sessions. {@code announce} hears of the lanes' pool when that is first needed. */

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import dev.millpond.pool.CloseReason;
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolCounter;
+import dev.millpond.pool.PoolGauge;
 import dev.millpond.pool.PoolListener;
 import dev.millpond.pool.PoolStats;
 import io.micrometer.core.instrument.Counter;
@@ -59,8 +60,12 @@ final class Meters {
         }
         if (!hikari) {
             registerOwn();
-            pool.counters().forEach(this::register);
         }
+        // A pool with replicas has no counterpart on HikariCP, whose meters would leave it unwatched.
+        pool.counters().stream()
+                .filter(counter -> !hikari || counter.name().startsWith("jdbc.replica."))
+                .forEach(this::register);
+        pool.gauges().forEach(this::register);
     }
 
     /** The pool keeps the counter, which the meter holds only weakly. */
@@ -98,6 +103,13 @@ final class Meters {
 
     void remove() {
         registered.forEach(registry::remove);
+    }
+
+    private void register(PoolGauge gauge) {
+        keep(Gauge.builder("millpond." + gauge.name(), gauge, g -> g.value().getAsDouble())
+                .description(gauge.description())
+                .tags(tags)
+                .register(registry));
     }
 
     private void gauge(String name, String description, ToIntFunction<PoolStats> count) {

@@ -354,6 +354,10 @@ final class Engine<T> {
         change(lifecycle::evictAll);
     }
 
+    void refuseWaiters(Throwable cause) {
+        change(now -> queue.refuseAll(() -> Messages.openFailed(settings.name(), cause)));
+    }
+
     void suspectAll() {
         change(lifecycle::suspectAll);
     }

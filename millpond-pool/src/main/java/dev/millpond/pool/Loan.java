@@ -62,6 +62,13 @@ public abstract class Loan<T> {
         return hold(hinted != null ? hinted : pool.borrowing.borrow(Patience.OPEN, pool.borrowing.timeout()));
     }
 
+    /** Holds what {@code other} held, which then holds nothing. Call it while this loan holds nothing itself. */
+    protected final void takeOver(Loan<T> other) {
+        ticket = other.ticket;
+        slot = other.slot;
+        other.slot = null;
+    }
+
     /** Whether a resource is held: false once it was given back, discarded, or taken away by the pool. */
     protected final boolean holds() {
         Slot<T> held = slot;

@@ -26,12 +26,19 @@ public final class Pool<T> implements AutoCloseable {
     private final String name;
     private final Listeners listeners;
     private final List<PoolCounter> counters;
+    private final List<PoolGauge> gauges;
     private final Engine<T> engine;
     final HotSlots<T> hot = new HotSlots<>();
     final Borrowing<T> borrowing;
     private final Queue<Runnable> closeActions = new ConcurrentLinkedQueue<>();
 
-    Pool(Settings<T> settings, long borrowTimeout, PoolThreads threads, List<PoolCounter> counters) {
+    Pool(
+            Settings<T> settings,
+            long borrowTimeout,
+            PoolThreads threads,
+            List<PoolCounter> counters,
+            List<PoolGauge> gauges) {
+        this.gauges = List.copyOf(gauges);
         this.counters = List.copyOf(counters);
         this.name = settings.name();
         this.listeners = new Listeners(name, threads);
@@ -151,6 +158,14 @@ public final class Pool<T> implements AutoCloseable {
         engine.suspectAll();
     }
 
+    /**
+     * Ends the wait of every caller who is in the queue now, with a {@link PoolException.OpenFailed} that has this cause.
+     * Call it when the server is known to be gone. Later callers wait as usual.
+     */
+    public void refuseWaiters(Throwable cause) {
+        engine.refuseWaiters(cause);
+    }
+
     /** Stops lending and opening until {@link #resume()}. Callers wait, within their timeouts. */
     public void suspend() {
         engine.suspend(true);
@@ -169,6 +184,11 @@ public final class Pool<T> implements AutoCloseable {
     /** The counts that the pool's owner keeps beside {@link #stats()}. */
     public List<PoolCounter> counters() {
         return counters;
+    }
+
+    /** The levels that the pool's owner knows beside {@link #stats()}. */
+    public List<PoolGauge> gauges() {
+        return gauges;
     }
 
     /** The pool's name. */

@@ -25,6 +25,7 @@ public final class PoolBuilder<T> {
 
     private final Callable<? extends T> opener;
     private final List<PoolCounter> counters = new ArrayList<>();
+    private final List<PoolGauge> gauges = new ArrayList<>();
     private final List<PoolListener> listeners = new ArrayList<>();
     private @Nullable String name;
     private @Nullable Task<? super T, Boolean, Exception> check;
@@ -170,6 +171,12 @@ public final class PoolBuilder<T> {
         return this;
     }
 
+    /** Adds levels of the owner's own, for meters to publish with the pool's. */
+    public PoolBuilder<T> gauges(List<PoolGauge> more) {
+        gauges.addAll(given("gauges", more));
+        return this;
+    }
+
     /** Picks the failures to open that callers get at once. By default callers wait while the pool retries. */
     public PoolBuilder<T> failFastOn(Predicate<? super Throwable> failFast) {
         this.failFast = given("failFastOn", failFast);
@@ -217,7 +224,7 @@ public final class PoolBuilder<T> {
                 leak,
                 reclaimLeaks);
         settings.warnOfShortTimes();
-        var pool = new Pool<>(settings, wait, threads.apply(settings.name()), counters);
+        var pool = new Pool<>(settings, wait, threads.apply(settings.name()), counters, gauges);
         listeners.forEach(pool::addListener);
         pool.resize(minimumIdle, maximumSize);
         return pool;

@@ -96,6 +96,10 @@ public class Dialect {
         return quickestQuery;
     }
 
+    public Replication replication() throws SQLException {
+        return new Replication();
+    }
+
     // Wrappers.
 
     @SuppressWarnings("ReferenceEquality")

@@ -55,6 +55,15 @@ abstract class MySqlDialect extends Dialect {
     }
 
     @Override
+    public Replication replication() throws SQLException {
+        return isMariaDb() ? new MariaDbReplication(this) : new MySqlReplication(this);
+    }
+
+    final boolean isMariaDb() throws SQLException {
+        return String.valueOf(query("SELECT VERSION()")).contains("MariaDB");
+    }
+
+    @Override
     public boolean defersState() {
         return true;
     }

@@ -43,7 +43,7 @@ abstract class MySqlPipeline extends Pipeline {
     /** The URL, or the user's own {@code DataSource}, has the last word on {@code allowMultiQueries}. */
     @Override
     public final boolean openLane() throws SQLException {
-        boolean mariaDb = String.valueOf(dialect.query("SELECT VERSION()")).contains("MariaDB");
+        boolean mariaDb = dialect.isMariaDb();
         String variable = mariaDb ? "max_statement_time" : "max_execution_time";
         String set = "SET SESSION " + variable + " = ";
         var found = new Limits(

@@ -12,6 +12,9 @@ abstract class MySqlProfile extends Profile {
     /** Expired passwords, and accounts that are locked or blocked for failed logins. */
     private static final Set<Integer> ACCOUNT_BARRED = Set.of(1820, 1862, 3118, 3955, 3957, 4150, 4151);
 
+    /** The server is read-only, or has ended the session. */
+    private static final Set<Integer> REPLICA_REFUSALS = Set.of(1290, 1836, 1874, 1927, 3032, 3169);
+
     MySqlProfile(String name) {
         super(name, Syntax.MYSQL);
     }
@@ -27,6 +30,11 @@ abstract class MySqlProfile extends Profile {
     @Override
     final Map<String, String> laneProperties() {
         return Map.of("allowMultiQueries", "true");
+    }
+
+    @Override
+    public final boolean isReplicasRefusal(SQLException failure) {
+        return REPLICA_REFUSALS.contains(failure.getErrorCode());
     }
 
     @Override

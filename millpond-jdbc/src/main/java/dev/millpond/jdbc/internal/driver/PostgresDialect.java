@@ -55,6 +55,11 @@ final class PostgresDialect extends Dialect {
     }
 
     @Override
+    public Replication replication() {
+        return new PostgresReplication(this);
+    }
+
+    @Override
     public boolean defersState() {
         return true;
     }

@@ -78,6 +78,16 @@ public class Profile {
         return false;
     }
 
+    /** Whether a replica can run a transaction of this isolation level. */
+    public boolean replicaServes(int isolation) {
+        return true;
+    }
+
+    /** Whether a replica may give a read this error where the primary would answer it. */
+    public boolean isReplicasRefusal(SQLException failure) {
+        return false;
+    }
+
     // With one.
 
     /** Whether the connection is this driver's, or wraps one that is. */

@@ -214,6 +214,7 @@ final class ConnectionHandle extends StatefulConnection {
         }
         lock();
         try {
+            preferPrimary();
             Session held = ready();
             return unwrapped(held, held.raw, type);
         } finally {

@@ -1,5 +1,7 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.internal.route.Replica;
+import dev.millpond.jdbc.internal.route.Replicas;
 import dev.millpond.jdbc.internal.route.Router;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.sql.Syntax;
@@ -21,17 +23,35 @@ public final class Handles {
 
     final Lingerers lingerers;
 
+    /** Null without replicas. */
+    final @Nullable Placement placement;
+    /** Null for the primary. */
+    final @Nullable Replica replica;
+
     /** With a router, plain reads are pipelined. */
-    public Handles(Database database, boolean sharing, @Nullable Router router) {
+    public Handles(Database database, boolean sharing, @Nullable Router router, @Nullable Replicas replicas) {
         this.pipelining = router == null ? null : new Pipelining(router);
         this.database = database;
         this.sharing = sharing;
         this.lingerers = new Lingerers(database.background);
+        this.replica = null;
+        this.placement = replicas == null ? null : new Placement(replicas, this);
+    }
+
+    /** For the connections of {@code primary} while they are on a replica. */
+    Handles(Handles primary, Placement placement, Replica replica) {
+        this.pipelining = primary.pipelining == null ? null : new Pipelining(replica.router);
+        this.database = replica.router.database;
+        this.sharing = primary.sharing;
+        this.lingerers = primary.lingerers;
+        this.replica = replica;
+        this.placement = placement;
     }
 
     public Connection open() throws SQLException {
         var handle = new ConnectionHandle(this);
-        if (!sharing) {
+        // With replicas the server is not known yet. But only a first login shows which settings can wait.
+        if (!sharing && (placement == null || !database.defersState())) {
             handle.attachFirst();
         } else if (database.pool.isClosed()) {
             throw Errors.poolClosed(database.pool.name());

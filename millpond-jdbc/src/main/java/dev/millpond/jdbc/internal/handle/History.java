@@ -19,6 +19,9 @@ final class History {
 
     boolean pinned;
 
+    /** Other threads read it to close the connection, and to use a LOB. */
+    volatile @Nullable FormerSession former;
+
     /** A read that ran outside the transaction has failed, which the server has yet to be told. */
     boolean readFailed;
 

@@ -45,6 +45,11 @@ final class InsertIds {
     /** Whether the pool's own thread may hold the connection's lock. */
     volatile boolean beingSaved;
 
+    /** Whether the caller has ids that only its session knows. */
+    boolean areInSession() {
+        return inserted;
+    }
+
     /** Returns the text to run, which is another only where saved ids have to be written into it. */
     String before(String sql, SqlTraits traits, Link link, Session session) throws SQLException {
         String text = sql;
@@ -62,7 +67,9 @@ final class InsertIds {
             if (link.handles.readsInsertIds) {
                 link.pin(PinReason.INSERT_ID);
             }
-        } else if (traits.isProvisional() && ids(session).canMove()) {
+        } else if (traits.isProvisional()
+                && link.handles.replica == null
+                && ids(session).canMove()) {
             // The catalog has yet to tell what its triggers and routines do.
             mayDraw(text, link, session);
         }

@@ -3,6 +3,7 @@ package dev.millpond.jdbc.internal.handle;
 import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Lender;
+import dev.millpond.jdbc.internal.route.Replica;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
@@ -15,8 +16,10 @@ import java.lang.invoke.VarHandle;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
+import java.sql.Statement;
 import java.sql.Wrapper;
 import java.time.Duration;
+import java.util.ArrayList;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,7 +47,9 @@ abstract class Link extends Guarded implements Connection {
 
     private static final VarHandle CLOSED = field(MethodHandles.lookup(), "closed", boolean.class);
 
-    final Handles handles;
+    /** Those of the server that the connection is on. See {@link Placement}. */
+    Handles handles;
+
     State wanted;
 
     /** Written by any thread. Whoever takes the lock afterwards sees it. */
@@ -290,6 +295,12 @@ abstract class Link extends Guarded implements Connection {
             suspectSiblings();
         }
         letGo();
+        if (handles.replica instanceof Replica replica && handles.placement instanceof Placement placement) {
+            discardResource();
+            placement.lostIdle(this, replica);
+            attach(null);
+            return;
+        }
         try {
             replaceResource();
             keepUnlessClosed();
@@ -457,14 +468,22 @@ abstract class Link extends Guarded implements Connection {
     /** Ends a call. With sharing on, the session goes back unless something still needs it. */
     final void unlock() {
         try {
-            if (handles.sharing && session instanceof Session held && isOutermost()) {
-                shareIfFree(held);
+            if (handles.placement instanceof Placement placement) {
+                placement.afterCall(this);
+            } else {
+                share();
             }
         } catch (Error e) {
             abandonResource();
             throw e;
         } finally {
             release();
+        }
+    }
+
+    final void share() {
+        if (handles.sharing && session instanceof Session held && isOutermost()) {
+            shareIfFree(held);
         }
     }
 
@@ -497,9 +516,11 @@ abstract class Link extends Guarded implements Connection {
     }
 
     final void pin(PinReason reason) {
-        if (handles.sharing && !history().pinned) {
+        if ((handles.sharing || handles.placement != null) && !history().pinned) {
             history().pinned = true;
-            handles.database.ledger.pinned(reason, session == null ? null : session.lastSql());
+            if (handles.sharing) {
+                handles.database.ledger.pinned(reason, session == null ? null : session.lastSql());
+            }
         }
     }
 
@@ -517,6 +538,9 @@ abstract class Link extends Guarded implements Connection {
         history().insertIds.draw("", this, from);
         from.markUnwrapped();
         pin(PinReason.UNWRAPPED);
+        if (handles.placement instanceof Placement placement) {
+            placement.unwrapped(this);
+        }
         return inner;
     }
 
@@ -556,6 +580,40 @@ abstract class Link extends Guarded implements Connection {
         giveBackSession(held);
     }
 
+    // Changing servers.
+
+    /** Call before something that ties the connection to its session. */
+    final void preferPrimary() throws SQLException {
+        if (handles.placement instanceof Placement placement) {
+            placement.preferPrimary(this);
+        }
+    }
+
+    /** Gives back a session that nothing needs. Returns false if it has to be kept after all. */
+    final boolean leaveSession() {
+        if (closed || isRevoked()) {
+            return false;
+        }
+        if (session instanceof Session held) {
+            detach(held);
+        } else if (attached) {
+            letGo();
+            giveBack();
+        }
+        return !attached;
+    }
+
+    /** Goes on without a session, which stays open for the results that came from it. */
+    final void leaveSessionBehind(Session held) throws SQLException {
+        var open = new ArrayList<Statement>();
+        forEachChild(child -> child.leaveBehind(open));
+        synchronized (this) {
+            checkOpen();
+            history().former = new FormerSession(this, held, open);
+            letGo();
+        }
+    }
+
     final @Nullable SQLWarning keptWarnings() {
         return historyIfAny() instanceof History history ? history.warnings : null;
     }
@@ -571,7 +629,7 @@ abstract class Link extends Guarded implements Connection {
             if (session == null) {
                 closed = true;
                 // Either this sees another thread's call, or that call sees the line above.
-                if (isIdle() && session == null && anyChild() == null) {
+                if (isIdle() && session == null && anyChild() == null && former() == null) {
                     giveBack();
                     return;
                 }
@@ -592,6 +650,9 @@ abstract class Link extends Guarded implements Connection {
         try {
             CLOSED.setRelease(this, true);
             closeUsed();
+            if (former() instanceof FormerSession former) {
+                former.release();
+            }
         } finally {
             release();
         }
@@ -643,6 +704,9 @@ abstract class Link extends Guarded implements Connection {
     /** Closes while another thread may be in a call, which must then reach no other borrower. */
     final synchronized void abandon() {
         closed = true;
+        if (former() instanceof FormerSession former) {
+            former.discard();
+        }
         if (attached) {
             if (session instanceof Session used && holds()) {
                 used.abandonQuery();
@@ -662,6 +726,10 @@ abstract class Link extends Guarded implements Connection {
 
     /** Whether {@code on} is this handle's to use at this moment. Safe to call from any thread. */
     final boolean stillHolds(Session on) {
-        return session == on && !closed && holds();
+        return !closed && (session == on ? holds() : former() instanceof FormerSession former && former.holds(on));
+    }
+
+    final @Nullable FormerSession former() {
+        return historyIfAny() instanceof History history ? history.former : null;
     }
 }

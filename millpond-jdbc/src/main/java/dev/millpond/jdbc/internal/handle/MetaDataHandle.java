@@ -15,6 +15,9 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
 
     @Override
     DatabaseMetaData raw() throws SQLException {
+        if (link.handles.placement instanceof Placement placement) {
+            placement.beforeQuery(link);
+        }
         return link.ready().raw.getMetaData();
     }
 

@@ -122,6 +122,7 @@ final class ResultSetHandle extends ForwardingResultSet {
         link.lock();
         try {
             raw();
+            link.preferPrimary();
             attachRows();
             ResultSet rows = raw;
             if (link.ready() != from) {

@@ -38,18 +38,31 @@ abstract class StatefulConnection extends ForwardingConnection {
                 return;
             }
             Session held = toEnd();
-            // Death found now means that nothing was committed; found a moment later, that nobody knows.
-            if (held.inTransaction() && !held.seemsAlive(false)) {
-                drop(held, null);
-                checkNothingLost();
-            }
+            boolean onlyRead = handles.replica != null && !held.isDirty();
             try {
-                held.endTransaction(true, holdingChildren > 0);
+                commit(held);
             } catch (SQLException e) {
-                throw failed(held, e, Sent.COMMIT);
+                // A replica's transaction has nothing to lose with its connection.
+                if (!onlyRead || session != null || isClosed()) {
+                    throw e;
+                }
+                history().transactionLost = false;
             }
         } finally {
             unlock();
+        }
+    }
+
+    private void commit(Session held) throws SQLException {
+        // Death found now means that nothing was committed; found a moment later, that nobody knows.
+        if (held.inTransaction() && !held.seemsAlive(false)) {
+            drop(held, null);
+            checkNothingLost();
+        }
+        try {
+            held.endTransaction(true, holdingChildren > 0);
+        } catch (SQLException e) {
+            throw failed(held, e, Sent.COMMIT);
         }
     }
 
@@ -104,6 +117,7 @@ abstract class StatefulConnection extends ForwardingConnection {
     private Savepoint savepoint(Query<Connection, Savepoint> set) throws SQLException {
         lock();
         try {
+            preferPrimary();
             Session held = ready();
             held.touch();
             return set.run(held.raw);

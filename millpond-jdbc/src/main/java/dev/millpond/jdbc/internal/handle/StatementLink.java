@@ -102,7 +102,10 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         link.lock();
         try {
             madeUnder = link.wanted;
-            if (link.session == null && (link.handles.sharing || link.hasLostTransaction())) {
+            if (link.session == null
+                    && (link.handles.sharing
+                            || link.hasLostTransaction()
+                            || (link.handles.placement != null && link.readOnlyWanted()))) {
                 link.checkOpen();
             } else {
                 raw();
@@ -297,6 +300,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     final void tell(Call<S> call, boolean must) throws SQLException {
         try {
             if (must) {
+                link.preferPrimary();
                 // What cannot be bound twice should not be bound to a session that is already dead.
                 link.ready();
             }
@@ -393,19 +397,27 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     /** Returns null if a lane has answered, whose result is then {@link #batched}. */
     private <R> @Nullable R run(@Nullable String given, Gives gives, Query<S, R> call) throws SQLException {
         checkOpen();
-        boolean batch = gives == Gives.COUNTS;
         Thread thread = Thread.currentThread();
         boolean interrupted = thread.isInterrupted();
         if (interrupted && thread.isVirtual()) {
             throw Errors.interruptedBeforeSending();
         }
         String sql = given != null ? given : preparedSql != null ? preparedSql : firstOfBatch();
+        return link.handles.placement instanceof Placement placement
+                ? placement.run(
+                        this, sql, gives == Gives.ROWS, () -> runHere(sql, given != null, gives, interrupted, call))
+                : runHere(sql, given != null, gives, interrupted, call);
+    }
+
+    private <R> @Nullable R runHere(String sql, boolean given, Gives gives, boolean interrupted, Query<S, R> call)
+            throws SQLException {
+        boolean batch = gives == Gives.COUNTS;
         SqlTraits traits = link.classify(sql);
         Pipelining pipelining = link.handles.pipelining;
         // A prepared statement refuses any other text, which only its driver can word.
         if (pipelining == null
                 || gives != Gives.ROWS
-                || (given == null) == (preparedSql == null)
+                || given == (preparedSql != null)
                 || !pipelining.admits(this, traits)) {
             return runOnSession(sql, traits, batch, interrupted, link.wanted, call);
         }
@@ -474,7 +486,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             held.spoil();
         }
         executed = true;
-        manyResults = link.handles.sharing && mayGiveSeveralResults(sql, traits);
+        manyResults = (link.handles.sharing || link.handles.placement != null) && mayGiveSeveralResults(sql, traits);
         boolean plainBatch = batch && preparedSql == null;
         hadKeys = returnsKeys || ((plainBatch || traits.setsInsertId()) && held.dialect.keepsKeys(plainBatch));
         link.lastStamp = held.begin(statement, sql, traits, interrupted);
@@ -659,6 +671,21 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             raw();
         } catch (SQLException ignored) {
             // Its own next use will report this.
+        }
+    }
+
+    @Override
+    final void leaveBehind(List<Statement> open) throws SQLException {
+        if (on == link.session && physical instanceof Statement leaving) {
+            if (unfetched && results == null) {
+                outgoing(leaving.getResultSet(), ResultSet.class);
+            }
+            open.add(leaving);
+            batched = results;
+            unfetched = false;
+            executed = false;
+            physical = null;
+            on = null;
         }
     }
 

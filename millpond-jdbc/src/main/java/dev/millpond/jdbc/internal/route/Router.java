@@ -61,6 +61,11 @@ public final class Router {
         return syntax == Syntax.POSTGRESQL || syntax == Syntax.MYSQL;
     }
 
+    @Nullable
+    Lanes lanesIfOpen() {
+        return lanes;
+    }
+
     public Lanes lanes() throws SQLException {
         Lanes open = lanes;
         if (open != null) {

@@ -139,6 +139,11 @@ public final class Database {
         return sessions.stream().filter(Session::isHeldForPlainReads).count() * 2 > sessions.size();
     }
 
+    /** Breaks every connection, for a server that will not answer the calls on them. */
+    public void cutAll() {
+        sessions.forEach(Session::cut);
+    }
+
     /** A number that changes whenever a primary is found to have turned read-only. */
     public int primary() {
         return demotions.count;

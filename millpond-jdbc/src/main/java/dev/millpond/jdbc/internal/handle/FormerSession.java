@@ -1,0 +1,41 @@
+package dev.millpond.jdbc.internal.handle;
+
+import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.pool.Loan;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.List;
+
+/** A replica's session that a connection has left for the primary, kept while its results and LOBs may be in use. */
+final class FormerSession extends Loan<Session> {
+    private final Session session;
+    private final List<Statement> statements;
+
+    FormerSession(Loan<Session> link, Session session, List<Statement> statements) {
+        this.statements = statements;
+        this.session = session;
+        takeOver(link);
+    }
+
+    boolean holds(Session on) {
+        return session == on && holds();
+    }
+
+    void release() {
+        if (!holds()) {
+            return;
+        }
+        try {
+            for (Statement statement : statements) {
+                statement.close();
+            }
+        } catch (SQLException | RuntimeException e) {
+            session.spoil();
+        }
+        giveBack(Session::tidyOrThrow);
+    }
+
+    void discard() {
+        discardResource();
+    }
+}

@@ -1,0 +1,263 @@
+package dev.millpond.jdbc.internal.handle;
+
+import dev.millpond.jdbc.FallbackReason;
+import dev.millpond.jdbc.internal.route.Replica;
+import dev.millpond.jdbc.internal.route.Replicas;
+import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Setting;
+import dev.millpond.jdbc.internal.socket.Sockets;
+import dev.millpond.jdbc.internal.sql.SqlClassifier;
+import dev.millpond.jdbc.internal.sql.SqlTraits;
+import dev.millpond.jdbc.internal.sql.Syntax;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLTransientException;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Decides, before each statement, which server a connection is on. Each server has {@link Handles} of its own, so a
+ * connection moves by giving up its session and changing that one field. All else then follows as it does after a
+ * reconnect. Between calls, a connection with no session is on the primary.
+ *
+ * <p>A replica can fall behind at any moment, so it gets only plain reads, which leave nothing in the session that the
+ * next statement could miss. Then a connection can always leave, unless its transaction has a snapshot; and that needs
+ * nothing fresher. What the caller may still be reading stays behind on a {@link FormerSession}.
+ */
+final class Placement {
+    private final Replicas replicas;
+    private final Handles primary;
+    private final List<Handles> onReplicas;
+
+    Placement(Replicas replicas, Handles primary) {
+        this.replicas = replicas;
+        this.primary = primary;
+        this.onReplicas = replicas.all().stream()
+                .map(replica -> new Handles(primary, this, replica))
+                .toList();
+    }
+
+    /** Runs a statement on the server where it belongs. */
+    <R extends @Nullable Object> R run(StatementLink<?> statement, String sql, boolean query, Sockets.DriverCall<R> run)
+            throws SQLException {
+        Link link = statement.link;
+        if ((!link.readOnlyWanted() && link.handles == primary)
+                || !(primary.database.classifier() instanceof SqlClassifier classifier)) {
+            return run.call();
+        }
+        SqlTraits traits = classifier.classify(sql);
+        link.checkOpen();
+        // It asks about what the session has just run.
+        if (traits.readsLastStatement() && link.session != null && !traits.writes()) {
+            return run.call();
+        }
+        statement.forgetResults();
+        statement.settle();
+        place(link, query && isPlain(traits), traits);
+        if (!(link.handles.replica instanceof Replica replica)) {
+            return run.call();
+        }
+        boolean unseen = !(link.session instanceof Session held && (held.inTransaction() || held.isDirty()));
+        boolean readOutside = link.readOutside;
+        long began = System.nanoTime();
+        replicas.countRead(replica);
+        try {
+            return run.call();
+        } catch (SQLException e) {
+            if (!unseen || link.isClosed() || !replica.mayRunElsewhere(e, began)) {
+                throw e;
+            }
+            // The transaction consists of this read alone, or has not begun on any server.
+            link.forgetReadsOutside();
+            link.readOutside = readOutside;
+            link.history().transactionLost = false;
+            leaveReplica(link);
+            if (link.handles != primary) {
+                throw e;
+            }
+            replicas.fellBack(FallbackReason.FAILED);
+            return run.call();
+        }
+    }
+
+    /** Before the driver runs a query of its own, for metadata. */
+    void beforeQuery(Link link) throws SQLException {
+        if (link.handles.replica instanceof Replica held && !keepsSnapshot(link)) {
+            stayIfFresh(link, held);
+        }
+    }
+
+    /** Before something that ties the connection to its session. */
+    void preferPrimary(Link link) throws SQLException {
+        if (link.handles != primary && !link.closed && canLeaveReplica(link)) {
+            leaveReplica(link);
+        }
+    }
+
+    private void place(Link link, boolean plain, SqlTraits traits) throws SQLException {
+        boolean fits = plain && link.readOnlyWanted() && !link.hasFailedRead() && servesIsolation(link);
+        if (link.handles.replica instanceof Replica held && link.session != null) {
+            if (!fits) {
+                preferPrimary(link);
+            }
+            if (link.handles == primary) {
+                fellBack(link);
+                return;
+            }
+            if (!plain) {
+                refuseUnlessHarmless(link, held, traits);
+            }
+            if (!keepsSnapshot(link)) {
+                stayIfFresh(link, held);
+            }
+            return;
+        }
+        preferPrimary(link);
+        if (link.session != null && link.session.inTransaction()) {
+            return;
+        }
+        if (!fits || !canLeavePrimary(link)) {
+            fellBack(link);
+        } else if (replicas.choose() instanceof Replica chosen && link.leaveSession()) {
+            link.handles = onReplicas.get(chosen.index);
+        }
+    }
+
+    private void fellBack(Link link) {
+        if (link.readOnlyWanted()) {
+            replicas.fellBack(FallbackReason.STATEMENT);
+        }
+    }
+
+    private void stayIfFresh(Link link, Replica held) throws SQLException {
+        boolean known = link.session == null || held.isServerOf(link.session);
+        if (canLeaveReplica(link) && known && replicas.keeps(held)) {
+            return;
+        }
+        preferPrimary(link);
+        if (link.handles != primary && !(known && replicas.insistOn(held))) {
+            link.checkOpen();
+            throw new SQLTransientException(
+                    "Replica " + held.name() + " lacks a commit that this read has to see, and this connection cannot"
+                            + " leave it, as its session has been changed. Close the connection and borrow another.",
+                    "40001");
+        }
+    }
+
+    private static boolean isPlain(SqlTraits traits) {
+        return !traits.writes()
+                && !traits.changesSession()
+                && !traits.controlsTransaction()
+                && !traits.hasSeveralStatements()
+                && !traits.readsInsertId()
+                && !traits.leavesRowCount();
+    }
+
+    /** A lock on a replica excludes nobody. And MySQL's {@code read_only} does not stop an administrator's writes. */
+    private static void refuseUnlessHarmless(Link link, Replica held, SqlTraits traits) throws SQLException {
+        Session session = Objects.requireNonNull(link.session);
+        boolean mayWrite = traits.writes() && !traits.controlsTransaction() && !traits.isOpaque();
+        boolean onlySets = traits.changesSession() && traits.changesOnlySettings();
+        boolean serverRefuses = session.dialect.syntax() == Syntax.POSTGRESQL;
+        if (traits.takesSessionLock() || !link.readOnlyWanted() || (mayWrite && !onlySets && !serverRefuses)) {
+            throw new SQLException(
+                    "This statement may write or lock, but its connection is bound to replica " + held.name()
+                            + " by a read-only transaction or by a change to its session. Run it on a connection that"
+                            + " is not read-only.",
+                    "25006");
+        }
+    }
+
+    private boolean servesIsolation(Link link) {
+        return primary.database.login.profile().replicaServes(isolation(link));
+    }
+
+    private static int isolation(Link link) {
+        Integer level = link.wanted.get(Setting.ISOLATION);
+        level = level != null ? level : link.handles.database.initial(Setting.ISOLATION);
+        return level != null ? level : Connection.TRANSACTION_REPEATABLE_READ;
+    }
+
+    /** A transaction that has failed sees nothing newer either. */
+    private static boolean keepsSnapshot(Link link) {
+        return link.session instanceof Session held
+                && held.inTransaction()
+                && (isolation(link) > Connection.TRANSACTION_READ_COMMITTED || !held.dialect.canAskIfReadOnly());
+    }
+
+    private static boolean canLeaveReplica(Link link) {
+        return link.session == null || !(link.session.isDirty() || keepsSnapshot(link));
+    }
+
+    private static boolean canLeavePrimary(Link link) {
+        if (link.historyIfAny() instanceof History history
+                && (history.former != null
+                        || history.transactionLost
+                        || history.stateLost
+                        || history.unjudged != null
+                        || (link.session != null && (history.pinned || history.insertIds.areInSession())))) {
+            return false;
+        }
+        return link.session == null || !(link.session.isDirty() || link.holdingChildren > 0);
+    }
+
+    /** It stays after all if the catalog now shows that one of its reads changed the session. */
+    private void leaveReplica(Link link) throws SQLException {
+        if (link.session instanceof Session held && (link.holdingChildren > 0 || held.inTransaction())) {
+            link.leaveSessionBehind(held);
+        }
+        if (link.leaveSession()) {
+            link.handles = primary;
+        }
+    }
+
+    /** A replica's session has died with nothing in it. Nobody waits for another there. */
+    void lostIdle(Link link, Replica replica) {
+        replica.suspect();
+        replicas.fellBack(FallbackReason.FAILED);
+        link.handles = primary;
+    }
+
+    /** At the end of each call, before its caller learns the outcome. */
+    void afterCall(Link link) {
+        if (link.handles == primary && link.session != null) {
+            replicas.wrote();
+        }
+        if (!link.isOutermost()) {
+            return;
+        }
+        link.share();
+        // At once when it stops being read-only, since what is bound for a write may not be kept for binding again.
+        if (link.session == null || !link.readOnlyWanted()) {
+            try {
+                preferPrimary(link);
+            } catch (SQLException e) {
+                link.failed(e);
+            }
+        }
+        if (link.former() instanceof FormerSession former
+                && link.holdingChildren == 0
+                && !link.readOutside
+                && !(link.session != null && link.session.inTransaction())) {
+            link.history().former = null;
+            former.release();
+        }
+    }
+
+    /** The caller has one of the driver's own objects. */
+    void unwrapped(Link link) {
+        if (link.handles == primary) {
+            replicas.writesUnseen(new Closed(link));
+        }
+    }
+
+    /** A record, so that one connection counts once. */
+    private record Closed(Link link) implements BooleanSupplier {
+        @Override
+        public boolean getAsBoolean() {
+            return link.closed;
+        }
+    }
+}

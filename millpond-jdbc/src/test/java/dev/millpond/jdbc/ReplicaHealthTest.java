@@ -1,0 +1,327 @@
+package dev.millpond.jdbc;
+
+import static dev.millpond.jdbc.Sandbox.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.millpond.jdbc.Cluster.Mode;
+import dev.millpond.jdbc.Cluster.Seen;
+import dev.millpond.jdbc.ReplicaStats.State;
+import dev.millpond.testkit.FaultRelay;
+import dev.millpond.testkit.MariaDbServer;
+import dev.millpond.testkit.PostgresServer;
+import dev.millpond.testkit.SqlServer;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.logging.Logger;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** Replicas that are down, strangers, busy or silent about their position. */
+class ReplicaHealthTest {
+    private static final Logger LOGGER = Logger.getLogger("dev.millpond.jdbc");
+    private static final Queue<String> LOG = new ConcurrentLinkedQueue<>();
+    private static Cluster cluster;
+    private static ExecutorService threads;
+
+    @BeforeAll
+    static void start() {
+        LOGGER.setFilter(entry -> LOG.add(entry.getMessage()));
+        cluster = new Cluster(true, 2, "max_standby_streaming_delay=0");
+        threads = Executors.newVirtualThreadPerTaskExecutor();
+    }
+
+    @AfterAll
+    static void stop() {
+        LOGGER.setFilter(null);
+        threads.shutdownNow();
+        cluster.close();
+    }
+
+    private static MillpondDataSource pool(Mode mode, String... replicaUrls) {
+        MillpondDataSource pool = cluster.pool(Db.POSTGRESQL, mode);
+        pool.setReplicaUrls(List.of(replicaUrls));
+        return pool;
+    }
+
+    private static void awaitState(MillpondDataSource pool, State state) throws SQLException {
+        pool.getConnection().close();
+        eventually(() -> pool.replicas().getFirst().state() == state);
+    }
+
+    private static List<String> logOf(MillpondDataSource pool) {
+        return LOG.stream()
+                .filter(line -> line.contains(pool.getPoolName() + "-replica-1 "))
+                .toList();
+    }
+
+    @Test
+    void theLeastBusyReplicaGetsTheRead() throws Exception {
+        try (MillpondDataSource pool = cluster.pool(Db.POSTGRESQL, Mode.PLAIN)) {
+            cluster.replicas.forEach(replica -> cluster.awaitReadsOn(pool, replica));
+            var held = new ArrayList<Connection>();
+            var ports = new ArrayList<Integer>();
+            // As many as both have sessions, so one that got too many would keep its last caller waiting.
+            for (int i = 0; i < 8; i++) {
+                Connection connection = pool.getConnection();
+                held.add(connection);
+                connection.setReadOnly(true);
+                ports.add(cluster.read(connection, 0).port());
+            }
+            for (Connection connection : held) {
+                connection.close();
+            }
+            assertThat(ports)
+                    .filteredOn(port -> port == cluster.replica().port())
+                    .hasSize(4);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"PLAIN", "PIPELINING"})
+    void aReplicaThatFallsSilentIsLeftOutOnceAndTakenBack(Mode mode) throws Exception {
+        try (var relay = FaultRelay.to(cluster.replica());
+                MillpondDataSource pool = pool(mode, cluster.replica().url(relay))) {
+            pool.setValidationTimeout(2_000);
+            pool.setConnectionTimeout(0);
+            cluster.awaitReadsOn(pool, cluster.replica());
+            relay.swallowLogins(Integer.MAX_VALUE);
+            relay.freeze();
+
+            // Some are sent, and the rest wait for a connection.
+            var reads = new ArrayList<Future<Seen>>();
+            for (int i = 0; i < 20; i++) {
+                reads.add(threads.submit(() -> cluster.read(pool, 0)));
+                reads.add(threads.submit(
+                        () -> pool.read(cluster.select(0), Seen::of).getFirst()));
+            }
+            for (Future<Seen> read : reads) {
+                assertThat(read.get(30, TimeUnit.SECONDS).port()).isEqualTo(cluster.primary.port());
+            }
+            assertThat(pool.replicas().getFirst().state()).isEqualTo(State.DOWN);
+
+            relay.swallowLogins(0);
+            relay.thaw();
+            cluster.awaitReadsOn(pool, cluster.replica());
+            eventually(() -> logOf(pool).size() == 2);
+            assertThat(logOf(pool).getFirst()).contains("left out", "down");
+            assertThat(logOf(pool).getLast()).contains("back in use");
+        }
+    }
+
+    @Test
+    void aTransactionThatHasOnlyReadCommitsAlthoughItsReplicaIsGone() throws Exception {
+        try (var relay = FaultRelay.to(cluster.replica());
+                MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url(relay))) {
+            cluster.awaitReadsOn(pool, cluster.replica());
+            try (Connection connection = pool.getConnection()) {
+                connection.setReadOnly(true);
+                connection.setAutoCommit(false);
+                assertThat(cluster.read(connection, 0).port())
+                        .isEqualTo(cluster.replica().port());
+                relay.cutAll();
+                connection.commit();
+                assertThat(cluster.read(connection, 0).value()).isZero();
+            }
+        }
+    }
+
+    @Test
+    void nobodyWaitsForALoginThatHangs() throws Exception {
+        try (var relay = FaultRelay.to(cluster.replica());
+                MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url(relay))) {
+            relay.swallowLogins(Integer.MAX_VALUE);
+            pool.setValidationTimeout(600_000);
+            assertThat(cluster.read(pool, 0).port()).isEqualTo(cluster.primary.port());
+            assertThat(pool.fallbacks()).containsEntry(FallbackReason.UNAVAILABLE, 1L);
+        }
+    }
+
+    @Test
+    void aReplicaWhoseSessionsCannotBeSetUpIsLeftOutUntilTheyCan() throws Exception {
+        cluster.primary.execute("CREATE TABLE gate AS SELECT 0 AS open");
+        ((PostgresServer) cluster.replica()).catchUpWith((PostgresServer) cluster.primary);
+        try (MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
+            pool.setConnectionInitSql("SELECT 1 / (open + (NOT pg_is_in_recovery())::int) FROM gate");
+            awaitState(pool, State.DOWN);
+            assertThat(cluster.read(pool, 0).port()).isEqualTo(cluster.primary.port());
+
+            cluster.primary.execute("UPDATE gate SET open = 1");
+            cluster.awaitReadsOn(pool, cluster.replica());
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(Mode.class)
+    void aReadThatRecoveryCancelsRunsOnThePrimary(Mode mode) throws Exception {
+        String slow = cluster.select(0) + " AND pg_sleep(pg_is_in_recovery()::int * 60) IS NOT NULL";
+        try (MillpondDataSource pool = pool(mode, cluster.replica().url())) {
+            Callable<String> inTransaction = () -> {
+                try (Connection connection = pool.getConnection()) {
+                    connection.setReadOnly(true);
+                    connection.setAutoCommit(false);
+                    String value = Db.query(connection, slow);
+                    cluster.read(connection, 0);
+                    connection.commit();
+                    return value;
+                }
+            };
+            Callable<String> direct =
+                    () -> pool.read(slow, row -> row.getString(1)).getFirst();
+            for (Callable<String> read : List.of(inTransaction, direct)) {
+                assertThat(conflict(pool, read).get(30, TimeUnit.SECONDS)).isEqualTo("0");
+            }
+            assertThat(pool.fallbacks()).containsEntry(FallbackReason.FAILED, 2L);
+
+            Future<String> second = conflict(pool, () -> {
+                try (Connection connection = pool.getConnection()) {
+                    connection.setReadOnly(true);
+                    connection.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
+                    connection.setAutoCommit(false);
+                    cluster.read(connection, 0);
+                    return Db.query(connection, slow);
+                }
+            });
+            assertThatThrownBy(() -> second.get(30, TimeUnit.SECONDS)).hasMessageContaining("conflict with recovery");
+        }
+    }
+
+    private static Future<String> conflict(MillpondDataSource pool, Callable<String> read) {
+        cluster.awaitReadsOn(pool, cluster.replica());
+        Future<String> result = threads.submit(read);
+        eventually(() ->
+                cluster.replica().queryLong("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'") == 1);
+        cluster.primary.execute("BEGIN", "LOCK counter", "COMMIT");
+        return result;
+    }
+
+    @Test
+    void whatAStandbyCannotRunGoesToThePrimary() throws Exception {
+        cluster.primary.execute("CREATE UNLOGGED TABLE scratch AS SELECT 5 AS n");
+        ((PostgresServer) cluster.replica()).catchUpWith((PostgresServer) cluster.primary);
+        try (MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
+            cluster.awaitReadsOn(pool, cluster.replica());
+            assertThat(pool.read("SELECT n FROM scratch", row -> row.getInt(1))).containsExactly(5);
+            try (Connection connection = pool.getConnection()) {
+                connection.setReadOnly(true);
+                connection.setTransactionIsolation(Connection.TRANSACTION_SERIALIZABLE);
+                assertThat(cluster.read(connection, 0).port()).isEqualTo(cluster.primary.port());
+            }
+        }
+    }
+
+    @Test
+    void aCommitThatIsNotYetOnDiskIsSeenAndWalThatCommitsNothingHoldsNoReadBack() throws Exception {
+        try (MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
+            pool.setConnectionInitSql("SET synchronous_commit = off");
+            for (long value = 1; value <= 3; value++) {
+                cluster.awaitReadsOn(pool, cluster.replica());
+                Cluster.write(pool, 5, value);
+                assertThat(cluster.read(pool, 5).value()).isEqualTo(value);
+            }
+            cluster.awaitReadsOn(pool, cluster.replica());
+            Cluster.pause(cluster.replica(), true);
+            try (Connection open = pool.getConnection()) {
+                open.setAutoCommit(false);
+                Db.execute(open, "UPDATE counter SET n = 9 WHERE id = 5");
+                cluster.awaitReadsOn(pool, cluster.replica());
+            } finally {
+                Cluster.pause(cluster.replica(), false);
+            }
+        }
+    }
+
+    @Test
+    void aStandbyOfAnotherClusterOrOfAFormerPrimaryIsLeftOut() throws Exception {
+        try (MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
+            pool.setJdbcUrl(PostgresServer.shared().url());
+            awaitState(pool, State.FOREIGN);
+        }
+        try (PostgresServer next = ((PostgresServer) cluster.primary).startStandby();
+                var address = FaultRelay.to(cluster.primary);
+                MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
+            pool.setJdbcUrl(next.url(address));
+            cluster.awaitReadsOn(pool, cluster.replica());
+
+            // The old primary lives on, and the pool's look at it with it.
+            next.promote();
+            address.switchTo(next);
+            pool.evictAll();
+            Cluster.write(pool, 6, 1);
+
+            assertThat(cluster.read(pool, 6)).isEqualTo(new Seen(1, next.port()));
+            awaitState(pool, State.FOREIGN);
+            assertThat(logOf(pool)).singleElement().asString().contains("has not followed a failover");
+        }
+    }
+
+    @Test
+    void aReplicaOfAnotherMySqlClusterIsLeftOut() throws Exception {
+        try (var other = new Cluster(false, 1);
+                MariaDbServer ours = MariaDbServer.startPrimary();
+                MillpondDataSource pool = other.pool(Db.MARIADB, Mode.PLAIN)) {
+            ours.execute("CREATE TABLE one (n int)");
+            pool.setJdbcUrl(ours.url());
+            awaitState(pool, State.FOREIGN);
+        }
+    }
+
+    @Test
+    void withoutPositionsThePrimaryServesUnlessStalenessIsAccepted() throws Exception {
+        SqlServer replica = cluster.replica();
+        cluster.primary.execute("REVOKE EXECUTE ON FUNCTION pg_current_wal_insert_lsn FROM PUBLIC");
+        try (MillpondDataSource strict = pool(Mode.PLAIN, replica.url());
+                MillpondDataSource lax = pool(Mode.PLAIN, replica.url())) {
+            awaitState(strict, State.NO_POSITION);
+            assertThat(cluster.read(strict, 0).port()).isEqualTo(cluster.primary.port());
+            assertThat(strict.fallbacks()).containsEntry(FallbackReason.NO_POSITION, 1L);
+            eventually(() -> !logOf(strict).isEmpty());
+            assertThat(logOf(strict)).singleElement().asString().contains("replicaLag", "permission denied");
+
+            lax.setReplicaLag(60_000);
+            cluster.awaitReadsOn(lax, replica);
+            lax.catchUp(strict.position());
+            assertThat(cluster.read(lax, 0).port()).isEqualTo(cluster.primary.port());
+        } finally {
+            cluster.primary.execute("GRANT EXECUTE ON FUNCTION pg_current_wal_insert_lsn TO PUBLIC");
+        }
+    }
+
+    @Test
+    void aServerWithGtidsOffIsNamedAsSuch() throws Exception {
+        try (MariaDbServer readOnly = MariaDbServer.start("read_only");
+                MillpondDataSource pool = Db.MARIADB.pool(1)) {
+            pool.setReplicaUrls(List.of(readOnly.url()));
+            awaitState(pool, State.NO_POSITION);
+            eventually(() -> !logOf(pool).isEmpty());
+            assertThat(logOf(pool)).singleElement().asString().contains("log_bin");
+        }
+    }
+
+    @Test
+    void urlsAreCheckedAndMayHoldCommas() {
+        var pool = new MillpondDataSource();
+        pool.set("replica-urls", "jdbc:mariadb://a/x?sessionVariables=a=1,b=2, jdbc:mariadb://b/x,");
+        pool.set("replica-lag", "2s");
+        assertThat(pool.getReplicaUrls())
+                .containsExactly("jdbc:mariadb://a/x?sessionVariables=a=1,b=2", "jdbc:mariadb://b/x");
+        assertThat(pool.getReplicaLag()).isEqualTo(2_000);
+
+        assertThatThrownBy(() -> pool.set("replicaUrls", "jdbc:mariadb://a/x, mariadb://u:hush@b/x"))
+                .hasMessageContaining("replicaUrls")
+                .hasMessageNotContaining("hush");
+        assertThatThrownBy(() -> pool.setReplicaLag(-1)).hasMessageContaining("replicaLag");
+    }
+}
