@@ -3,11 +3,7 @@ package dev.millpond.pool;
 import dev.millpond.pool.internal.Carriers;
 import dev.millpond.pool.internal.SpinLock;
 import dev.millpond.pool.internal.Timer;
-import java.util.List;
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -68,8 +64,7 @@ final class Engine<T> {
     private final Housekeeper<T> housekeeper;
     private final Borrowing<T> borrowing;
     private final Timer timer;
-    /** Threads in {@code fill} or {@code close}, to be woken when a job ends. */
-    private final Queue<Thread> watchers = new ConcurrentLinkedQueue<>();
+    private final Completion<T> completion;
 
     private volatile boolean damaged;
 
@@ -88,11 +83,16 @@ final class Engine<T> {
         this.lifecycle = new Lifecycle<>(settings, slots, queue, jobs, listeners);
         this.housekeeper = new Housekeeper<>(settings, slots, queue, jobs, lifecycle, listeners);
         this.borrowing = new Borrowing<>(this, settings, hot, listeners);
+        this.completion = new Completion<>(this, settings);
         this.timer = threads.timer(this::keepHouse);
     }
 
     Borrowing<T> borrowing() {
         return borrowing;
+    }
+
+    Completion<T> completion() {
+        return completion;
     }
 
     // Borrowing.
@@ -288,7 +288,7 @@ final class Engine<T> {
 
     private void jobEnded(Job job) {
         change(now -> settle(job, now));
-        watchers.forEach(LockSupport::unpark);
+        completion.jobEnded();
     }
 
     private void settle(Job job, long now) {
@@ -377,60 +377,33 @@ final class Engine<T> {
         lock.run(() -> hot.setHooked(hooked.get()));
     }
 
-    void fill(long patience) throws InterruptedException {
-        long start = System.nanoTime();
-        long deadline = start + patience;
-        watchers.add(Thread.currentThread());
-        try {
-            for (int most = 0; ; LockSupport.parkNanos(this, Housekeeper.BEAT)) {
-                requireOpen();
-                Messages.Snapshot<T> state = locked(housekeeper::snapshot);
-                int size = state.stats().size();
-                if (size >= state.stats().maximumSize()) {
-                    return;
-                }
-                if (locked(() -> lifecycle.rejectionSince(start)) instanceof Throwable failure) {
-                    throw Messages.openFailed(settings.name(), failure);
-                }
-                if (size > most) {
-                    most = size;
-                    deadline = System.nanoTime() + patience;
-                } else if (System.nanoTime() - deadline >= 0) {
-                    throw Messages.fillTimeout(settings, patience, state);
-                }
-                change(now -> lifecycle.fillUntil(now + Housekeeper.TICK));
-                if (Thread.interrupted()) {
-                    throw new InterruptedException("Interrupted while filling pool " + settings.name() + ".");
-                }
-            }
-        } finally {
-            watchers.remove(Thread.currentThread());
-            change(lifecycle::fillUntil);
-        }
+    /** Has the pool open up to its maximum for the next {@code nanos}. */
+    void fillFor(long nanos) {
+        change(now -> lifecycle.fillUntil(now + nanos));
     }
 
+    /** Begins to close, or shortens the grace period. */
     void close(long grace) {
-        Thread self = Thread.currentThread();
         change(now -> housekeeper.close(grace, now));
-        // A listener or a hook that closes the pool would wait for the place that its own job takes.
-        List<Job> running = locked(jobs::all);
-        if (running.stream().anyMatch(job -> job.runsOn(self))) {
-            return;
-        }
-        boolean interrupted = false;
-        watchers.add(self);
-        // Every job has a deadline, so this ends.
-        while (!locked(this::isEmpty)) {
-            LockSupport.parkNanos(this, Housekeeper.BEAT);
-            if (Thread.interrupted()) {
-                interrupted = true;
-                change(now -> housekeeper.close(0, now));
-            }
-        }
-        watchers.remove(self);
-        if (interrupted) {
-            self.interrupt();
-        }
+    }
+
+    // Looking.
+
+    Messages.Snapshot<T> snapshot() {
+        return locked(housekeeper::snapshot);
+    }
+
+    @Nullable
+    Throwable rejectionSince(long time) {
+        return locked(() -> lifecycle.rejectionSince(time));
+    }
+
+    boolean hasJobOn(Thread thread) {
+        return locked(() -> jobs.all().stream().anyMatch(job -> job.runsOn(thread)));
+    }
+
+    boolean isDrained() {
+        return locked(this::isEmpty);
     }
 
     boolean isClosed() {
@@ -445,7 +418,7 @@ final class Engine<T> {
         return locked(lifecycle::stats);
     }
 
-    private void requireOpen() {
+    void requireOpen() {
         if (isClosed()) {
             throw new PoolException.Closed(settings.name());
         }

@@ -129,7 +129,7 @@ public final class Pool<T> implements AutoCloseable {
      * @throws PoolException if a failure is one to fail fast on, or none opens for the length of the borrow timeout
      */
     public void fill() throws InterruptedException {
-        engine.fill(borrowing.timeout());
+        engine.completion().fill(borrowing.timeout());
     }
 
     /** Changes both limits. Above a lowered maximum, idle resources close now and lent ones on their return. */
@@ -248,7 +248,7 @@ public final class Pool<T> implements AutoCloseable {
      * the flag is kept.
      */
     public void close(Duration grace) {
-        engine.close(Settings.nanos(grace));
+        engine.completion().close(Settings.nanos(grace));
         runCloseActions();
     }
 

@@ -1,6 +1,6 @@
 package dev.millpond.pool;
 
-import java.util.concurrent.locks.LockSupport;
+import dev.millpond.pool.internal.Carriers;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -81,7 +81,7 @@ final class Waiter<T> {
 
     void wake() {
         if (thread != Thread.currentThread()) {
-            LockSupport.unpark(thread);
+            Carriers.wake(thread);
         }
     }
 }

@@ -59,8 +59,10 @@ public final class Background implements Executor, AutoCloseable {
         Thread thread = Thread.ofVirtual()
                 .name(threadName)
                 .inheritInheritableThreadLocals(false)
+                .uncaughtExceptionHandler((failed, failure) -> report(failure))
                 .unstarted(task);
         thread.setContextClassLoader(classLoader);
+        Carriers.requireStack(Carriers.FRAMES_TO_WAKE);
         thread.start();
     }
 

@@ -5,7 +5,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * All that this module assumes about the scheduler of virtual threads. Only speed and fairness depend on it.
+ * All that this module assumes about the scheduler of virtual threads.
  *
  * <p>A virtual thread woken by another joins that carrier's own queue, which the carrier drains first. An endless chain
  * of such wakes starves every thread in the scheduler's shared queue. A wake from a platform thread joins the shared
@@ -15,6 +15,9 @@ public final class Carriers {
     private static final long BETWEEN_PROBES = TimeUnit.MILLISECONDS.toNanos(5);
     /** A scheduler that ran out of memory may have dropped the probe. */
     private static final long PRESUMED_LOST = TimeUnit.SECONDS.toNanos(1);
+
+    /** Compiled, these small frames take about as much stack as the scheduler's do when interpreted. */
+    static final int FRAMES_TO_WAKE = 96;
 
     private static final int ROUNDS_BETWEEN_DETOURS = 256;
     private static final ThreadFactory PROBES = Thread.ofVirtual()
@@ -47,12 +50,27 @@ public final class Carriers {
         return unanswered && now - unansweredSince > nanos;
     }
 
+    /**
+     * Unparks a thread, or throws {@code StackOverflowError} having done nothing. An overflow inside the JDK's own
+     * unpark leaves a virtual thread marked as runnable and in no queue, for ever.
+     */
+    public static void wake(Thread thread) {
+        if (thread.isVirtual()) {
+            requireStack(FRAMES_TO_WAKE);
+        }
+        LockSupport.unpark(thread);
+    }
+
+    static int requireStack(int frames) {
+        return frames == 0 ? 0 : requireStack(frames - 1) + 1;
+    }
+
     /** Unparks a thread so that it runs behind those in the shared queue. */
     public static void wakeLast(Thread thread) {
         if (thread.isVirtual() && Thread.currentThread().isVirtual()) {
             Background.WORKERS.submit(() -> LockSupport.unpark(thread));
         } else {
-            LockSupport.unpark(thread);
+            wake(thread);
         }
     }
 

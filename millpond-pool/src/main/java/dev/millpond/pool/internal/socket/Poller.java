@@ -167,6 +167,10 @@ final class Poller {
             key = channel.register(selector, 0, this);
         }
 
+        boolean isArmed() {
+            return armed;
+        }
+
         boolean isStalled() {
             return stalled;
         }
@@ -217,8 +221,10 @@ final class Poller {
         /** Call after closing the channel. The poller has to run for the descriptor to be released. */
         void close() {
             watches.remove(this);
-            wake();
             selector.wakeup();
+            if (waiter.get() instanceof Thread thread) {
+                Carriers.wake(thread);
+            }
         }
 
         private void onReady() {
