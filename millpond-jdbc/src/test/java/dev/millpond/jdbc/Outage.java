@@ -134,7 +134,9 @@ enum Outage {
     }),
 
     EVERY_HOLDER_BORROWS_AGAIN((box, kind) -> {
-        AnyPool pool = kind.start(box, 4);
+        AnyPool pool = kind.create(box, box.url(box.server.port()), 4)
+                .withTimeout(Duration.ofSeconds(5))
+                .filled(4);
         var together = new CyclicBarrier(4);
         var served = new AtomicInteger();
         List<Caller> holders = Caller.crowd(4, () -> {

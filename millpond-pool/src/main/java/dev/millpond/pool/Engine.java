@@ -53,6 +53,9 @@ final class Engine<T> {
     /** How far the carriers may lag before hand-offs make way for other threads. */
     private static final long CARRIER_LAG = TimeUnit.MILLISECONDS.toNanos(2);
 
+    private static final int YIELDS = 8;
+    private static final long LONGEST_YIELD = TimeUnit.MILLISECONDS.toNanos(1);
+
     private final SpinLock lock;
     private final Settings<T> settings;
     private final PoolThreads threads;
@@ -227,11 +230,30 @@ final class Engine<T> {
                     Carriers.wakeLast(next.thread);
                 } else {
                     next.wake();
+                    if (!next.thread.isVirtual() && !Thread.currentThread().isVirtual()) {
+                        makeWayForQueue();
+                    }
                 }
             }
         } catch (Error e) {
             damaged = true;
             throw e;
+        }
+    }
+
+    /**
+     * Where threads outnumber cores, a returner that runs on comes back to the queue before the holders have had a core,
+     * so the queue never empties and every loan costs a sleep and a wake. Offering its core lets a short queue drain.
+     * With a core to spare, a yield returns at once.
+     */
+    @SuppressWarnings("ThreadPriorityCheck")
+    private void makeWayForQueue() {
+        long start = System.nanoTime();
+        for (int i = 0; i < YIELDS && queue.size() < lifecycle.maximumSize(); i++) {
+            Thread.yield();
+            if (!hot.isQueueing() || System.nanoTime() - start > LONGEST_YIELD) {
+                return;
+            }
         }
     }
 

@@ -13,6 +13,8 @@ final class Jobs<T> {
     // An open or a check that takes longer than this may be hung, so no waiter is left to depend on it alone.
     private static final long PROMPT_OPEN = TimeUnit.SECONDS.toNanos(1);
     private static final long PROMPT_CHECK = TimeUnit.MILLISECONDS.toNanos(500);
+    /** A waiter is left to a clean-up only while that is likely to end sooner than an open would. */
+    private static final long PROMPT_CLEAN = TimeUnit.MILLISECONDS.toNanos(100);
 
     private static final long AFTER_FULL_HEAP_MILLIS = 50;
 
@@ -116,6 +118,10 @@ final class Jobs<T> {
 
     int promptChecks(long now) {
         return youngerThan(checks, PROMPT_CHECK, now);
+    }
+
+    int promptCleans(long now) {
+        return youngerThan(cleans, PROMPT_CLEAN, now);
     }
 
     boolean isRenewing(Slot<T> slot) {

@@ -43,6 +43,11 @@ public abstract class Loan<T> {
         return tryBorrow(pool, Settings.NEVER);
     }
 
+    /** Borrows as {@link Pool#tryGet(Duration)} does, and says whether it did. */
+    protected final boolean tryBorrow(Pool<T> pool, Duration patience) {
+        return tryBorrow(pool, Settings.nanos(patience));
+    }
+
     final boolean tryBorrow(Pool<T> pool, long patience) {
         Slot<T> hinted = pool.hot.takeHinted();
         return hold(hinted != null ? hinted : pool.borrowing.tryBorrow(patience));

@@ -214,6 +214,36 @@ class LeaseTest extends PoolFixture {
     }
 
     @Test
+    void aWaiterIsLeftToACleanUpOnlyForAMomentBeforeAnotherResourceOpens() throws Exception {
+        Pool<Thing> pool = pool(2, builder -> builder.checkTimeout(FOREVER));
+        var gate = new CountDownLatch(1);
+        Lease<Thing> lease = pool.get();
+        long start = System.nanoTime();
+        lease.closeAfter(thing -> gate.await());
+        assertThat(touch(pool)).isSameAs(things.get(1));
+        assertThat(since(start)).isGreaterThanOrEqualTo(ofMillis(100));
+        gate.countDown();
+    }
+
+    @Test
+    void aLoanCanPassItsResourceOnAndWaitersCanBeTurnedAway() throws Exception {
+        Pool<Thing> pool = pool(1);
+        Lease<Thing> first = pool.get();
+        Loan<Thing> second = new Loan<>() {};
+        second.takeOver(first);
+        first.close();
+        Caller<Lease<Thing>> refused = waiter(pool);
+        var gone = new IOException("gone");
+        pool.refuseWaiters(gone);
+        assertThat(refused.failure())
+                .isInstanceOf(PoolException.OpenFailed.class)
+                .hasCause(gone);
+        Caller<Lease<Thing>> later = waiter(pool);
+        second.giveBack();
+        assertThat(later.result().value()).isSameAs(things.getFirst());
+    }
+
+    @Test
     void anAbandonedResourceIsAbortedAndReplaced() throws Exception {
         Pool<Thing> pool = pool(1);
         pool.get().abandonResource();

@@ -9,7 +9,7 @@ import java.util.concurrent.TimeUnit;
 
 /** Runs a test's {@code main} in a JVM of its own, where it may fill the heap or take every carrier. */
 public final class ChildJvm {
-    private static final int LIMIT_SECONDS = 100;
+    private static final int LIMIT_SECONDS = 60;
 
     private ChildJvm() {}
 

@@ -6,7 +6,6 @@ import java.nio.file.Path;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
-import org.jspecify.annotations.Nullable;
 
 /** Ways to put a {@link ChildJvm} in trouble. */
 public final class Trouble {
@@ -14,7 +13,7 @@ public final class Trouble {
     public static final String ONE_CARRIER = "-Djdk.virtualThreadScheduler.parallelism=1";
 
     @SuppressWarnings("unused")
-    private static volatile Object @Nullable [] ballast;
+    private static volatile Object ballast = "";
 
     private Trouble() {}
 
@@ -51,7 +50,7 @@ public final class Trouble {
         while (end - System.nanoTime() > 0) {
             LockSupport.parkNanos(1_000_000);
         }
-        ballast = null;
+        ballast = "";
     }
 
     /** How many files, sockets and selectors this process has open. Linux only. */

@@ -1,6 +1,8 @@
 package dev.millpond.pool.internal;
 
 import java.lang.System.Logger.Level;
+import java.security.AccessController;
+import java.security.PrivilegedAction;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -123,9 +125,11 @@ public final class Background implements Executor, AutoCloseable {
         }
     }
 
-    /** An unstarted daemon that keeps nothing of the thread that happened to need it. */
-    @SuppressWarnings(
-            "removal") // Up to Java 23, a new thread otherwise keeps the class loaders on its creator's stack.
+    /**
+     * An unstarted daemon that keeps nothing of the thread that happened to need it. Up to Java 23, that takes a
+     * privileged action: a new thread otherwise keeps the class loaders on its creator's stack.
+     */
+    @SuppressWarnings({"removal", "ThreadPriorityCheck"})
     static Thread newThread(String name, Runnable loop) {
         ThreadGroup root = Thread.currentThread().getThreadGroup();
         while (root.getParent() != null) {
@@ -137,8 +141,8 @@ public final class Background implements Executor, AutoCloseable {
                 .daemon()
                 .priority(Thread.NORM_PRIORITY)
                 .inheritInheritableThreadLocals(false);
-        Thread thread = java.security.AccessController.doPrivileged(
-                (java.security.PrivilegedAction<Thread>) () -> builder.unstarted(loop));
+        Thread thread = AccessController.doPrivileged(
+                (PrivilegedAction<Thread>) () -> builder.unstarted(loop));
         thread.setContextClassLoader(null);
         return thread;
     }

@@ -1,5 +1,7 @@
 package dev.millpond.pool.internal;
 
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -16,14 +18,25 @@ public final class Carriers {
     /** A scheduler that ran out of memory may have dropped the probe. */
     private static final long PRESUMED_LOST = TimeUnit.SECONDS.toNanos(1);
 
-    /** Compiled, these small frames take about as much stack as the scheduler's do when interpreted. */
-    static final int FRAMES_TO_WAKE = 96;
+    /** These small frames stand in for the scheduler's own. */
+    static final int FRAMES_TO_WAKE = 48;
 
     private static final int ROUNDS_BETWEEN_DETOURS = 256;
     private static final ThreadFactory PROBES = Thread.ofVirtual()
             .name("millpond-probe")
             .inheritInheritableThreadLocals(false)
             .factory();
+
+    /** From Java 24 a virtual thread in a selector does not hold its carrier. */
+    public static final boolean SELECTORS_UNMOUNT = Runtime.version().feature() >= 24;
+
+    private static final Queue<Thread> TO_WAKE = new ConcurrentLinkedQueue<>();
+    private static final Timer RELAY = Background.SHARED.timer(() -> {
+        while (TO_WAKE.peek() instanceof Thread thread) {
+            LockSupport.unpark(thread);
+            TO_WAKE.remove();
+        }
+    });
 
     private static volatile boolean unanswered;
     private static volatile long unansweredSince;
@@ -68,7 +81,8 @@ public final class Carriers {
     /** Unparks a thread so that it runs behind those in the shared queue. */
     public static void wakeLast(Thread thread) {
         if (thread.isVirtual() && Thread.currentThread().isVirtual()) {
-            Background.WORKERS.submit(() -> LockSupport.unpark(thread));
+            TO_WAKE.add(thread);
+            RELAY.runWithin(0);
         } else {
             wake(thread);
         }
@@ -76,7 +90,7 @@ public final class Carriers {
 
     /** Starts a thread that selects in a loop: a virtual one, except on a JDK whose selectors would pin it. */
     public static void startPoller(String name, Runnable loop) {
-        Thread thread = Runtime.version().feature() >= 24
+        Thread thread = SELECTORS_UNMOUNT
                 ? Thread.ofVirtual()
                         .name(name)
                         .inheritInheritableThreadLocals(false)

@@ -18,11 +18,14 @@ public final class TextCache<V> {
     static final int LONGEST_TEXT = 64 * 1024;
 
     private static final int WAYS = 4;
+    private static final int FIRST_ENTRIES = 256;
 
     private record Entry<V>(String text, int hash, V value) {}
 
-    private final @Nullable Entry<V>[] slots;
-    private final int shift;
+    /** It starts small, and gives way to a larger, empty table whenever it would have to evict. */
+    private @Nullable Entry<V>[] slots;
+
+    private final int maximumEntries;
     private final long maximumCharacters;
     private final ReentrantLock writing = new ReentrantLock();
 
@@ -30,10 +33,9 @@ public final class TextCache<V> {
     private long characters;
 
     /** Creates a cache of at most {@code entries} texts, a power of two from 8, and so many characters in all. */
-    @SuppressWarnings("unchecked") // An array of a generic type cannot be created any other way.
     public TextCache(int entries, long maximumCharacters) {
-        this.slots = (@Nullable Entry<V>[]) new Entry<?>[entries];
-        this.shift = Integer.numberOfLeadingZeros(entries / WAYS) + 1;
+        this.slots = table(Math.min(entries, FIRST_ENTRIES));
+        this.maximumEntries = entries;
         this.maximumCharacters = maximumCharacters;
     }
 
@@ -43,9 +45,10 @@ public final class TextCache<V> {
             return null;
         }
         int hash = text.hashCode();
-        int first = firstSlot(hash);
+        @Nullable Entry<V>[] table = slots;
+        int first = firstSlot(hash, table.length);
         for (int way = 0; way < WAYS; way++) {
-            Entry<V> entry = slots[first + way];
+            Entry<V> entry = table[first + way];
             if (entry == null) {
                 break;
             }
@@ -77,18 +80,28 @@ public final class TextCache<V> {
     }
 
     private int slotFor(String text, int hash) {
-        int first = firstSlot(hash);
+        int first = firstSlot(hash, slots.length);
         for (int slot = first; slot < first + WAYS; slot++) {
             Entry<V> entry = slots[slot];
             if (entry == null || (entry.hash == hash && entry.text.equals(text))) {
                 return slot;
             }
         }
+        if (slots.length < maximumEntries) {
+            slots = table(Math.min(maximumEntries, 8 * slots.length));
+            characters = 0;
+            return firstSlot(hash, slots.length);
+        }
         return first + ThreadLocalRandom.current().nextInt(WAYS);
     }
 
     /** Texts that differ in one digit have neighbouring hashes; the multiplication spreads them. */
-    private int firstSlot(int hash) {
-        return ((hash * 0x9E3779B9) >>> shift) * WAYS;
+    private static int firstSlot(int hash, int entries) {
+        return ((hash * 0x9E3779B9) >>> (Integer.numberOfLeadingZeros(entries / WAYS) + 1)) * WAYS;
+    }
+
+    @SuppressWarnings("unchecked") // An array of a generic type cannot be created any other way.
+    private static <V> @Nullable Entry<V>[] table(int entries) {
+        return (@Nullable Entry<V>[]) new Entry<?>[entries];
     }
 }

@@ -197,10 +197,10 @@ public final class ChannelStreams {
         // A nearby server has often answered already.
         int count = tryRead(target);
         if (reply) {
-            readable.noteRequest();
             if (busyPoll.noteRequest() && count == 0) {
                 count = poll(target);
             }
+            readable.noteReply(count == 0);
             if (pieces != null) {
                 pieces.noteRequest();
             }

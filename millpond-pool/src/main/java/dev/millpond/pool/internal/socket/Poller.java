@@ -39,7 +39,7 @@ final class Poller {
 
     private static final long LONGEST_WAIT = TimeUnit.SECONDS.toNanos(5);
     private static final int CORES_PER_POLLER = 8;
-    /** A socket is disarmed after this many rounds with nobody waiting, or requests with no wait here. */
+    /** A ready socket is disarmed after this many rounds with nobody waiting. */
     private static final int PATIENCE = 16;
 
     private static final SpinLock LOCK = new SpinLock();
@@ -156,8 +156,6 @@ final class Poller {
         private int age;
         /** The poller's own count. */
         private int unneededRounds;
-        /** The waiting thread's own count. */
-        private int unneededRequests;
 
         private Watch(int operations) {
             this.operations = operations;
@@ -180,7 +178,6 @@ final class Poller {
             boolean untimed = waitedSoFar < NUDGE && nanos > 4 * NUDGE;
             Thread self = Thread.currentThread();
             age = untimed ? 1 : 0;
-            unneededRequests = 0;
             waiter.set(self);
             try {
                 if (!armed) {
@@ -211,8 +208,9 @@ final class Poller {
             }
         }
 
-        void noteRequest() {
-            if (armed && ++unneededRequests >= PATIENCE) {
+        /** For a reader that does without the poller, which would otherwise be woken for each reply. */
+        void rest() {
+            if (armed) {
                 disarm();
                 selector.wakeup();
             }

@@ -1,6 +1,7 @@
 package dev.millpond.pool.internal.socket;
 
 import dev.millpond.pool.WatchedSocket.Canceller;
+import dev.millpond.pool.internal.Carriers;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.SocketTimeoutException;
@@ -16,11 +17,14 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A virtual thread waits on the shared {@link Poller}. A platform thread sleeps in the kernel on a {@link
  * SelectorLease}, so that the reply wakes it directly and no carrier is involved. So does a virtual thread while the
- * poller has no carrier.
+ * poller has no carrier, and briefly on a socket whose replies seldom need a wait: each would wake the poller for nothing.
  */
 final class Readiness {
     private static final long FOR_EVER = Long.MAX_VALUE;
     private static final long FIRST_CANCEL_PAUSE = TimeUnit.MILLISECONDS.toNanos(50);
+
+    private static final long BRIEF = TimeUnit.MILLISECONDS.toNanos(20);
+    private static final int MOSTLY_LATE = 8;
 
     /** One try at the channel. Zero means that it was not ready. */
     @FunctionalInterface
@@ -35,6 +39,10 @@ final class Readiness {
     // already closed the channel.
     private volatile @Nullable SelectorLease lease;
     private volatile Poller.@Nullable Watch watch;
+
+    // The reader's own. Lateness climbs only while virtual threads wait for more than four replies in five.
+    private int lateness = 2 * MOSTLY_LATE;
+    private boolean prompt;
 
     Readiness(SocketChannel channel, boolean reading) {
         this.channel = channel;
@@ -51,12 +59,14 @@ final class Readiness {
         int cancels = 0;
         try {
             for (long waited = 0, pause = timeout; ; ) {
-                Poller.Watch polled = Thread.currentThread().isVirtual() ? watchIfRunning() : null;
+                boolean virtual = Thread.currentThread().isVirtual();
+                boolean brief = virtual && prompt && waited == 0 && Carriers.SELECTORS_UNMOUNT;
+                Poller.Watch polled = virtual && !brief ? watchIfRunning() : null;
                 boolean overlooked = false;
                 if (polled != null) {
                     overlooked = !polled.await(pause, waited);
                 } else {
-                    select(pause);
+                    select(brief ? Math.min(pause, BRIEF) : pause);
                 }
                 int result = attempt.run(buffer);
                 if (result != 0) {
@@ -85,10 +95,12 @@ final class Readiness {
         }
     }
 
-    /** Notes a request, so that a socket whose replies come some other way can stop waking the poller. */
-    void noteRequest() {
-        if (watch instanceof Poller.Watch known) {
-            known.noteRequest();
+    /** Notes whether a reply has to be waited for. */
+    void noteReply(boolean late) {
+        lateness = Math.clamp(lateness + (late && Thread.currentThread().isVirtual() ? 1 : -4), 0, 2 * MOSTLY_LATE);
+        prompt = lateness == 0 || (prompt && lateness < MOSTLY_LATE);
+        if (lateness == 0 && watch instanceof Poller.Watch known) {
+            known.rest();
         }
     }
 
