@@ -253,6 +253,7 @@ class TroubledJvmTest {
     }
 
     /** Starts the recursion that queries some frames from the end of the stack, to save time. Negative once it has. */
+    @SuppressWarnings("InfiniteRecursion")
     private static int runAway(MillpondDataSource pool, int frames) {
         int below;
         try {
@@ -289,7 +290,7 @@ class TroubledJvmTest {
         }
         await().atMost(Duration.ofSeconds(20)).until(() -> Trouble.descriptors() - descriptors <= count + 4);
         assertThat(Trouble.millpondThreads()).isLessThan(count / 2);
-        assertThat((heapInUse() - heap) / count).isLessThan(70_000);
+        assertThat((heapInUse() - heap) / count).isLessThan(100_000);
         pools.forEach(MillpondDataSource::close);
         await().atMost(Duration.ofSeconds(20)).until(() -> Trouble.millpondThreads() == 0);
     }

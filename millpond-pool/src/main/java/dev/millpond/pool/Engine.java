@@ -334,7 +334,7 @@ final class Engine<T> {
                     settle(job, now);
                 } else {
                     jobs.supervise(job, now);
-                    needs |= job.needsCarrier();
+                    needs |= job.needsCarrier() || !job.hasBegun();
                 }
             }
             if (damaged) {

@@ -21,7 +21,9 @@ import org.jspecify.annotations.Nullable;
  * <p>Every step can be repeated, and {@link #supervise} repeats any that an error cut short.
  */
 abstract class Job implements Runnable {
-    private static final long TO_START_VIRTUAL = TimeUnit.MILLISECONDS.toNanos(20);
+    /** Long enough that a busy machine is not taken for starved carriers. */
+    private static final long TO_START_VIRTUAL = TimeUnit.MILLISECONDS.toNanos(250);
+
     private static final long TO_START = TimeUnit.SECONDS.toNanos(1);
     private static final long STARVED = TimeUnit.MILLISECONDS.toNanos(500);
     private static final long TO_STOP = TimeUnit.SECONDS.toNanos(1);

@@ -182,6 +182,7 @@ class ErrorsTest extends PoolFixture {
             this.turn = turn;
         }
 
+        @SuppressWarnings("InfiniteRecursion")
         boolean descend() throws InterruptedException {
             try {
                 descend();

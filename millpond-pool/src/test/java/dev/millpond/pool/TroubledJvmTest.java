@@ -45,10 +45,10 @@ class TroubledJvmTest {
         MANY_POOLS("-Xmx256m"),
         CLASS_LOADER("-Xmx256m");
 
-        final List<String> flags;
+        final String flag;
 
         Case(String flag) {
-            flags = List.of(flag, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1");
+            this.flag = flag;
         }
     }
 
@@ -64,7 +64,8 @@ class TroubledJvmTest {
                     Caller.start(() -> echo(client));
                 }
             });
-            ChildJvm.run(getClass(), trouble.flags, trouble.name(), String.valueOf(server.getLocalPort()));
+            List<String> flags = List.of(trouble.flag, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1");
+            ChildJvm.run(getClass(), flags, trouble.name(), String.valueOf(server.getLocalPort()));
         }
     }
 

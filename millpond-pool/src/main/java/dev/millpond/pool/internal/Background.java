@@ -141,8 +141,7 @@ public final class Background implements Executor, AutoCloseable {
                 .daemon()
                 .priority(Thread.NORM_PRIORITY)
                 .inheritInheritableThreadLocals(false);
-        Thread thread = AccessController.doPrivileged(
-                (PrivilegedAction<Thread>) () -> builder.unstarted(loop));
+        Thread thread = AccessController.doPrivileged((PrivilegedAction<Thread>) () -> builder.unstarted(loop));
         thread.setContextClassLoader(null);
         return thread;
     }

@@ -22,7 +22,7 @@ public final class TextCache<V> {
 
     private record Entry<V>(String text, int hash, V value) {}
 
-    /** It starts small, and gives way to a larger, empty table whenever it would have to evict. */
+    /** It starts small, and grows whenever it would have to evict. */
     private @Nullable Entry<V>[] slots;
 
     private final int maximumEntries;
@@ -88,9 +88,15 @@ public final class TextCache<V> {
             }
         }
         if (slots.length < maximumEntries) {
-            slots = table(Math.min(maximumEntries, 8 * slots.length));
-            characters = 0;
-            return firstSlot(hash, slots.length);
+            @Nullable Entry<V>[] old = slots;
+            slots = table(2 * old.length);
+            // Each set splits in two, so every entry finds room.
+            for (Entry<V> entry : old) {
+                if (entry != null) {
+                    slots[slotFor(entry.text, entry.hash)] = entry;
+                }
+            }
+            return slotFor(text, hash);
         }
         return first + ThreadLocalRandom.current().nextInt(WAYS);
     }
