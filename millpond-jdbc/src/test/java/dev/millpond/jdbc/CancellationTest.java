@@ -164,7 +164,9 @@ class CancellationTest {
                     statement.setFetchSize(db == Db.MYSQL ? Integer.MIN_VALUE : 1);
                     ResultSet rows = statement.executeQuery(box.pick(
                             "SELECT pg_sleep(n * 60) FROM generate_series(0, 1) n",
-                            "SELECT REPEAT('x', 9999), SLEEP(IF(seq > 20, 60, 0)) FROM seq_1_to_99"));
+                            "SELECT REPEAT('x', 9999), SLEEP(IF(seq > 20, 60, 0)) FROM seq_1_to_99",
+                            "WITH RECURSIVE s (seq) AS (SELECT 1 UNION ALL SELECT seq + 1 FROM s WHERE seq < 99)"
+                                    + " SELECT REPEAT('x', 9999), SLEEP(IF(seq > 20, 60, 0)) FROM s"));
                     while (rows.next()) {
                         rows.getString(1);
                     }

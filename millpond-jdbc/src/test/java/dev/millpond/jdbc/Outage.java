@@ -190,8 +190,7 @@ enum Outage {
             held.commit();
             box.killSessions();
             assertThat(box.currentSchema(held)).isEqualTo(other);
-            assertThat(query(held, box.pick("SHOW transaction_isolation", "SELECT @@tx_isolation")))
-                    .isEqualToIgnoringCase("serializable");
+            assertThat(query(held, box.isolationQuery())).isEqualToIgnoringCase("serializable");
             execute(held, "INSERT INTO " + box.name + ".item (n) VALUES (1)");
             assertThat(box.items()).isEmpty();
         }
@@ -281,8 +280,10 @@ enum Outage {
 
     SETTING_CHANGED_IN_SQL((box, kind) -> {
         AnyPool pool = kind.start(box, 1);
-        pool.execute(box.pick("SET statement_timeout = 7000", "SET max_statement_time = 7"));
-        assertThat(pool.query(box.pick("SHOW statement_timeout", "SELECT @@max_statement_time")))
+        pool.execute(box.pick(
+                "SET statement_timeout = 7000", "SET max_statement_time = 7", "SET max_execution_time = 7000"));
+        assertThat(pool.query(box.pick(
+                        "SHOW statement_timeout", "SELECT @@max_statement_time", "SELECT @@max_execution_time")))
                 .startsWith("0");
     }),
 

@@ -80,8 +80,7 @@ class ReconnectTest {
             assertThat(held.getNetworkTimeout()).isEqualTo(44_000);
             assertThat(box.currentSchema(held)).isEqualTo(other);
             assertThat(query(held, box.pick("SHOW app.mark", "SELECT @mark"))).isEqualTo("init");
-            assertThat(query(held, box.pick("SHOW transaction_isolation", "SELECT @@tx_isolation")))
-                    .isEqualToIgnoringCase("serializable");
+            assertThat(query(held, box.isolationQuery())).isEqualToIgnoringCase("serializable");
             assertThat(box.items()).isEmpty();
             held.commit();
             assertThat(box.items()).containsExactly(1L, 2L, 3L);
@@ -259,7 +258,10 @@ class ReconnectTest {
                     "BEGIN",
                     "/* go */ start\ntransaction",
                     box.pick("SELECT 1; begin work", "SET autocommit = 0"),
-                    box.pick("BEGIN ISOLATION LEVEL SERIALIZABLE", "BEGIN NOT ATOMIC START TRANSACTION; END"))) {
+                    box.pick(
+                            "BEGIN ISOLATION LEVEL SERIALIZABLE",
+                            "BEGIN NOT ATOMIC START TRANSACTION; END",
+                            "START TRANSACTION WITH CONSISTENT SNAPSHOT"))) {
                 for (boolean afterError : new boolean[] {false, true}) {
                     try (Connection held = pool.getConnection()) {
                         execute(held, begin);

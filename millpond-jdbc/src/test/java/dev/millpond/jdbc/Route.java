@@ -40,6 +40,7 @@ public enum Route {
             case TCP -> pool.setJdbcUrl(url);
             case TLS -> pool.setJdbcUrl(box.tlsUrl(port));
             case UNIX_SOCKET -> {
+                box.cacheLogin();
                 pool.setJdbcUrl(url);
                 pool.setUnixSocket(box.server.unixSocket().toString());
             }
@@ -50,7 +51,7 @@ public enum Route {
         }
     }
 
-    private static DataSource dataSource(Db db, String url) throws SQLException {
+    static DataSource dataSource(Db db, String url) throws SQLException {
         if (db == Db.POSTGRESQL) {
             var source = new PGSimpleDataSource();
             source.setUrl(url);

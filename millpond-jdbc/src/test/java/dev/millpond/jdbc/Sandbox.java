@@ -7,6 +7,7 @@ import dev.millpond.testkit.MariaDbServer;
 import dev.millpond.testkit.PostgresServer;
 import dev.millpond.testkit.SqlServer;
 import java.sql.Connection;
+import java.sql.DriverManager;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -82,6 +83,14 @@ final class Sandbox implements AutoCloseable {
         return resource;
     }
 
+    /** Without TLS, MySQL takes these drivers on its socket file only once it has seen the user log in over TCP. */
+    void cacheLogin() throws SQLException {
+        if (pick(false, false, true)) {
+            DriverManager.getConnection(url(), name, password).close();
+            eventually(() -> sessions().isEmpty());
+        }
+    }
+
     FaultRelay relay() {
         return own(FaultRelay.to(server));
     }
@@ -127,6 +136,14 @@ final class Sandbox implements AutoCloseable {
 
     <T> T pick(T postgres, T mariaDb) {
         return db == Db.POSTGRESQL ? postgres : mariaDb;
+    }
+
+    <T> T pick(T postgres, T mariaDb, T mySql) {
+        return pick(postgres, MariaDbServer.isMySql() ? mySql : mariaDb);
+    }
+
+    String isolationQuery() {
+        return pick("SHOW transaction_isolation", "SELECT @@tx_isolation", "SELECT @@transaction_isolation");
     }
 
     /** A query that takes a minute. */

@@ -154,6 +154,8 @@ class SettingsTest {
     @EnumSource(names = {"POSTGRESQL", "MARIADB", "MYSQL"})
     void itConnectsThroughAUnixSocket(Db db) throws SQLException {
         try (MillpondDataSource pool = db.pool(1)) {
+            // Without TLS, MySQL takes these drivers on its socket file only after a login over TCP.
+            db.connect().close();
             pool.setUnixSocket(db.server().unixSocket().toString());
             try (Connection connection = pool.getConnection()) {
                 String peer = db == Db.POSTGRESQL
