@@ -186,6 +186,9 @@
                     <include>ReadIsolationTest</include>
                     <include>CancellationTest</include>
                     <include>ReadTest</include>
+                    <include>CostTest</include>
+                    <include>PipeliningTest</include>
+                    <include>UnawaitedCommitTest</include>
                   </includes>
                   <excludedGroups>reports</excludedGroups>
                   <!-- That pgjdbc asserts that a batch's connection is open, also after losing it. -->
