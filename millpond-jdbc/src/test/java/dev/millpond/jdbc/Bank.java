@@ -25,13 +25,17 @@ final class Bank {
     enum Mode {
         PLAIN,
         CONNECTION_SHARING,
-        BESIDE_PIPELINED_READS
+        BESIDE_PIPELINED_READS,
+        PIPELINING
     }
 
     private static final int CLERKS = 1_000;
     private static final int ACCOUNTS = 200;
     private static final int OPENING_BALANCE = 1_000;
     private static final int POOL_SIZE = 10;
+    /** On a busy machine it can take a while until the pool has seen a read run quickly, and will batch it. */
+    private static final int MOST_EXTRA_ROUNDS = 10;
+
     private static final String TOTAL = "SELECT sum(balance) FROM account";
     private static final String RECORD = "INSERT INTO movement VALUES (?, ?, ?, ?, ?)";
 
@@ -54,6 +58,7 @@ final class Bank {
                 .mapToObj(id -> new Clerk(id, random.split()))
                 .toList();
         pool.setConnectionSharing(mode == Mode.CONNECTION_SHARING);
+        pool.setPipelining(mode == Mode.PIPELINING);
     }
 
     void run(Duration length) throws Exception {
@@ -64,7 +69,7 @@ final class Bank {
             int rounds = 0;
             try {
                 for (long end = System.nanoTime() + length.toNanos();
-                        rounds == 0 || end - System.nanoTime() > 0;
+                        rounds == 0 || end - System.nanoTime() > 0 || (awaitsBatches() && rounds < MOST_EXTRA_ROUNDS);
                         rounds++) {
                     breakThings(callers);
                 }
@@ -74,15 +79,28 @@ final class Bank {
             }
             audit();
             System.out.printf(
-                    "%s, %s: %d restarts, %d writes, %d reads, %d errors, %d logins%n",
+                    "%s, %s: %d restarts, %d writes, %d reads, %d batched queries, %d errors, %d logins%n",
                     box.db,
                     mode,
                     rounds,
                     writes.sum(),
                     reads.sum(),
+                    batched(),
                     errors.sum(),
                     pool.stats().opened());
         }
+    }
+
+    private boolean usesLanes() {
+        return mode == Mode.BESIDE_PIPELINED_READS || mode == Mode.PIPELINING;
+    }
+
+    private boolean awaitsBatches() {
+        return usesLanes() && batched() == 0;
+    }
+
+    private long batched() {
+        return pool.readRoutes().getOrDefault(ReadRoute.BATCHED, 0L);
     }
 
     private void createTables() throws SQLException {
@@ -136,7 +154,7 @@ final class Bank {
             int others = box.sessions().size() - POOL_SIZE;
             return pool.stats().idle() == POOL_SIZE
                     && others >= 0
-                    && others <= (mode == Mode.BESIDE_PIPELINED_READS ? pool.getReadConnections() : 0);
+                    && others <= (usesLanes() ? pool.getReadConnections() : 0);
         });
         assertThat(box.numbers("SELECT sum(balance) FROM $box.account"))
                 .containsExactly((long) ACCOUNTS * OPENING_BALANCE);
@@ -158,6 +176,9 @@ final class Bank {
         clerks.forEach(Clerk::assertNothingMissing);
         assertThat(errors.sum()).as("errors that the faults caused").isPositive();
         assertThat(reads.sum()).isPositive();
+        assertThat(awaitsBatches())
+                .as("no read was batched: " + pool.readRoutes())
+                .isFalse();
     }
 
     private final class Clerk {
@@ -208,6 +229,9 @@ final class Bank {
                 } else {
                     connection.setAutoCommit(false);
                 }
+                // With pipelining this may run before the transaction really begins.
+                assertThat(readNumber(connection, "SELECT id FROM account WHERE id = ?", source))
+                        .isEqualTo(source);
                 try {
                     update(add, -amount, source);
                     update(add, amount, target);
@@ -276,8 +300,13 @@ final class Bank {
             if (mode == Mode.BESIDE_PIPELINED_READS) {
                 return pool.read(sql, Clerk::number, parameters).getFirst();
             }
-            try (Connection connection = pool.getConnection();
-                    PreparedStatement select = connection.prepareStatement(sql)) {
+            try (Connection connection = pool.getConnection()) {
+                return readNumber(connection, sql, parameters);
+            }
+        }
+
+        private static long readNumber(Connection connection, String sql, Object... parameters) throws SQLException {
+            try (PreparedStatement select = connection.prepareStatement(sql)) {
                 for (int i = 0; i < parameters.length; i++) {
                     select.setObject(i + 1, parameters[i]);
                 }

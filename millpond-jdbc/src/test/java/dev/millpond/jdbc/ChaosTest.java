@@ -25,7 +25,7 @@ class ChaosTest {
     private static final String SOAK = System.getProperty("millpond.soak");
     private static final long SEED = Long.getLong("millpond.seed", 1);
     private static final Duration EACH =
-            Duration.parse(SOAK == null ? "PT9S" : SOAK).dividedBy(Bank.Mode.values().length);
+            Duration.parse(SOAK == null ? "PT10S" : SOAK).dividedBy(Bank.Mode.values().length);
     private static final int HEAP_SAMPLES = 20;
     /** Above the noise of stacks and buffers in use. */
     private static final long MOST_GROWTH = 4 << 20;

@@ -5,17 +5,26 @@ import static org.awaitility.Awaitility.await;
 
 import dev.millpond.jdbc.MillpondDataSource;
 import dev.millpond.jdbc.PinReason;
+import dev.millpond.jdbc.ReadRoute;
 import dev.millpond.testkit.MariaDbServer;
 import dev.millpond.testkit.PostgresServer;
 import dev.millpond.testkit.SqlServer;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.function.IntConsumer;
+import java.util.stream.IntStream;
 
 /** The shared servers, with a table that gains a row at each login and each session reset. */
 public enum TestDatabase {
     POSTGRESQL,
     MARIADB;
+
+    /** The callers of {@link #together}, numbered from 0. */
+    public static final int CROWD = 40;
 
     /** As {@code connectionInitSql}, which the pool runs on just those occasions. */
     public static final String RECORD_START = "INSERT INTO session_starts VALUES (1)";
@@ -38,6 +47,35 @@ public enum TestDatabase {
         pool.setConnectionSharing(sharing);
         pool.setConnectionInitSql(RECORD_START);
         return pool;
+    }
+
+    /** Has far more callers than a pool has connections do the work at once. */
+    public static void together(IntConsumer work) throws Exception {
+        try (var threads = Executors.newVirtualThreadPerTaskExecutor()) {
+            List<Future<?>> callers = IntStream.range(0, CROWD)
+                    .<Future<?>>mapToObj(caller -> threads.submit(() -> work.accept(caller)))
+                    .toList();
+            for (Future<?> caller : callers) {
+                caller.get();
+            }
+        }
+    }
+
+    /** Does the work {@link #together}, again and again until lanes have answered many of its reads. */
+    public static void untilBatched(MillpondDataSource pool, IntConsumer work) {
+        long before = batched(pool);
+        await().pollDelay(Duration.ZERO)
+                .pollInterval(Duration.ofMillis(1))
+                .atMost(Duration.ofSeconds(90))
+                .dontCatchUncaughtExceptions()
+                .until(() -> {
+                    together(work);
+                    return batched(pool) >= before + CROWD;
+                });
+    }
+
+    private static long batched(MillpondDataSource pool) {
+        return pool.readRoutes().getOrDefault(ReadRoute.BATCHED, 0L);
     }
 
     /** What a pool has had to do beyond lending. */

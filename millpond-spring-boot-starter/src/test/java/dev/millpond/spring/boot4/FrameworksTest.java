@@ -21,6 +21,9 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.function.IntConsumer;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import org.apache.ibatis.annotations.Insert;
 import org.apache.ibatis.annotations.Options;
 import org.apache.ibatis.annotations.Select;
@@ -41,12 +44,20 @@ import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.mybatis.spring.SqlSessionFactoryBean;
 import org.mybatis.spring.SqlSessionTemplate;
+import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.jdbc.support.JdbcTransactionManager;
 import org.springframework.transaction.support.TransactionTemplate;
 
 /** Flyway, jOOQ and MyBatis on real servers. */
-@ParameterizedClass(name = "{0}, sharing {1}")
-@CsvSource({"POSTGRESQL, false", "POSTGRESQL, true", "MARIADB, false", "MARIADB, true"})
+@ParameterizedClass(name = "{0}, {1}")
+@CsvSource({
+    "POSTGRESQL, PLAIN",
+    "POSTGRESQL, SHARING",
+    "POSTGRESQL, PIPELINING",
+    "MARIADB, PLAIN",
+    "MARIADB, SHARING",
+    "MARIADB, PIPELINING"
+})
 class FrameworksTest {
     private static final int INSTANCES = 3;
 
@@ -54,10 +65,17 @@ class FrameworksTest {
     private final boolean postgres;
     private final MillpondDataSource pool;
 
-    FrameworksTest(TestDatabase database, boolean sharing) {
+    enum Mode {
+        PLAIN,
+        SHARING,
+        PIPELINING
+    }
+
+    FrameworksTest(TestDatabase database, Mode mode) {
         this.database = database;
         postgres = database == TestDatabase.POSTGRESQL;
-        pool = database.pool(2 * INSTANCES, sharing);
+        pool = database.pool(2 * INSTANCES, mode == Mode.SHARING);
+        pool.setPipelining(mode == Mode.PIPELINING);
     }
 
     @BeforeEach
@@ -230,6 +248,43 @@ class FrameworksTest {
         try (var threads = Executors.newVirtualThreadPerTaskExecutor()) {
             for (Future<Void> result : threads.invokeAll(callers)) {
                 result.get();
+            }
+        }
+    }
+
+    @Test
+    void onAnExhaustedPoolEachCallerReadsItsOwnRowAndItsOwnWrites() throws Exception {
+        var sql = DSL.using(pool, postgres ? SQLDialect.POSTGRES : SQLDialect.MARIADB);
+        var client = JdbcClient.create(pool);
+        Notes notes = notes(ExecutorType.SIMPLE);
+        var transaction = new TransactionTemplate(new JdbcTransactionManager(pool));
+        IntStream.range(0, TestDatabase.CROWD).forEach(caller -> notes.add(note("n" + (caller + 1))));
+        List<IntFunction<String>> readers = List.of(
+                notes::body,
+                id -> client.sql("SELECT body FROM note WHERE id = ?")
+                        .param(id)
+                        .query(String.class)
+                        .single(),
+                id -> sql.select(field(name("body"), String.class))
+                        .from(table(name("note")))
+                        .where(field(name("id"), Integer.class).eq(id))
+                        .fetchSingle()
+                        .value1());
+
+        for (IntFunction<String> reader : readers) {
+            IntConsumer work = caller -> {
+                int id = caller + 1;
+                assertThat(reader.apply(id)).isEqualTo("n" + id);
+                transaction.executeWithoutResult(status -> {
+                    notes.stress(id);
+                    assertThat(readers.get(caller % 2).apply(id)).isEqualTo("n" + id + "!");
+                    status.setRollbackOnly();
+                });
+            };
+            if (pool.isPipelining()) {
+                TestDatabase.untilBatched(pool, work);
+            } else {
+                TestDatabase.together(work);
             }
         }
     }

@@ -59,39 +59,79 @@ class ShopTest {
     @Nested
     class OnPostgres extends Behaviour {
         OnPostgres() {
-            super(TestDatabase.POSTGRESQL, false);
+            super(TestDatabase.POSTGRESQL, null);
         }
     }
 
     @Nested
     class OnMariaDb extends Behaviour {
         OnMariaDb() {
-            super(TestDatabase.MARIADB, false);
+            super(TestDatabase.MARIADB, null);
         }
     }
 
     @Nested
     class OnPostgresWithSharing extends SharingBehaviour {
         OnPostgresWithSharing() {
+            super(TestDatabase.POSTGRESQL, "connection-sharing");
+        }
+    }
+
+    @Nested
+    class OnPostgresWithPipelining extends PipeliningBehaviour {
+        OnPostgresWithPipelining() {
             super(TestDatabase.POSTGRESQL);
         }
     }
 
     @Nested
-    class OnMariaDbWithSharing extends SharingBehaviour {
-        OnMariaDbWithSharing() {
+    class OnMariaDbWithPipelining extends PipeliningBehaviour {
+        OnMariaDbWithPipelining() {
             super(TestDatabase.MARIADB);
         }
     }
 
+    abstract static class PipeliningBehaviour extends SharingBehaviour {
+        PipeliningBehaviour(TestDatabase database) {
+            super(database, "pipelining");
+        }
+
+        @Test
+        void onAnExhaustedPoolEachCallerFindsItsOwnEntityAsItLastWroteIt() {
+            int[] versions = new int[TestDatabase.CROWD];
+            List<Customer> saved = customers.saveAll(IntStream.range(0, versions.length)
+                    .mapToObj(i -> new Customer("c" + i, "item" + i))
+                    .toList());
+            TestDatabase.untilBatched(pool, caller -> {
+                long id = saved.get(caller).id;
+                inTransaction(template -> template.setReadOnly(true), () -> {
+                    Customer found = customers.findById(id).orElseThrow();
+                    assertThat(found.version).isEqualTo(versions[caller]);
+                    assertThat(found.purchases).extracting("item").containsExactly("item" + caller);
+                });
+                String name = "c" + caller + "v" + ++versions[caller];
+                inTransaction(defaults -> {}, () -> {
+                    customers.findById(id).orElseThrow().name = name;
+                    assertThat(customers.findByName(name).id).isEqualTo(id);
+                });
+                assertThat(customers.findByName(name).version).isEqualTo(versions[caller]);
+            });
+        }
+    }
+
     abstract static class SharingBehaviour extends Behaviour {
-        SharingBehaviour(TestDatabase database) {
-            super(database, true);
+        SharingBehaviour(TestDatabase database, String setting) {
+            super(database, setting);
         }
 
         @Test
         void openInViewServesFarMoreRequestsAtOnceThanThereAreConnections() throws Throwable {
-            withoutUpkeep(() -> assertRequestsOverlap(10 * POOL_SIZE));
+            if (pool.isPipelining()) {
+                // A crowd opens lanes, whose logins would count as upkeep.
+                assertRequestsOverlap(10 * POOL_SIZE);
+            } else {
+                withoutUpkeep(() -> assertRequestsOverlap(10 * POOL_SIZE));
+            }
         }
     }
 
@@ -99,17 +139,20 @@ class ShopTest {
     abstract static class Behaviour {
         private final TestDatabase database;
         private final boolean sharing;
+        private final String setting;
         private final HttpClient http = HttpClient.newHttpClient();
         private SqlServer server;
         private FaultRelay relay;
         private ConfigurableApplicationContext app;
-        private MillpondDataSource pool;
-        private Customers customers;
+        MillpondDataSource pool;
+        Customers customers;
         private JdbcTemplate jdbc;
 
-        Behaviour(TestDatabase database, boolean sharing) {
+        /** The setting is one of the two that turn sharing on, or null. */
+        Behaviour(TestDatabase database, String setting) {
             this.database = database;
-            this.sharing = sharing;
+            this.sharing = setting != null;
+            this.setting = sharing ? setting : "enabled";
         }
 
         @BeforeAll
@@ -129,7 +172,7 @@ class ShopTest {
                     "--spring.datasource.hikari.pool-name=shop",
                     "--spring.datasource.hikari.maximum-pool-size=" + POOL_SIZE,
                     "--spring.datasource.hikari.connection-init-sql=" + TestDatabase.RECORD_START,
-                    "--spring.datasource.millpond.connection-sharing=" + sharing,
+                    "--spring.datasource.millpond." + setting + "=true",
                     "--spring.flyway.locations=classpath:db/shop/{vendor}",
                     "--spring.flyway.baseline-on-migrate=true",
                     "--spring.flyway.baseline-version=0",
@@ -314,7 +357,7 @@ class ShopTest {
             var usage = meters.get("hikaricp.connections.usage").tag("pool", "shop");
             long loans = usage.timer().count();
             inTransaction(defaults -> {}, () -> {
-                customers.count();
+                customers.saveAndFlush(new Customer("holds a connection"));
                 for (String family : List.of("jdbc.connections.", "hikaricp.connections.")) {
                     assertThat(List.of("active", "idle", "min", "max"))
                             .map(name -> (int) meters.get(family + name).gauge().value())
@@ -343,7 +386,7 @@ class ShopTest {
             assertThat(database.upkeep(pool)).isEqualTo(before);
         }
 
-        private void inTransaction(Consumer<TransactionTemplate> options, Runnable work) {
+        void inTransaction(Consumer<TransactionTemplate> options, Runnable work) {
             var template = new TransactionTemplate(app.getBean(PlatformTransactionManager.class));
             options.accept(template);
             template.executeWithoutResult(status -> work.run());
