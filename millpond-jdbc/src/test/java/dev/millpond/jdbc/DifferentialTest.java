@@ -86,7 +86,7 @@ class DifferentialTest {
         try (var ground = new Playground(driver, way)) {
             Map<Integer, List<String>> raw = new LinkedHashMap<>();
             for (int i = 0; i < (way == Way.DIRECT ? game.sequences() : game.sequences() / 3); i++) {
-                int seed = way.ordinal() * 10_000 + i;
+                int seed = List.of(Way.values()).indexOf(way) * 10_000 + i;
                 raw.put(seed, play(game, ground, ground.connect(), seed, true));
             }
             for (Mode mode : game.modes()) {

@@ -69,7 +69,8 @@ final class ValuesPlayer extends Player {
 
     private void plainKeys() {
         String how = oneOf("executeUpdate", "execute", "executeBatch", "executeLargeBatch");
-        String sql = "INSERT INTO keyed (n) VALUES (%d), (%d)".formatted(++n, ++n);
+        String sql = "INSERT INTO keyed (n) VALUES (%d), (%d)".formatted(n + 1, n + 2);
+        n += 2;
         call("plain keys, " + how, () -> {
             try (Statement insert = c.createStatement()) {
                 ask("plain " + how, () -> switch (how) {
