@@ -21,7 +21,6 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Everyday units of work need no login that HikariCP does not need, and no more round trips than each allows. A relay
  * counts all that the pool sends, so resets in the background count too. {@code -Dmillpond.costs} prints the counts.
  */
-@Execution(ExecutionMode.CONCURRENT)
 class CostTest {
     /** More than it takes pgjdbc to prepare a statement on the server. */
     private static final int BORROWS = 6;
@@ -59,6 +58,7 @@ class CostTest {
     }
 
     @ParameterizedTest
+    @Execution(ExecutionMode.CONCURRENT)
     @MethodSource("setups")
     void aUnitOfWorkCostsNoMoreThanOnHikariCp(Db db, Way way) throws Exception {
         List<String> dearer = new ArrayList<>();

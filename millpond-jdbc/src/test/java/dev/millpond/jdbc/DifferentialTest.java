@@ -26,7 +26,6 @@ import org.junit.jupiter.params.provider.MethodSource;
  *
  * <p>{@code -Dmillpond.sequences=500} searches further.
  */
-@Execution(ExecutionMode.CONCURRENT)
 class DifferentialTest {
     private static final int SEQUENCES = Integer.getInteger("millpond.sequences", 24);
     private static final int MOST_ROUNDS = 30;
@@ -48,24 +47,28 @@ class DifferentialTest {
     }
 
     @ParameterizedTest
+    @Execution(ExecutionMode.CONCURRENT)
     @MethodSource("setups")
     void settingsAndTransactionsAreAsOnAFreshConnection(Driver driver, Way way) throws Exception {
         compare(driver, way, new Game(SettingsPlayer::new, SEQUENCES, 40));
     }
 
     @ParameterizedTest
+    @Execution(ExecutionMode.CONCURRENT)
     @MethodSource("setups")
     void statementsAndResultsLiveAsOnAFreshConnection(Driver driver, Way way) throws Exception {
         compare(driver, way, new Game(ResultsPlayer::new, SEQUENCES / 2, 60));
     }
 
     @ParameterizedTest
+    @Execution(ExecutionMode.CONCURRENT)
     @MethodSource("setups")
     void keysLobsMetadataAndThreadsAreAsOnAFreshConnection(Driver driver, Way way) throws Exception {
         compare(driver, way, new Game(ValuesPlayer::new, SEQUENCES / 4, 25));
     }
 
     @ParameterizedTest
+    @Execution(ExecutionMode.CONCURRENT)
     @MethodSource("serverSetups")
     void batchedReadsAreAsOnAFreshConnection(Driver driver, Way way) throws Exception {
         // These drivers batch only with an option, which the pool cannot set inside a DataSource.

@@ -31,7 +31,6 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Concurrent transactions at every isolation level, on an exhausted pool with pipelining, meet no anomaly that their
  * level forbids. The levels share the pool, and each has rows of its own. {@code -Dmillpond.seed=7} picks other work.
  */
-@Execution(ExecutionMode.CONCURRENT)
 class IsolationTest {
     private static final long SEED = Long.getLong("millpond.seed", 1);
     private static final int CALLERS_EACH = 6;
@@ -47,6 +46,7 @@ class IsolationTest {
     }
 
     @ParameterizedTest
+    @Execution(ExecutionMode.CONCURRENT)
     @MethodSource("driversAndDefaultLevels")
     void noAnomalyAppearsThatTheLevelForbids(Db db, String defaultLevel) throws Exception {
         try (var box = new Sandbox(db)) {
@@ -74,6 +74,7 @@ class IsolationTest {
     }
 
     @ParameterizedTest
+    @Execution(ExecutionMode.CONCURRENT)
     @EnumSource(names = {"POSTGRESQL", "MARIADB"})
     void theChecksNoticeAWeakerLevelThanWasPromised(Db db) throws Exception {
         try (var box = new Sandbox(db)) {
