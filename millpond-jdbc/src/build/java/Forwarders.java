@@ -64,7 +64,7 @@ final class Forwarders {
     public static void main(String[] args) throws IOException {
         Path folder = Files.createDirectories(Path.of(args[0], "dev/millpond/jdbc/internal/handle"));
         new Forwarders(Connection.class).write(folder, "extends Link", "Handles handles");
-        new Forwarders(Statement.class).write(folder, "<S extends Statement> extends StatementLink<S>", STATEMENT);
+        new Forwarders(Statement.class).write(folder, "<S extends Statement> extends ExecutingStatement<S>", STATEMENT);
         new Forwarders(PreparedStatement.class)
                 .write(folder, "<S extends PreparedStatement> extends StatementHandle<S>", STATEMENT);
         new Forwarders(CallableStatement.class)
@@ -191,6 +191,8 @@ final class Forwarders {
             forward = "rawFor(a1)." + call;
         } else if (api == ResultSet.class && (result == Blob.class || Clob.class.isAssignableFrom(result))) {
             forward = "rawFor(" + result.getName() + ".class)." + call;
+        } else if (api == Array.class && result == ResultSet.class) {
+            forward = "rawOnOwnSession()." + call;
         } else if (api == DatabaseMetaData.class && types.length == 0 && name.matches(CONSTANTS)) {
             forward = "constant(\"%s\", m -> m.%s)".formatted(name, call);
         } else if (api == Statement.class && name.matches(LIMITS)) {
@@ -225,7 +227,8 @@ final class Forwarders {
     /** The record of a parameter keeps its own copy of anything that the caller could change afterwards. */
     private static String parameter(Method method) {
         Class<?>[] types = method.getParameterTypes();
-        IntFunction<Boolean> plain = i -> types[i].isPrimitive() || types[i] == String.class;
+        IntFunction<Boolean> plain = i -> types[i] == String.class
+                || (types[i].isPrimitive() && types[i] != float.class && types[i] != double.class);
         String copies = each(method, "", i -> plain.apply(i) ? "" : "var c%d = kept(a%d); ".formatted(i, i));
         String repeatable = plain.apply(1) ? "true" : "isKept(c1)";
         String size = types[1].isPrimitive() ? "0" : "Parameter.sizeOf(a1)";

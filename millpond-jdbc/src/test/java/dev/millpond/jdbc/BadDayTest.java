@@ -14,6 +14,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.awaitility.Awaitility;
 import org.junit.jupiter.api.Test;
@@ -180,6 +181,43 @@ class BadDayTest {
             pool.close(Duration.ZERO);
             resume.complete(0);
             Caller.allSucceed(readers);
+        }
+    }
+
+    @Test
+    void aReadTakesItsTurnAmongBorrowersWhenNoLaneCanOpen() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            box.admin("ALTER ROLE $box CONNECTION LIMIT 1");
+            MillpondDataSource pool = box.pool(1);
+            var stop = new AtomicBoolean();
+            List<Caller> borrowers = Caller.crowd(4, () -> {
+                while (!stop.get()) {
+                    Sandbox.execute(pool, "SELECT pg_sleep(0.005)");
+                }
+            });
+            try {
+                eventually(() -> pool.stats().waiting() == 3);
+                assertThat(pool.read("SELECT 1", INT)).containsExactly(1);
+            } finally {
+                stop.set(true);
+            }
+            Caller.allSucceed(borrowers);
+            eventually(() -> pool.stats().waiting() == 0 && pool.stats().idle() == 1);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"TCP", "WRAPPED_DATA_SOURCE"})
+    void aTextThatTurnsLargeGetsNoRowsFromABatch(Route route) throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            FaultRelay relay = box.relay();
+            MillpondDataSource pool = box.pool(1, route, relay.port());
+            relay.delay(Duration.ofMillis(1));
+            String sql = "SELECT 1, repeat('x', ?)";
+            warm(pool, () -> pool.read(sql, INT, 1));
+            long before = pool.readRoutes().get(ReadRoute.BATCHED);
+            Caller.allSucceed(Caller.crowd(20, () -> pool.read(sql, INT, 500_000)));
+            assertThat(pool.readRoutes().get(ReadRoute.BATCHED)).isEqualTo(before);
         }
     }
 }

@@ -204,4 +204,21 @@ class LikeTheDriverTest {
             assertThat(statement.executeBatch()).hasSize(300);
         }
     }
+
+    @OnEveryDriver
+    void aBatchThatWasRefusedIsNotSentWithTheNext(Db db) throws Exception {
+        try (var box = new Sandbox(db);
+                Connection connection = box.pool(1).getConnection();
+                PreparedStatement statement = connection.prepareStatement(insert(1))) {
+            Caller.start(() -> {
+                        statement.addBatch();
+                        Thread.currentThread().interrupt();
+                        assertThatThrownBy(statement::executeBatch).hasMessageContaining("not sent");
+                    })
+                    .succeeds();
+            statement.addBatch();
+            statement.executeBatch();
+            assertThat(box.items()).containsExactly(1L);
+        }
+    }
 }

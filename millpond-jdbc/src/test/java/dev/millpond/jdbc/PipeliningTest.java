@@ -27,6 +27,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Plain JDBC on a pool whose sessions are all taken gives what a connection of the caller's own would. */
@@ -403,6 +404,82 @@ class PipeliningTest {
                 execute(holder, insert(1));
                 assertThat(Caller.start(pool::getConnection).failure()).hasMessageNotContaining("pipelining");
             }
+        }
+    }
+
+    @Test
+    void aFailedReadAbortsItsTransactionOnWhicheverSessionComesNext() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(2);
+            pool.setPipelining(true);
+            pool.setAutoCommit(false);
+            pool.fill();
+            try (Connection connection = pool.getConnection();
+                    Connection other = pool.getConnection()) {
+                assertThatThrownBy(() -> lookUp(connection, "SELECT 1 / ?", 0)).hasMessageContaining("zero");
+                other.setSavepoint();
+                assertThatThrownBy(() -> execute(connection, insert(1))).hasMessageContaining("aborted");
+                connection.commit();
+            }
+            assertThat(box.items()).isEmpty();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void aFloatThatTheServerPreparesIsNotRoundedByABatch(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            box.admin("CREATE TABLE $box.weight (f float)", "INSERT INTO $box.weight VALUES (1.1)");
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(box.url() + "&useServerPrepStmts=true");
+            String sql = "SELECT count(*) FROM weight WHERE f = ?";
+            var busy = new Exhausted(pool);
+            busy.learn(() -> lookUp(pool, sql, 1));
+            busy.needsSession(() -> {
+                try (Connection connection = pool.getConnection();
+                        PreparedStatement statement = connection.prepareStatement(sql)) {
+                    statement.setFloat(1, 1.1f);
+                    ResultSet row = statement.executeQuery();
+                    assertThat(List.of(row.next(), row.getInt(1))).containsExactly(true, 1);
+                }
+            });
+        }
+    }
+
+    @OnEveryDriver
+    void aStatementThatIsCancelledWhileItWaitsIsNeverSent(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            var busy = new Exhausted(box.pool(1));
+            busy.hold();
+            Statement statement = box.own(busy.pool.getConnection()).createStatement();
+            Caller waits = Caller.start(() -> statement.executeUpdate(insert(1)));
+            eventually(() -> busy.pool.stats().waiting() == 1);
+            statement.cancel();
+            busy.release();
+            assertThat(waits.failure()).hasMessageMatching("(?i).*(cancel|interrupted).*");
+            assertThat(box.items()).isEmpty();
+            assertThat(statement.executeUpdate(insert(2))).isEqualTo(1);
+        }
+    }
+
+    @Test
+    void aBatchedArrayGivesItsRowsAndCompletesItsStatement() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            var busy = new Exhausted(box.pool(1));
+            String sql = "SELECT ARRAY[4, 5]";
+            busy.learn(() -> Sandbox.query(busy.pool, sql));
+            Statement statement = box.own(busy.pool.getConnection()).createStatement();
+            ResultSet row = statement.executeQuery(sql);
+            assertThat(row.next()).isTrue();
+            busy.pool.evictAll();
+            busy.needsSession(() -> {
+                try (ResultSet elements = row.getArray(1).getResultSet()) {
+                    assertThat(List.of(elements.next(), elements.getObject(2))).containsExactly(true, 4);
+                }
+            });
+            statement.closeOnCompletion();
+            row.close();
+            assertThat(statement.isClosed()).isTrue();
         }
     }
 }

@@ -10,10 +10,12 @@ import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.Statement;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -102,6 +104,24 @@ class ThreadsTest {
                 next.rollback();
             }
             assertThat(box.items()).containsExactly(1L);
+        }
+    }
+
+    @Test
+    void anotherThreadReadsTheNoticesOfARunningStatementAndStopsItByClosingIt() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL);
+                Connection connection = box.pool(1).getConnection()) {
+            Statement statement = connection.createStatement();
+            Caller runs = Caller.start(
+                    () -> statement.execute("DO $$ BEGIN RAISE NOTICE 'begun'; PERFORM pg_sleep(60); END $$"));
+            eventually(() -> box.slowQueries() == 1);
+            Caller.start(() -> {
+                        eventually(() -> statement.getWarnings() != null);
+                        statement.close();
+                    })
+                    .succeeds();
+            assertThat(runs.failure()).isInstanceOf(SQLException.class);
+            assertThat(query(connection, "SELECT 1")).isEqualTo("1");
         }
     }
 }

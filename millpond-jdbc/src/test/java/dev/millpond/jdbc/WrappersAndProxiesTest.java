@@ -5,6 +5,7 @@ import static dev.millpond.jdbc.Db.query;
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static dev.millpond.jdbc.Sandbox.insert;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.PgBouncer;
@@ -210,6 +211,34 @@ class WrappersAndProxiesTest {
             assertThat(Sandbox.query(pool, "SELECT 1")).isEqualTo("1");
             assertThat(pool.stats().opened()).isEqualTo(1);
             assertThat(pool.read("SELECT 2", row -> row.getInt(1))).containsExactly(2);
+        }
+    }
+
+    @Test
+    void behindPgBouncerCallsAndScriptsAreIsolatedTooAndALostCommitIsUnknown() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL);
+                PgBouncer bouncer = PgBouncer.start(PostgresServer.shared(), PgBouncer.Mode.TRANSACTION);
+                FaultRelay relay = FaultRelay.to(bouncer);
+                MillpondDataSource pool = Db.POSTGRESQL.pool(1)) {
+            box.admin("GRANT ALL ON SCHEMA $box TO PUBLIC", "GRANT ALL ON $box.item TO PUBLIC");
+            pool.setJdbcUrl(bouncer.url().replace(":" + bouncer.port(), ":" + relay.port()));
+            pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
+            String check = "DO $$ BEGIN ASSERT current_setting('transaction_isolation') = 'serializable'; END $$";
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, check);
+                execute(connection, "BEGIN; " + check + "; COMMIT");
+                execute(connection, "DO $$ BEGIN INSERT INTO " + box.name + ".item VALUES (1, 1); COMMIT; END $$");
+                assertThat(box.items()).containsExactly(1L);
+            }
+            assertThat(pool.read("SELECT current_setting('transaction_isolation')", row -> row.getString(1)))
+                    .containsExactly("serializable");
+            try (Connection connection = pool.getConnection()) {
+                query(connection, "SELECT 1");
+                relay.cutAfter("COMMIT");
+                assertThatThrownBy(() -> execute(connection, "INSERT INTO " + box.name + ".item VALUES (2, 2)"))
+                        .isInstanceOf(OutcomeUnknownException.class);
+                assertThat(query(connection, "SELECT 1")).isEqualTo("1");
+            }
         }
     }
 }

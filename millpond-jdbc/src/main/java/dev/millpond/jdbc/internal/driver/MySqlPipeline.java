@@ -99,9 +99,12 @@ abstract class MySqlPipeline extends Pipeline {
         }
     }
 
-    /** Null if the text protocol of a batch has rounded what the caller's own statement would have given exactly. */
+    /** Null if the text protocol of a batch may have rounded what the caller's own statement keeps exact. */
     final @Nullable Reply reply(Request request, ResultSet rows) throws SQLException {
         if (request.prepared() && preparesOnServer()) {
+            if (request.hasFloats()) {
+                return null;
+            }
             ResultSetMetaData columns = rows.getMetaData();
             for (int i = 1; i <= columns.getColumnCount(); i++) {
                 int type = columns.getColumnType(i);

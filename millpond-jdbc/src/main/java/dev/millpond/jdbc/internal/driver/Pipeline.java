@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.driver;
 
+import java.sql.Array;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
@@ -53,6 +54,11 @@ public abstract class Pipeline {
     /** Rows that another connection has detached, at the same row, for a call that needs a connection. */
     public ResultSet adopt(ResultSet rows) throws SQLException {
         return rows;
+    }
+
+    /** The same for an array. */
+    public Array adopt(Array array) throws SQLException {
+        return array;
     }
 
     /** Roughly how many bytes the rows take, for when no socket has counted them. */

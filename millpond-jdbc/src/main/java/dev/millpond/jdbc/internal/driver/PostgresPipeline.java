@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.driver;
 
 import java.nio.IntBuffer;
+import java.sql.Array;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -23,6 +24,7 @@ import org.postgresql.core.QueryExecutor;
 import org.postgresql.core.ResultCursor;
 import org.postgresql.core.ResultHandlerBase;
 import org.postgresql.core.Tuple;
+import org.postgresql.jdbc.PgArray;
 import org.postgresql.jdbc.PgResultSet;
 import org.postgresql.jdbc.PreferQueryMode;
 import org.postgresql.util.PSQLException;
@@ -288,6 +290,13 @@ final class PostgresPipeline extends Pipeline {
             row--;
         }
         return adopted;
+    }
+
+    @Override
+    public Array adopt(Array array) throws SQLException {
+        return array instanceof PgArray own
+                ? new PgArray(driver, PostgresInternals.typeOf(own), own.toString())
+                : array;
     }
 
     @Override

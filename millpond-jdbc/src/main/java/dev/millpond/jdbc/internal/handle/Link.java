@@ -237,12 +237,12 @@ abstract class Link extends Guarded implements Connection {
                     if (hasLostStateUnseen(held)) {
                         break;
                     }
-                    if (held.has(state)) {
-                        return held;
-                    } else if (keepsLeftovers(held, next)) {
-                        held.applyOverLeftovers(state);
-                    } else {
-                        held.apply(state);
+                    if (!held.has(state)) {
+                        if (keepsLeftovers(held, next)) {
+                            held.applyOverLeftovers(state);
+                        } else {
+                            held.apply(state);
+                        }
                     }
                     if (hasFailedRead()) {
                         abortTransaction(held);

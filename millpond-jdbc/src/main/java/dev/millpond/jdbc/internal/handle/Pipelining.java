@@ -63,7 +63,7 @@ final class Pipelining {
     }
 
     /** Whether an execution is a plain read that may run outside the connection's transaction, if that has one. */
-    boolean admits(StatementLink<?> statement, SqlTraits traits) {
+    boolean admits(ExecutingStatement<?> statement, SqlTraits traits) {
         if (known == null) {
             return false;
         }
@@ -109,7 +109,7 @@ final class Pipelining {
 
     /** Has a lane answer an admitted read. Null if the read is to run on a session, which the link then has. */
     @Nullable
-    Rows batch(StatementLink<?> statement, String sql, SqlTraits traits) throws SQLException {
+    Rows batch(ExecutingStatement<?> statement, String sql, SqlTraits traits) throws SQLException {
         Link link = statement.link;
         if (link.session != null) {
             router.count(ReadRoute.OWN_CONNECTION);

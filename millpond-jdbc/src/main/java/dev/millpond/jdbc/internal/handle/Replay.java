@@ -34,6 +34,9 @@ final class Replay<S extends Statement> {
     private boolean batchSpent;
     private boolean batchMissing;
 
+    /** Whether a floating-point number has been bound. */
+    boolean hasFloats;
+
     // Roughly, in bytes: what was bound since the last row, the largest value, and the whole batch.
     private long rowSize;
     private long largest;

@@ -173,6 +173,9 @@ final class ResultSetHandle extends ForwardingResultSet {
             if (statement != null) {
                 statement.resultClosed(this);
                 statement.settle();
+                if (detached && statement.closesOnCompletion) {
+                    statement.close();
+                }
             } else {
                 link.forget(this);
                 hold(false);

@@ -3,6 +3,7 @@ package dev.millpond.jdbc.internal.handle;
 import dev.millpond.jdbc.internal.driver.Parameter;
 import dev.millpond.jdbc.internal.lane.Read;
 import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -149,7 +150,16 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
 
     @Override
     public final @Nullable SQLWarning getWarnings() throws SQLException {
-        lock();
+        if (!link.tryLock()) {
+            // Programs poll for the notices of a running statement, which PostgreSQL's driver gives from memory.
+            if (sending
+                    && on instanceof Session session
+                    && session.dialect.syntax() == Syntax.POSTGRESQL
+                    && physical instanceof Statement running) {
+                return running.getWarnings();
+            }
+            lock();
+        }
         try {
             return hasLiveOutcome() ? super.getWarnings() : keptWarnings;
         } finally {
@@ -183,6 +193,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     @Override
     public final void cancel() throws SQLException {
         checkOpen();
+        cancelRequested = true;
         if (waiting instanceof Read read) {
             read.cancel(false);
         }
@@ -212,7 +223,13 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
 
     @Override
     public final void close() throws SQLException {
-        lock();
+        if (!link.tryLock()) {
+            // A watchdog closes a statement in order to stop it.
+            if ((sending || waiting != null) && !isClosed()) {
+                cancel();
+            }
+            lock();
+        }
         try {
             if (closed || link.closed) {
                 return;

@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.session.Session;
 import java.io.IOException;
 import java.io.InputStream;
@@ -11,6 +12,7 @@ import java.sql.Blob;
 import java.sql.Clob;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** An array or LOB that could lead back to its session, and must not once that session is another caller's. */
@@ -38,6 +40,11 @@ abstract class Value<T> {
         return link.stillHolds(from) && from.borrowers() == epoch;
     }
 
+    /** For a call that needs a connection, which a value that is in memory can find anew. */
+    T rawOnOwnSession() throws SQLException {
+        return raw();
+    }
+
     final SQLException failed(SQLException failure) {
         return isLive() ? link.failed(from, failure, Link.Sent.NOTHING_LASTING) : failure;
     }
@@ -48,7 +55,7 @@ abstract class Value<T> {
     }
 
     final void unlock() {
-        link.release();
+        link.unlock();
     }
 
     final <V> @Nullable V outgoing(@Nullable V result, Class<V> type) throws SQLException {
@@ -60,7 +67,7 @@ abstract class Value<T> {
                     case Writer out -> LobStreams.guard(out, this::checkLive);
                     case ResultSet rows -> {
                         link.checkOpen();
-                        yield new ResultSetHandle(link, from, rows, null);
+                        yield new ResultSetHandle(link, Objects.requireNonNullElse(link.session, from), rows, null);
                     }
                     case null, default -> result;
                 });
@@ -87,6 +94,13 @@ abstract class Value<T> {
         @Override
         Array raw() {
             return value;
+        }
+
+        @Override
+        Array rawOnOwnSession() throws SQLException {
+            return !isLive() && link.ready().dialect.pipeline() instanceof Pipeline pipeline
+                    ? pipeline.adopt(value)
+                    : value;
         }
     }
 

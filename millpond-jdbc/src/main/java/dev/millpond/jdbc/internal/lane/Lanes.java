@@ -263,7 +263,13 @@ public final class Lanes {
         for (int i = answered.size(); i < carried.size(); i++) {
             carried.get(i).sent = false;
         }
-        boolean large = session.bytesReceived() - bytesBefore > answered.size() * Reputation.LARGE_BYTES;
+        long bytes = session.bytesReceived() - bytesBefore;
+        if (bytesBefore < 0) {
+            for (Pipeline.Reply reply : outcome.replies()) {
+                bytes += reply == null ? 0 : pipeline.sizeOf(reply.rows());
+            }
+        }
+        boolean large = bytes > answered.size() * Reputation.LARGE_BYTES;
         long elapsed = System.nanoTime() - started;
         if (!outcome.overran()) {
             adjustSize(main.distance.subtractFrom(elapsed), answered.size());

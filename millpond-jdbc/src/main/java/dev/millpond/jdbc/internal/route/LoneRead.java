@@ -128,7 +128,7 @@ final class LoneRead implements AutoCloseable {
         sent = true;
         session.begin(prepared, sql, traits, false);
         try {
-            rows = plain ? session.runIsolated(prepared, sql, traits, prepared::executeQuery) : prepared.executeQuery();
+            rows = session.runIsolated(prepared, sql, traits, prepared::executeQuery);
         } finally {
             cancelled = session.end(rows != null);
             elapsed = System.nanoTime() - started;

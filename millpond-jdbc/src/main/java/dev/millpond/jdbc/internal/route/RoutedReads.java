@@ -127,13 +127,15 @@ public final class RoutedReads implements Reads {
             var parameters = new ArrayList<Parameter<PreparedStatement>>(values.length);
             long size = sql.length();
             boolean anyStream = false;
+            boolean anyFloat = false;
             for (Object value : values) {
                 parameters.add((statement, index) -> statement.setObject(index, value));
                 size += Parameter.sizeOf(value);
+                anyFloat |= value instanceof Float || value instanceof Double;
                 anyStream |= value instanceof InputStream || value instanceof Reader;
             }
             this.hasStream = anyStream;
-            this.request = new Request(sql, traits.end(), true, parameters, size);
+            this.request = new Request(sql, traits.end(), true, parameters, size, anyFloat);
         }
 
         boolean isLate() {

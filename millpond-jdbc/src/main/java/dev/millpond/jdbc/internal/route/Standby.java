@@ -12,10 +12,12 @@ import java.util.Queue;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -55,6 +57,7 @@ final class Standby implements PoolListener {
     private final Semaphore laneConnections;
     private final Queue<Turn> line = new ConcurrentLinkedQueue<>();
     private final AtomicInteger waiters = new AtomicInteger();
+    private final AtomicReference<@Nullable FutureTask<Boolean>> placeInPool = new AtomicReference<>();
     private final Timer nextLook;
     private volatile long lastProgress;
     private volatile @Nullable Throwable lastConnectFailure;
@@ -166,8 +169,46 @@ final class Standby implements PoolListener {
         return !line.isEmpty() && System.nanoTime() - lastProgress >= STALLED;
     }
 
+    /** A busy pool has no idle session, so the line keeps one place in its queue. */
+    private void keepPlaceInPool() {
+        FutureTask<Boolean> last = placeInPool.get();
+        if (last != null && !last.isDone()) {
+            if (line.isEmpty()) {
+                last.cancel(true);
+            } else {
+                nextLook.runWithin(BETWEEN_LOOKS);
+            }
+        } else if (!line.isEmpty()) {
+            var next = new FutureTask<>(this::waitInPool);
+            if (placeInPool.compareAndSet(last, next)) {
+                try {
+                    main.background.execute(next);
+                } catch (Throwable e) {
+                    next.cancel(false);
+                    throw e;
+                }
+            }
+        }
+    }
+
+    private boolean waitInPool() throws SQLException {
+        while (!line.isEmpty()) {
+            var loan = new Borrowed(main);
+            loan.take(Long.MAX_VALUE / 2);
+            Turn oldest;
+            do {
+                oldest = line.poll();
+            } while (oldest != null && !oldest.complete(loan));
+            if (oldest == null) {
+                loan.release();
+            }
+        }
+        return true;
+    }
+
     private void look() {
         serveLine();
+        keepPlaceInPool();
         boolean stalled = isStalled();
         for (Turn turn : line) {
             if (turn.mayBatch == null) {

@@ -8,6 +8,7 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +17,9 @@ import org.jspecify.annotations.Nullable;
  * each transaction names its own.
  */
 final class ProxiedIsolation {
+    /** Some other statements, such as VACUUM, refuse to run inside a transaction. Isolation means nothing to them. */
+    private static final Pattern RUNS_QUERIES = Pattern.compile("\\{|(show|call|do|execute|explain|copy|refresh)\\b");
+
     private final Dialect dialect;
     private final @Nullable Integer poolsLevel;
     private final @Nullable Integer serversLevel;
@@ -42,6 +46,11 @@ final class ProxiedIsolation {
             return call.call();
         }
         String text = sql.strip().toLowerCase(Locale.ROOT);
+        if (traits.hasSeveralStatements() && (text.startsWith("begin") || text.startsWith("start"))) {
+            // The text's own BEGIN then only warns, and any level that it names still counts.
+            dialect.execute("BEGIN " + clause);
+            return call.call();
+        }
         if (traits.controlsTransaction()) {
             R result = call.call();
             if (!traits.hasSeveralStatements()
@@ -51,11 +60,20 @@ final class ProxiedIsolation {
             }
             return result;
         }
-        // Some statements, such as VACUUM, refuse to run inside a transaction. Isolation means nothing to them.
-        boolean isolated = traits.isDataStatement() || text.startsWith("show");
-        return isolated && !Objects.equals(level(state), serversLevel)
-                ? runAlone(clause, statement, call)
-                : call.call();
+        boolean isolated =
+                traits.isDataStatement() || RUNS_QUERIES.matcher(text).lookingAt();
+        if (!isolated || Objects.equals(level(state), serversLevel)) {
+            return call.call();
+        }
+        try {
+            return runAlone(clause, statement, call);
+        } catch (SQLException e) {
+            // A procedure that commits cannot run inside a transaction. All that it did has been rolled back.
+            if ("2D000".equals(e.getSQLState()) && dialect.transaction() != Dialect.Transaction.OPEN) {
+                return call.call();
+            }
+            throw e;
+        }
     }
 
     private <R> R runAlone(String clause, Statement statement, Sockets.DriverCall<R> call) throws SQLException {

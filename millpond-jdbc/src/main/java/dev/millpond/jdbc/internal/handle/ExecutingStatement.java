@@ -1,0 +1,363 @@
+package dev.millpond.jdbc.internal.handle;
+
+import dev.millpond.jdbc.PinReason;
+import dev.millpond.jdbc.internal.driver.Parameter;
+import dev.millpond.jdbc.internal.driver.Pipeline;
+import dev.millpond.jdbc.internal.driver.Request;
+import dev.millpond.jdbc.internal.handle.Link.Sent;
+import dev.millpond.jdbc.internal.lane.Rows;
+import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Setting;
+import dev.millpond.jdbc.internal.session.State;
+import dev.millpond.jdbc.internal.sql.SqlTraits;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** Guards each execution of a statement: chooses where it runs, refuses what would go wrong there, and notes the rest. */
+abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> {
+
+    ExecutingStatement(Link link, @Nullable String preparedSql, Recipe<S> recipe) {
+        super(link, preparedSql, recipe);
+    }
+
+    final @Nullable ResultSet runQuery(@Nullable String sql, Query<S, ResultSet> call) throws SQLException {
+        lock();
+        try {
+            ResultSet rows = run(sql, Gives.ROWS, call);
+            return rows == null ? batched : outgoing(rows, ResultSet.class);
+        } finally {
+            unlock();
+        }
+    }
+
+    final <R> R runUpdate(@Nullable String sql, boolean keys, R zero, Query<S, R> call) throws SQLException {
+        lock();
+        try {
+            if (endsLostTransaction(sql)) {
+                return zero;
+            }
+            R count = Objects.requireNonNull(run(sql, Gives.COUNT, call));
+            hadKeys |= keys;
+            unfetched = hadKeys || manyResults;
+            return count;
+        } finally {
+            unlock();
+        }
+    }
+
+    final boolean runAny(@Nullable String sql, boolean keys, Query<S, Boolean> call) throws SQLException {
+        lock();
+        try {
+            if (endsLostTransaction(sql)) {
+                return false;
+            }
+            Boolean hasRows = run(sql, keys ? Gives.COUNT : Gives.ROWS, call);
+            if (hasRows == null) {
+                return true;
+            }
+            hadKeys |= keys;
+            unfetched = hasRows || hadKeys || manyResults;
+            return hasRows;
+        } finally {
+            unlock();
+        }
+    }
+
+    private boolean endsLostTransaction(@Nullable String given) throws SQLException {
+        String sql = given != null ? given : preparedSql;
+        if (sql == null || !link.hasLostTransaction() || !Session.isRollback(sql)) {
+            return false;
+        }
+        checkOpen();
+        link.history().transactionLost = false;
+        return true;
+    }
+
+    final <R> R runBatch(Query<S, R> call) throws SQLException {
+        lock();
+        try {
+            return Objects.requireNonNull(run(null, Gives.COUNTS, call));
+        } catch (SQLException | RuntimeException e) {
+            // A batch that was refused before sending is still in the driver, and would go again with the next.
+            if (!closed && !link.closed && on == link.session && physical instanceof Statement statement) {
+                try {
+                    statement.clearBatch();
+                } catch (SQLException alsoClosed) {
+                    e.addSuppressed(alsoClosed);
+                }
+            }
+            throw e;
+        } finally {
+            // Also after a failure, for the rows before it.
+            unfetched = hadKeys;
+            batchSql = null;
+            if (replay != null) {
+                replay.clearBatch();
+            }
+            unlock();
+        }
+    }
+
+    private enum Gives {
+        ROWS,
+        COUNT,
+        COUNTS
+    }
+
+    /** Returns null if a lane has answered, whose result is then {@link #batched}. */
+    private <R> @Nullable R run(@Nullable String given, Gives gives, Query<S, R> call) throws SQLException {
+        checkOpen();
+        cancelRequested = false;
+        Thread thread = Thread.currentThread();
+        boolean interrupted = thread.isInterrupted();
+        if (interrupted && thread.isVirtual()) {
+            throw Errors.interruptedBeforeSending();
+        }
+        String sql = given != null ? given : preparedSql != null ? preparedSql : firstOfBatch();
+        return link.handles.placement instanceof Placement placement
+                ? placement.run(
+                        this, sql, gives == Gives.ROWS, () -> runHere(sql, given != null, gives, interrupted, call))
+                : runHere(sql, given != null, gives, interrupted, call);
+    }
+
+    private <R> @Nullable R runHere(String sql, boolean given, Gives gives, boolean interrupted, Query<S, R> call)
+            throws SQLException {
+        boolean batch = gives == Gives.COUNTS;
+        SqlTraits traits = link.classify(sql);
+        Pipelining pipelining = link.handles.pipelining;
+        // A prepared statement refuses any other text, which only its driver can word.
+        if (pipelining == null
+                || gives != Gives.ROWS
+                || given == (preparedSql != null)
+                || !pipelining.admits(this, traits)) {
+            return runOnSession(sql, traits, batch, interrupted, link.wanted, call);
+        }
+        forgetResults();
+        if (pipelining.batch(this, sql, traits) instanceof Rows rows) {
+            keep(rows);
+            return null;
+        }
+        return runOnSession(
+                sql,
+                traits,
+                false,
+                interrupted,
+                link.wanted.with(Setting.AUTO_COMMIT, true),
+                statement -> pipelining.measure(link, Objects.requireNonNull(on), sql, statement, call));
+    }
+
+    private void keep(Rows rows) {
+        link.noteReadOutside(false);
+        // No session has run this, so none can answer for it as its last statement.
+        link.lastStamp = -1;
+        batched = new ResultSetHandle(link, rows.from(), rows.results(), this);
+        batched.detached = true;
+        results = batched;
+        hadKeys = false;
+        manyResults = false;
+        keptUpdateCount = -1;
+        keptWarnings = rows.warnings();
+    }
+
+    final boolean hasPlainResults() {
+        return kind == Results.PLAIN && (replay == null || replay.hasPlainOptions());
+    }
+
+    /** The execution as data, or null if it cannot be one. */
+    @SuppressWarnings("unchecked") // Only a prepared statement has parameters.
+    final @Nullable Request request(String sql, SqlTraits traits) {
+        if (madeUnder.affectsReads()) {
+            return null;
+        }
+        if (preparedSql == null) {
+            return sql.indexOf('?') >= 0 ? null : new Request(sql, traits.end(), false, List.of(), sql.length(), false);
+        }
+        List<?> parameters = replay().parameters(traits.parameters());
+        long size = sql.length() + replay().sizeOf(traits.parameters());
+        return parameters == null
+                ? null
+                : new Request(
+                        sql,
+                        traits.end(),
+                        true,
+                        (List<Parameter<PreparedStatement>>) parameters,
+                        size,
+                        replay().hasFloats);
+    }
+
+    private <R> R runOnSession(
+            String sql, SqlTraits traits, boolean batch, boolean interrupted, State state, Query<S, R> call)
+            throws SQLException {
+        if (link.readOutside && !state.autoCommit()) {
+            beginTransaction(sql, traits);
+        }
+        // A ping would become the last statement. And if the session is dead, the value has gone with it.
+        Session held = link.ready(state, !traits.readsLastStatement(), batch || sql.isEmpty() ? null : sql);
+        if (cancelRequested) {
+            // It came during the wait for a session, when the driver had nothing to cancel.
+            throw held.dialect.pipeline() instanceof Pipeline pipeline
+                    ? pipeline.cancelled()
+                    : new SQLException("The statement was cancelled before it was sent.", "HY008");
+        }
+        Sent sent = prepareToSend(sql, traits, batch, held, state);
+        S statement = Objects.requireNonNull(physical);
+        held = Objects.requireNonNull(on);
+        forgetResults();
+        if (kind == Results.UPDATABLE
+                && (traits.hasSeveralStatements() || !traits.isDataStatement())
+                && held.dialect.losesTrackOfUpdatableResults()) {
+            held.spoil();
+        }
+        executed = true;
+        manyResults = (link.handles.sharing || link.handles.placement != null) && mayGiveSeveralResults(sql, traits);
+        boolean plainBatch = batch && preparedSql == null;
+        hadKeys = returnsKeys || ((plainBatch || traits.setsInsertId()) && held.dialect.keepsKeys(plainBatch));
+        link.lastStamp = held.begin(statement, sql, traits, interrupted);
+        R result = send(call, statement, sql, traits, held, sent);
+        // MySQL lets a cancelled SLEEP or GET_LOCK end early with a result that means nothing.
+        if (held.end(true) && !traits.writes()) {
+            throw Errors.cancelled();
+        }
+        return result;
+    }
+
+    /** A statement begins it by itself. Only {@code SET TRANSACTION} has to find that it has had a query. */
+    private void beginTransaction(String sql, SqlTraits traits) throws SQLException {
+        try {
+            if (link.hasFailedRead()
+                    || (!traits.isDataStatement()
+                            && sql.toLowerCase(Locale.ROOT).contains("transaction"))) {
+                link.beginOnServer();
+            }
+        } catch (SQLException e) {
+            throw link.failed(e);
+        }
+        link.forgetReadsOutside();
+    }
+
+    /** Makes the physical statement, and refuses what would give a wrong answer on this session. */
+    private Sent prepareToSend(String sql, SqlTraits traits, boolean batch, Session ready, State state)
+            throws SQLException {
+        try {
+            if (link.handles.sharing && traits.changesSession() && !ready.isDirty()) {
+                // Before the SQL changes how the names in them would resolve.
+                link.forEachChild(Child::attach);
+            }
+            if (textWithIds != null) {
+                runText(null, ready);
+            }
+            raw(state);
+            if (replay != null && replay.isMissing(batch)) {
+                throw Errors.notRepeatable();
+            }
+            Session held = Objects.requireNonNull(on);
+            String text = guardEarlierValues(sql, traits, held);
+            if (!text.equals(sql)) {
+                runText(text, held);
+            }
+            if (held.hasLeftovers() && (batch || !held.isOverwrittenBy(sql))) {
+                // Making the statement has led to another session.
+                link.ready(state, false);
+            }
+            boolean batchControls = batch && noteBatch(held);
+            return batchControls || mayEndTransaction(traits) ? Sent.CONTROL : Sent.STATEMENT;
+        } catch (SQLException e) {
+            throw link.failed(link.session, e, Sent.NOTHING_LASTING);
+        }
+    }
+
+    /** Has the next execution run a text with saved insert ids in it, or with null, the caller's own again. */
+    private void runText(@Nullable String text, Session held) throws SQLException {
+        if (text != null && (batchSql != null || (replay != null && !replay.isComplete()))) {
+            throw Errors.earlierValueGone("the last sequence value", true);
+        }
+        textWithIds = text;
+        if (preparedSql != null) {
+            if (current() instanceof Statement old) {
+                old.close();
+            }
+            create(held, text == null ? preparedSql : text);
+        }
+    }
+
+    @SuppressWarnings("unchecked") // Without a text of its own, S is Statement.
+    private <R> R send(Query<S, R> call, S statement, String sql, SqlTraits traits, Session held, Sent sent)
+            throws SQLException {
+        // Such a statement may get a transaction of the pool's own, which is nothing to the caller.
+        boolean commitsItself = held.isolatesEachTransaction() && link.wanted.autoCommit() && !held.inTransaction();
+        sending = true;
+        try {
+            S target = textWithIds == null || preparedSql != null
+                    ? statement
+                    : (S) InsertIds.running(textWithIds, statement);
+            if (held.hasLeftovers() && !traits.variables().isEmpty()) {
+                return held.overwrite(traits, () -> call.run(target));
+            }
+            return held.isolatesEachTransaction()
+                    ? held.runIsolated(statement, sql, traits, () -> call.run(target))
+                    : call.run(target);
+        } catch (SQLException e) {
+            hadKeys &= replay != null && replay.hasBatch();
+            boolean cancelled = held.end(false) && held.dialect.isCancellation(e);
+            SQLException failure =
+                    link.failed(held, cancelled ? Errors.cancelled(e) : e, commitsItself ? Sent.CONTROL : sent);
+            if (commitsItself && !traits.controlsTransaction() && link.hasLostTransaction()) {
+                link.history().transactionLost = false;
+            }
+            throw failure;
+        } catch (RuntimeException | Error e) {
+            held.spoil();
+            held.end(false);
+            throw e;
+        } finally {
+            sending = false;
+        }
+    }
+
+    /** Any verb but the usual ones may call a routine. */
+    private static boolean mayGiveSeveralResults(String sql, SqlTraits traits) {
+        return sql.indexOf(';') >= 0
+                || !(traits.isDataStatement() || traits.changesDefinitions() || traits.controlsTransaction());
+    }
+
+    private static boolean mayEndTransaction(SqlTraits traits) {
+        return traits.controlsTransaction() || traits.changesSession();
+    }
+
+    /** Returns whether any text of the batch may end the transaction. */
+    private boolean noteBatch(Session held) throws SQLException {
+        boolean control = false;
+        for (String sql : batchSql == null ? List.<String>of() : batchSql) {
+            SqlTraits traits = held.classifier.classify(sql);
+            if (!guardEarlierValues(sql, traits, held).equals(sql)) {
+                throw Errors.earlierValueGone("the last sequence value", true);
+            }
+            held.note(sql, traits);
+            control |= mayEndTransaction(traits);
+        }
+        return control;
+    }
+
+    /** Returns the text to run. */
+    private String guardEarlierValues(String sql, SqlTraits traits, Session held) throws SQLException {
+        if (traits.readsLastStatement() && held.lastStamp() != link.lastStamp) {
+            throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
+        }
+        if (traits.leavesRowCount()) {
+            link.pin(PinReason.ROW_COUNT);
+        }
+        return traits.setsInsertId() || traits.readsInsertId() || traits.isProvisional()
+                ? link.history().insertIds.before(sql, traits, link, held)
+                : sql;
+    }
+
+    private String firstOfBatch() {
+        return batchSql == null || batchSql.isEmpty() ? "SELECT 1" : batchSql.getFirst();
+    }
+}
