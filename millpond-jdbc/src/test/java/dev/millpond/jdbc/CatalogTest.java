@@ -208,6 +208,73 @@ class CatalogTest {
     }
 
     @OnEveryDriver
+    void definingCodeRunsNoneOfIt(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, "CREATE FUNCTION f() RETURNS bool RETURN " + lock(box));
+            Sandbox.execute(pool, "CREATE OR REPLACE VIEW hidden AS SELECT " + lock(box) + " AS taken");
+            Sandbox.execute(pool, "SELECT 1");
+            assertThat(resets(pool)).isZero();
+            assertThat(leavesLock(box, pool, "CREATE TABLE policy AS SELECT " + lock(box) + " AS taken"))
+                    .isFalse();
+            assertThat(leavesLock(box, pool, "SELECT f()")).isFalse();
+        }
+    }
+
+    @OnEveryDriver
+    void codeThatIsGoneBeforeItIsLookedUpCostsAReset(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            String create = "CREATE VIEW hidden AS SELECT " + lock(box) + " AS taken";
+            define(box, create);
+            MillpondDataSource pool = box.pool(1);
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, "SELECT taken FROM hidden");
+                execute(connection, "DROP VIEW hidden");
+                assertThat(holdsLock(box, connection)).isTrue();
+            }
+            try (Connection connection = pool.getConnection()) {
+                assertThat(holdsLock(box, connection)).isFalse();
+            }
+            if (db == Db.POSTGRESQL) {
+                assertThat(leavesLock(box, pool, create + "; SELECT taken FROM hidden; DROP VIEW hidden"))
+                        .isFalse();
+            }
+        }
+    }
+
+    @Test
+    void whatOnlyATenantsRoleMayReadIsSeen() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            box.admin(
+                    "CREATE DATABASE tenant$box",
+                    "CREATE VIEW tenant$box.hidden AS SELECT " + lock(box) + " AS taken",
+                    "CREATE ROLE tenant$box",
+                    "GRANT ALL ON tenant$box.* TO tenant$box",
+                    "GRANT tenant$box TO $box");
+            MillpondDataSource pool = box.pool(1);
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, "SET ROLE tenant" + box.name);
+                execute(connection, "SELECT taken FROM tenant" + box.name + ".hidden");
+                assertThat(holdsLock(box, connection)).isTrue();
+            }
+            try (Connection connection = pool.getConnection()) {
+                assertThat(holdsLock(box, connection)).isFalse();
+                assertThat(query(connection, "SELECT CURRENT_ROLE()")).isNull();
+            }
+        }
+    }
+
+    @Test
+    void functionsThatOnlyReportCostNoReset() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, "SELECT pg_indexes_size('item'), pg_sequence_last_value('item_id_seq')");
+            Sandbox.execute(pool, "SELECT 1");
+            assertThat(resets(pool)).isZero();
+        }
+    }
+
+    @OnEveryDriver
     void aRoutineThatIsVouchedForCostsNoReset(Db db) throws Exception {
         try (var box = new Sandbox(db)) {
             define(

@@ -194,6 +194,35 @@ class TenancyTest {
     }
 
     @Test
+    void whatASetterGaveIsNotTakenForTheLoginsValue() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            String show = "SELECT current_setting('search_path') || current_setting('application_name')";
+            MillpondDataSource pool = box.pool(1);
+            pool.setConnectionInitSql("SET work_mem = '5MB'");
+            String nobody = Sandbox.query(pool, show);
+            for (String set : List.of("SET search_path = b", "SET application_name = 'b'")) {
+                try (Connection connection = pool.getConnection()) {
+                    connection.setSchema("a");
+                    connection.setClientInfo("ApplicationName", "a");
+                    execute(connection, set);
+                }
+                Sandbox.execute(pool, set);
+                assertThat(Sandbox.query(pool, show)).as(set).isEqualTo(nobody);
+            }
+        }
+    }
+
+    @Test
+    void whatTheInitSqlPreparedOutlivesATenantsPath() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(1);
+            pool.setConnectionInitSql("PREPARE seven AS SELECT 7");
+            Sandbox.execute(pool, "SET search_path = a");
+            assertThat(Sandbox.query(pool, "EXECUTE seven")).isEqualTo("7");
+        }
+    }
+
+    @Test
     void noRollbackBringsAnEarlierTenantBack() throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             MillpondDataSource pool = box.pool(1);

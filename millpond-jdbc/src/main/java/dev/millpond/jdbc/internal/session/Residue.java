@@ -27,7 +27,7 @@ final class Residue {
             Set.of(Setting.ISOLATION, Setting.READ_ONLY, Setting.CATALOG, Setting.SCHEMA);
 
     private static final Pattern DROPS_PREPARED = Pattern.compile("(?i)deallocate|discard");
-    private static final Pattern TEMPORARY = Pattern.compile("(?i)\\btemp(orary)?\\b");
+    private static final Pattern MAKES_OBJECTS = Pattern.compile("(?i)\\b(temp|temporary|prepare)\\b");
     private static final Pattern RELEASES_LOCK = Pattern.compile("(?i)unlock|release_");
 
     private final Database database;
@@ -83,10 +83,11 @@ final class Residue {
         this.resets = options.sessionReset() != SessionReset.NEVER
                 && !database.login.profile().isPrivate(dialect.embeddedUrl());
         this.resetsAlways = resets && options.sessionReset() == SessionReset.ALWAYS;
-        // Rows that a holder puts in the init SQL's temporary tables go only with a reset.
+        // Rows that a holder puts in the init SQL's temporary tables go only with a reset. And undoing a search path
+        // drops its prepared statements, which only a reset makes again.
         this.undoesByName = resets
                 && !resetsAlways
-                && (initSql == null || !TEMPORARY.matcher(initSql).find());
+                && (initSql == null || !MAKES_OBJECTS.matcher(initSql).find());
         this.ignoresSuspicion = dialect.syntax() != Syntax.POSTGRESQL && dialect.syntax() != Syntax.MYSQL;
         ask(() -> cleaner.noteLogin(database.login.mayRunSql()));
         if (initSql != null) {
@@ -117,8 +118,9 @@ final class Residue {
     }
 
     /** Notes what a statement may do, before it is sent. */
-    void note(String sql, SqlTraits traits) {
+    void note(String sql, SqlTraits traits, State actual) {
         if (traits.changesSession()) {
+            mayHaveSetMore |= Variables.clash(traits.variables(), actual);
             noteChange(sql, traits, false);
         } else if (dirty && traits.changesDefinitions() && variables.assigned.contains("search_path")) {
             // With pg_temp first on the path, a plain CREATE TABLE is temporary.
@@ -229,7 +231,7 @@ final class Residue {
     boolean needsReset(State actual) throws SQLException {
         if (resetsAlways) {
             resetFor(ResetReason.ALWAYS, null);
-        } else if (variables.clashWith(actual)) {
+        } else if (Variables.clash(variables.assigned, actual)) {
             resetFor(ResetReason.SETTINGS, variables.assignedBy);
         }
         if (spoiled != null) {

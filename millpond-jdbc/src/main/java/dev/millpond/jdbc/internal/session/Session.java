@@ -236,7 +236,7 @@ public final class Session {
     /** Notes what a statement may do, before it is sent: it may do so even if it fails. */
     public void note(String sql, SqlTraits traits) {
         transaction.note(!state.actual.autoCommit() || traits.controlsTransaction(), traits.changesSession());
-        residue.note(sql, traits);
+        residue.note(sql, traits, state.actual);
         unjudged.note(traits);
         didMore |= !traits.sharesBatch();
         if (variables.hasAhead && traits.controlsTransaction()) {
@@ -462,7 +462,9 @@ public final class Session {
         boolean interrupted = Thread.interrupted();
         try {
             cancellation.awaitIdle();
-            undoLeftovers();
+            if (!variables.revealCatalog()) {
+                undoLeftovers();
+            }
             residue.takeReport(null);
             stamp++;
             SqlTraits effects = statements.judge(dialect.catalog());

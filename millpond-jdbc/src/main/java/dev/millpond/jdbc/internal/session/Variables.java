@@ -4,6 +4,7 @@ import dev.millpond.jdbc.ResetReason;
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
+import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.SQLException;
 import java.util.HashSet;
 import java.util.Objects;
@@ -110,6 +111,11 @@ final class Variables {
         }
     }
 
+    /** MySQL's catalog shows only what the present role may use, which is what the holder has used. */
+    boolean revealCatalog() {
+        return dialect.syntax() == Syntax.MYSQL && leftovers.contains("role");
+    }
+
     /** If this fails, the leftovers remain. */
     void undoLeftovers() throws SQLException {
         if (hasLeftovers) {
@@ -121,10 +127,10 @@ final class Variables {
         }
     }
 
-    /** Whether the holder has assigned what a JDBC setter has also set, so that the login's value is the wrong one. */
-    boolean clashWith(State actual) {
-        return (assigned.contains("search_path") && isSet(actual, Setting.SCHEMA))
-                || (assigned.contains("application_name") && isSet(actual, Setting.CLIENT_INFO));
+    /** Whether a JDBC setter has set one of these too, which then neither has the login's value nor should get it. */
+    static boolean clash(Set<String> names, State actual) {
+        return (names.contains("search_path") && isSet(actual, Setting.SCHEMA))
+                || (names.contains("application_name") && isSet(actual, Setting.CLIENT_INFO));
     }
 
     private static boolean isSet(State state, Setting<?> setting) {

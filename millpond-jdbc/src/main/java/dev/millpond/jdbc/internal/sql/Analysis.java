@@ -60,6 +60,9 @@ final class Analysis {
     private boolean sawInto;
     private boolean temporary;
     private boolean procedureFollows;
+    /** It creates a routine, a view or their kin, and so runs none of the calls in it. */
+    private boolean storesCode;
+
     private int depth;
 
     /** The token before the current name and its qualifiers. */
@@ -113,7 +116,7 @@ final class Analysis {
     private void statement() {
         traits = 0;
         verb = "";
-        inserts = sawQuery = sawUpdate = sawInto = temporary = procedureFollows = false;
+        inserts = sawQuery = sawUpdate = sawInto = temporary = procedureFollows = storesCode = false;
         depth = 0;
         listsCommonTables = expressionFollows = insideSetConfig = 0;
         for (advance(); !token.is(";"); advance()) {
@@ -311,8 +314,13 @@ final class Analysis {
                 sawInto = true;
                 traits |= stored && !next.is("outfile") && !next.is("dumpfile") ? 0 : WRITES;
             }
-            case "function", "procedure", "trigger", "view", "rule", "policy", "domain" ->
+            case "function", "procedure", "trigger", "view", "rule", "policy", "domain" -> {
                 traits |= (traits & REDEFINES) != 0 && depth == 0 ? DEFINES_CODE : 0;
+                storesCode |= verb.equals("create")
+                        && !sawQuery
+                        && (syntax == POSTGRESQL || syntax == MYSQL)
+                        && (previous.is("create") || (previous.is("replace") && earlier.is("or")));
+            }
             case "share" -> traits |= previous.is("for") || previous.is("key") || previous.is("in") ? WRITES : 0;
             case "temp", "temporary", "volatile" -> {
                 temporary |= declaresTemporary();
@@ -381,7 +389,7 @@ final class Analysis {
 
     /** A name before a parenthesis: a function, or else a keyword, a type, a table or an alias. */
     private void call(boolean qualified) {
-        if (namesTableOrType()) {
+        if (storesCode || namesTableOrType()) {
             return;
         }
         if (syntax == POSTGRESQL && token.name().equals("current_setting")) {

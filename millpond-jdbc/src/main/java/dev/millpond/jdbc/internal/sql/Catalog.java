@@ -33,15 +33,17 @@ import org.jspecify.annotations.Nullable;
 final class Catalog {
     private static final long DUE = TimeUnit.SECONDS.toNanos(7);
     private static final long EXPIRES = TimeUnit.MILLISECONDS.toNanos(9_500);
+    private static final long SLOW = TimeUnit.MILLISECONDS.toNanos(500);
     private static final long RETRIES = TimeUnit.MINUTES.toNanos(1);
 
     /**
-     * @param checked when the last check began
+     * @param checked when the last check began, or DDL outdated it
      * @param checks how many have passed since the server last counted a change, or 0 if it never has
      */
     private record State(Entries entries, boolean expired, long checked, int checks) {}
 
     private final AtomicReference<State> state;
+    private final AtomicReference<@Nullable Long> checkingSince = new AtomicReference<>();
     private final AtomicInteger version = new AtomicInteger();
     private final AtomicBoolean due = new AtomicBoolean();
     private final AtomicBoolean warned = new AtomicBoolean();
@@ -79,9 +81,10 @@ final class Catalog {
 
     /** Notes DDL that has run through the pool. A count may already have shown it, when it began. */
     void changed() {
+        long now = System.nanoTime();
         state.updateAndGet(old -> !old.entries.isReadable()
                 ? old
-                : new State(countsChanges ? old.entries.renewed(0, true) : old.entries, true, old.checked, 0));
+                : new State(countsChanges ? old.entries.renewed(0, true) : old.entries, true, now, 0));
         version.incrementAndGet();
     }
 
@@ -95,7 +98,7 @@ final class Catalog {
             return giveUp(references, "it does not know this driver");
         }
         try {
-            Entries entries = check || before.expired ? check(before, reader) : before.entries;
+            Entries entries = check || before.expired ? confirm(before, reader) : before.entries;
             while (true) {
                 var missing = new LinkedHashSet<Name>();
                 int effects = entries.effects(references, missing::add);
@@ -108,6 +111,25 @@ final class Catalog {
             return !reader.isPassing(e) ? giveUp(references, e.toString()) : references.isEmpty() ? 0 : OPAQUE;
         } catch (RuntimeException e) {
             return giveUp(references, e.toString());
+        }
+    }
+
+    /**
+     * A check takes seconds where each name is in a thousand schemas. Sessions that joined in would leave the pool with
+     * none to lend, so while one lasts that long, they look up only their own names.
+     */
+    private Entries confirm(State before, CatalogReader reader) throws SQLException {
+        long now = System.nanoTime();
+        Long earlier = checkingSince.compareAndExchange(null, now);
+        if (earlier != null && now - earlier > SLOW && !reader.countsChanges()) {
+            return before.entries.blank();
+        }
+        try {
+            return check(before, reader);
+        } finally {
+            if (earlier == null) {
+                checkingSince.set(null);
+            }
         }
     }
 
@@ -126,7 +148,9 @@ final class Catalog {
         if (differs || tooMany || !entries.isReadable() || (counts && Integer.bitCount(checks) == 1)) {
             entries = entries.renewed(counts ? stamp : 0, true);
         }
-        if (state.compareAndSet(before, new State(entries, false, began, checks))) {
+        // A slow check still counts if all that has happened meanwhile is that the last one expired.
+        State now = state.get();
+        if (now.checked == before.checked && state.compareAndSet(now, new State(entries, false, began, checks))) {
             due.set(false);
             version.incrementAndGet();
             age();

@@ -67,6 +67,11 @@ final class Entries {
         return new Entries(functions, base, readable, known);
     }
 
+    /** One that knows nothing yet. */
+    Entries blank() {
+        return new Entries(functions, true);
+    }
+
     boolean isReadable() {
         return readable;
     }

@@ -40,6 +40,11 @@ public final class Unjudged {
     @SuppressWarnings("ReferenceEquality") // Saves the work when the same text runs again.
     private void remember(SqlTraits traits) {
         untraceable |= usedNewCode && traits.has(REDEFINES);
+        // It may replace or drop code that has yet to be looked up, which an earlier statement or this text has run.
+        untraceable |= traits.has(DEFINES_CODE)
+                && (!references.isEmpty()
+                        || (traits.hasSeveralStatements()
+                                && !traits.references().isEmpty()));
         if (!traits.references().isEmpty() && (uncommitted || traits.has(PROVISIONAL))) {
             usedNewCode |= definedCode && !traits.has(REDEFINES);
             untraceable |= usedNewCode && uncommitted;

@@ -71,6 +71,9 @@ final class Vocabulary {
             xmlroot xmlserialize xmltable xpath
             merge_action moddatetime suppress_redundant_updates_trigger treat tsvector_update_trigger
             tsvector_update_trigger_column unique_key_recheck uuid_generate_v1mc
+            pg_current_wal_flush_lsn pg_current_wal_insert_lsn pg_indexes_size pg_is_wal_replay_paused
+            pg_last_wal_receive_lsn pg_partition_ancestors pg_partition_tree pg_sequence_last_value pg_tablespace_size
+            pgp_pub_encrypt pgp_pub_encrypt_bytea pgp_sym_encrypt pgp_sym_encrypt_bytea
             """);
 
     /** These include the names of JDBC's {@code {fn ...}} escapes. */
