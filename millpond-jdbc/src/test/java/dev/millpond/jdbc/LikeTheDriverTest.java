@@ -18,6 +18,7 @@ import java.sql.Statement;
 import java.sql.Types;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.awaitility.Awaitility;
 import org.junit.jupiter.api.Test;
@@ -219,6 +220,29 @@ class LikeTheDriverTest {
             statement.addBatch();
             statement.executeBatch();
             assertThat(box.items()).containsExactly(1L);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aCachedStatementPassesNoLimitToTheNextBorrower(boolean sharing) throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(box.url() + "&useServerPrepStmts=true&cachePrepStmts=true");
+            pool.setConnectionSharing(sharing);
+            for (boolean limited : List.of(true, false, true, false)) {
+                try (Connection connection = pool.getConnection();
+                        PreparedStatement statement = connection.prepareStatement("SELECT 1 UNION SELECT 2")) {
+                    assertThat(statement.getQueryTimeout()).isZero();
+                    if (limited) {
+                        statement.setMaxRows(1);
+                        statement.setQueryTimeout(30);
+                    }
+                    ResultSet rows = statement.executeQuery();
+                    assertThat(List.of(rows.next(), rows.next())).containsExactly(true, !limited);
+                }
+            }
+            assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
         }
     }
 }

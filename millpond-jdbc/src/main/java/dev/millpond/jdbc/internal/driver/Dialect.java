@@ -247,6 +247,9 @@ public class Dialect {
         return false;
     }
 
+    /** Call before closing a statement that was given options, which a driver's cache could pass to the next borrower. */
+    public void forgetOptions(Statement statement) throws SQLException {}
+
     /** Undoes what the holder's statements have set for the whole connection. */
     public void forgetStatementOptions() throws SQLException {}
 

@@ -2,6 +2,8 @@ package dev.millpond.jdbc.internal.driver;
 
 import com.mysql.cj.NativeSession;
 import com.mysql.cj.conf.HostInfo;
+import com.mysql.cj.conf.PropertyKey;
+import com.mysql.cj.conf.PropertySet;
 import com.mysql.cj.jdbc.ConnectionImpl;
 import com.mysql.cj.jdbc.JdbcConnection;
 import java.io.IOException;
@@ -46,6 +48,28 @@ final class MySqlDriverDialect extends MySqlDialect {
     @Override
     public boolean statementsKeepCatalog() {
         return true;
+    }
+
+    @Override
+    public void forgetOptions(Statement statement) throws SQLException {
+        PropertySet settings = driver.getPropertySet();
+        if (statement.isClosed()
+                || !settings.getBooleanProperty(PropertyKey.useServerPrepStmts).getValue()
+                || !settings.getBooleanProperty(PropertyKey.cachePrepStmts).getValue()) {
+            return;
+        }
+        statement.setFetchSize(0);
+        statement.setMaxRows(
+                Math.max(0, settings.getIntegerProperty(PropertyKey.maxRows).getValue()));
+        statement.setQueryTimeout(0);
+        // The rest cannot be taken back, so such a statement stays out of the cache.
+        if (statement.isCloseOnCompletion()
+                || statement.getMaxFieldSize()
+                        != settings.getMemorySizeProperty(PropertyKey.maxAllowedPacket)
+                                .getValue()
+                || settings.getIntegerProperty(PropertyKey.defaultFetchSize).getValue() != 0) {
+            statement.setPoolable(false);
+        }
     }
 
     @Override

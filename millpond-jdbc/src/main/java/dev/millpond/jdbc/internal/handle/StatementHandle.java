@@ -253,6 +253,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
         closed = true;
         forgetResults();
         if (physical != null && on == link.session) {
+            forgetOptions(physical, on);
             physical.close();
         }
     }

@@ -327,6 +327,12 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         batchSql.add(sql);
     }
 
+    final void forgetOptions(Statement closing, @Nullable Session from) throws SQLException {
+        if (replay != null && replay.hasOptions() && preparedSql != null && from != null) {
+            from.dialect.forgetOptions(closing);
+        }
+    }
+
     // Results.
 
     /** The same physical result always gets the same handle. */
@@ -399,6 +405,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
                     keptUpdateCount = leaving.getUpdateCount();
                     keptWarnings = from.dialect.mayHaveWarnings() ? leaving.getWarnings() : null;
                 }
+                forgetOptions(leaving, from);
             }
         }
         executed = false;
