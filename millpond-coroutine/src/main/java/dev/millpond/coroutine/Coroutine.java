@@ -253,7 +253,7 @@ public final class Coroutine<T extends @Nullable Object> {
         if (cancelled && Failures.isInterruption(thrown)) {
             endedByCancellation = true;
             // A resource that failed to close on the way out is a real failure.
-            for (Throwable suppressed : thrown.getSuppressed()) {
+            for (Throwable suppressed : Failures.suppressedIn(thrown)) {
                 if (!Failures.isInterruption(suppressed)) {
                     failure = Failures.combine(failure, suppressed);
                 }

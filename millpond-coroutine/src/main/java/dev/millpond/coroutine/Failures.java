@@ -6,6 +6,10 @@ import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.nio.channels.ClosedByInterruptException;
 import java.nio.channels.FileLockInterruptionException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentSkipListMap;
@@ -77,15 +81,34 @@ final class Failures {
 
     /** Whether {@code thrown} says no more than that a wait of this thread was interrupted. */
     static boolean isInterruption(Throwable thrown) {
-        return anyCause(thrown, Failures::reportsInterrupt) && !hasUnknownOutcome(thrown);
+        return anyCause(thrown, Failures::reportsInterrupt) && !anyCause(thrown, Failures::isUnknownOutcome);
     }
 
-    /**
-     * Whether a write may or may not have happened, which someone must learn even if a cancellation caused it. The JDBC
-     * and Redis modules each have such an exception, and share no type with this one.
-     */
+    /** Whether a write may or may not have happened, which someone must learn even if a cancellation caused it. */
     static boolean hasUnknownOutcome(Throwable thrown) {
-        return anyCause(thrown, cause -> cause.getClass().getSimpleName().equals("OutcomeUnknownException"));
+        return anyCause(thrown, Failures::isUnknownOutcome)
+                || suppressedIn(thrown).stream().anyMatch(each -> anyCause(each, Failures::isUnknownOutcome));
+    }
+
+    /** The JDBC and Redis modules each have such an exception, and share no type with this one. */
+    private static boolean isUnknownOutcome(Throwable cause) {
+        return cause.getClass().getSimpleName().equals("OutcomeUnknownException");
+    }
+
+    /** All that {@code thrown} has suppressed, also inside its causes and inside each other. */
+    static List<Throwable> suppressedIn(Throwable thrown) {
+        var found = new ArrayList<Throwable>();
+        collectSuppressed(thrown, Collections.newSetFromMap(new IdentityHashMap<>(4)), found);
+        return found;
+    }
+
+    private static void collectSuppressed(Throwable thrown, Set<Throwable> seen, List<Throwable> found) {
+        for (Throwable cause = thrown; cause != null && seen.add(cause); cause = cause.getCause()) {
+            for (Throwable suppressed : cause.getSuppressed()) {
+                found.add(suppressed);
+                collectSuppressed(suppressed, seen, found);
+            }
+        }
     }
 
     private static boolean reportsInterrupt(Throwable cause) {

@@ -84,6 +84,32 @@ class RaceTest {
     }
 
     @Test
+    void anUnknownOutcomeBehindAJobsOwnDeadlineIsThrownToo() {
+        var unknown = new OutcomeUnknownException();
+        var expired = new CountDownLatch(1);
+        Callable<String> write = () -> {
+            Co.defer(expired::countDown);
+            return Co.scope().timeout(BRIEF).run(failingOnceCancelled(unknown));
+        };
+        assertThatThrownBy(() -> Co.race(write, () -> {
+                    expired.await();
+                    return "won";
+                }))
+                .isInstanceOf(DeadlineExceededException.class)
+                .hasSuppressedException(unknown);
+    }
+
+    @Test
+    void aFailureToCloseCountsAlsoWhenTheInterruptIsWrapped() {
+        var ofClose = new IllegalStateException("close");
+        var interrupt = new InterruptedException();
+        interrupt.addSuppressed(ofClose);
+        assertThatThrownBy(() ->
+                        Co.scope().cancelOnExit().run(() -> Co.go(failingOnceCancelled(new IOException(interrupt)))))
+                .isSameAs(ofClose);
+    }
+
+    @Test
     void aDeadlineCancelsTheWholeRace() {
         Callable<String> endless = failingOnceCancelled(new IOException(new InterruptedException()));
         assertThatThrownBy(() -> Co.scope().timeout(BRIEF).run(() -> Co.race(endless, endless)))
