@@ -40,7 +40,7 @@ final class Outbox {
 
     /** Puts a copy of the bytes in line, unless closed. */
     boolean add(byte[] bytes, int length) {
-        return length < LARGE ? gather(bytes, length) : addLarge(bytes, length);
+        return !closed && (length < LARGE ? gather(bytes, length) : addLarge(bytes, length));
     }
 
     /** Small sends share a heap buffer, which is quicker to get than a pooled one. */

@@ -160,8 +160,9 @@ final class Pump extends ByteToMessageDecoder {
         inputEnded = true;
     }
 
+    /** Not for a client that has left: its {@code onClose} may be what ends the background work. */
     private boolean isHeldOpen() {
-        return engine.isStopping() && connection.isServed() && engine.holdsConnections();
+        return engine.isStopping() && !clientFinished && connection.isServed() && engine.holdsConnections();
     }
 
     private void accountForOutput() {

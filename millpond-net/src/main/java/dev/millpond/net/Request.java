@@ -67,10 +67,11 @@ final class Request implements ServerConnection, Runnable {
 
     /** Passes what was held back to the outbox, which drops it if it is closed. */
     synchronized void releaseHeld() {
-        if (held != null) {
-            connection.outbox.countHeld(-held.readableBytes());
-            connection.outbox.add(held.array(), held.readableBytes());
-            held = null;
+        ByteBuf reply = held;
+        if (reply != null) {
+            held = null; // First, so that it is not counted off twice if the copy runs out of memory.
+            connection.outbox.countHeld(-reply.readableBytes());
+            connection.outbox.add(reply.array(), reply.readableBytes());
         }
     }
 

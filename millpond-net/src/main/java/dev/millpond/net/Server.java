@@ -15,6 +15,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
@@ -88,9 +89,20 @@ public final class Server implements AutoCloseable {
     }
 
     private void begin() {
-        Throwable failure = run(engine.settings.onStart()).join();
-        if (failure != null) {
-            throw new IllegalStateException("onStart failed for " + this, failure);
+        ServerHandler onStart = engine.settings.onStart();
+        if (onStart != null) {
+            var returned = new AtomicBoolean(); // A cancelled handler has no failure, but has not succeeded either.
+            Throwable failure = run(server -> {
+                        onStart.handle(server);
+                        returned.set(true);
+                    })
+                    .join();
+            if (failure != null) {
+                throw new IllegalStateException("onStart failed for " + this, failure);
+            }
+            if (!returned.get()) {
+                throw new IllegalStateException("onStart was cancelled for " + this);
+            }
         }
         listeners.forEach(Listener::startAccepting);
         started.complete(true);

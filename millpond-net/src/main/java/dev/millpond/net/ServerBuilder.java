@@ -229,7 +229,7 @@ public final class ServerBuilder {
      * Binds the addresses and returns the running server.
      *
      * @throws UncheckedIOException if an address cannot be bound
-     * @throws IllegalStateException around the failure of {@code onStart}
+     * @throws IllegalStateException if {@code onStart} fails or is cancelled
      */
     public Server start() {
         if (onReceive == null) {

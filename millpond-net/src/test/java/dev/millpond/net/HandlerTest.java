@@ -200,6 +200,20 @@ class HandlerTest extends Fixture {
         assertThat(events).containsExactly("ended uncancelled");
     }
 
+    @Test
+    void aClientThatLeavesWhileTheServerClosesIsNotHeldForBackgroundWork() throws Exception {
+        Server server = start(plain().onConnect(connection -> connection.attach(Co.go(() -> gate.await())))
+                .onClose(connection -> ((Coroutine<?>) connection.attachment()).cancel()));
+        closing(gate::countDown);
+        Peer peer = connect(server);
+        assertThat(peer.ask("a")).isEqualTo("a");
+        Connection connection = server.connections().getFirst();
+        Future<?> closing = inBackground(Executors.callable(() -> server.close(ENDLESS)));
+        eventually(() -> connection.closeReason().isPresent());
+        peer.close();
+        eventually(closing::isDone);
+    }
+
     @ParameterizedTest
     @MethodSource("serialServers")
     void afterTheGraceAllIsCancelledButCleanUpsAndOnCloseRunUndisturbed(ServerBuilder builder) throws Exception {
@@ -294,6 +308,18 @@ class HandlerTest extends Fixture {
         assertThat(early.get().read()).isEqualTo("[started]");
         server.close();
         assertThat(early.get().readToEnd()).containsExactly("goodbye");
+    }
+
+    @Test
+    void anOnStartThatAClosingCutsShortFailsTheStart() {
+        assertThatThrownBy(() -> plain().onStart(server -> {
+                            server.close(Duration.ZERO);
+                            gate.await();
+                        })
+                        .onStop(_ -> events.add("stop"))
+                        .start())
+                .hasMessageContaining("onStart was cancelled");
+        assertThat(events).isEmpty();
     }
 
     @Test
