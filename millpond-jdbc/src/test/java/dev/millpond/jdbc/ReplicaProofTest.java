@@ -21,12 +21,14 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Pairs of a write and then a read from another thread, while everything that can happen to a replica does. */
 class ReplicaProofTest {
     @ParameterizedTest
+    @Timeout(600)
     @CsvSource({"POSTGRESQL, 70000", "MARIADB, 30000"})
     void noReadIsStaleOrFails(Db db, int pairs) throws Exception {
         try (var cluster = new Cluster(db == Db.POSTGRESQL, 2);
