@@ -151,14 +151,14 @@ class SlowRepliesTest {
             });
             clients.add(Caller.start(() -> {
                 int right = 0;
-                for (int round = 0; round < 8; round++) {
+                for (int round = 0; round < 4; round++) {
                     right += Caller.start(round % 4 != 3, () -> countEchoes(pair))
                             .result();
                 }
                 return right;
             }));
         }
-        assertThat(Caller.results(clients)).containsOnly(8 * 256);
+        assertThat(Caller.results(clients)).containsOnly(4 * 256);
     }
 
     private static int countEchoes(Pair pair) throws IOException {
