@@ -50,6 +50,7 @@ final class Housekeeper<T> {
     void run(long now) {
         queue.warnOfDeadlines(now + WARNING);
         takeBackLoans(now);
+        jobs.watchForStarvedOpens(queue.demand() > 0 && !lifecycle.hasRoom(), now);
         if (now - lastRound >= TICK) {
             lastRound = now;
             round(now);

@@ -15,8 +15,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Jobs run on platform threads, so that none waits for a carrier. An open is the exception: there is no resource yet
  * to abort, and only on a virtual thread does an interrupt close the JDK socket that a login hangs on. So an open is
- * offered to a virtual thread first. A platform thread takes it if that does not start, and it is given up early if the
- * carriers starve it part way.
+ * offered to a virtual thread first. A platform thread takes it if that does not start, and {@link Jobs#watchForStarvedOpens}
+ * deals with one that the carriers starve part way.
  *
  * <p>Every step can be repeated, and {@link #supervise} repeats any that an error cut short.
  */
@@ -25,7 +25,6 @@ abstract class Job implements Runnable {
     private static final long TO_START_VIRTUAL = TimeUnit.MILLISECONDS.toNanos(250);
 
     private static final long TO_START = TimeUnit.SECONDS.toNanos(1);
-    private static final long STARVED = TimeUnit.MILLISECONDS.toNanos(500);
     private static final long TO_STOP = TimeUnit.SECONDS.toNanos(1);
 
     private static final int NEW = 0;
@@ -50,6 +49,7 @@ abstract class Job implements Runnable {
     private long dispatchAt;
     private volatile long stoppedAt;
     private volatile boolean stopped;
+    private volatile boolean starved;
 
     /** {@code onEnd} is called at least once, with no lock held. */
     Job(long now, long timeout, Consumer<Job> onEnd) {
@@ -83,9 +83,13 @@ abstract class Job implements Runnable {
 
     final Throwable failure() {
         Throwable failure = thrown;
-        return stopped || failure == null
-                ? new TimeoutException("no answer within " + Messages.time(Math.clamp(stoppedAt - began, 0, timeout)))
-                : failure;
+        if (!stopped && failure != null) {
+            return failure;
+        }
+        return new TimeoutException(
+                starved
+                        ? "its virtual thread got no carrier"
+                        : "no answer within " + Messages.time(Math.clamp(stoppedAt - began, 0, timeout)));
     }
 
     final boolean hasEnded() {
@@ -104,6 +108,16 @@ abstract class Job implements Runnable {
         return thread instanceof Thread runner && runner.isVirtual();
     }
 
+    /** Whether it is under way, but on no carrier at this moment. */
+    final boolean lacksCarrier() {
+        return !stopped && thread instanceof Thread runner && Carriers.isUnmounted(runner);
+    }
+
+    final void stopAsStarved(PoolThreads threads, long now) {
+        starved = true;
+        stop(threads, now);
+    }
+
     final void dispatch(PoolThreads threads, boolean virtual, long now) {
         if (virtual && !Carriers.lagBy(TO_START_VIRTUAL, now)) {
             threads.executeVirtual(this);
@@ -120,7 +134,7 @@ abstract class Job implements Runnable {
                 dispatch(threads, false, now);
             }
         } else if (!stopped) {
-            if (now - began >= timeout || (needsCarrier() && Carriers.lagBy(STARVED, now))) {
+            if (now - began >= timeout) {
                 stop(threads, now);
             }
         } else if (now - stoppedAt >= TO_STOP && state.get() == RUNNING) {

@@ -1,5 +1,6 @@
 package dev.millpond.pool;
 
+import dev.millpond.pool.internal.Carriers;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
@@ -16,6 +17,7 @@ final class Jobs<T> {
     /** A waiter is left to a clean-up only while that is likely to end sooner than an open would. */
     private static final long PROMPT_CLEAN = TimeUnit.MILLISECONDS.toNanos(100);
 
+    private static final long STARVED = TimeUnit.MILLISECONDS.toNanos(500);
     private static final long AFTER_FULL_HEAP_MILLIS = 50;
 
     private final Settings<T> settings;
@@ -27,6 +29,7 @@ final class Jobs<T> {
     private final List<Check> checks = new ArrayList<>();
     private final List<Clean> cleans = new ArrayList<>();
     private final List<Close> closes = new ArrayList<>();
+    private long lastUnstarved = System.nanoTime();
 
     Jobs(Settings<T> settings, Listeners listeners, PoolThreads threads, Consumer<Job> onEnd) {
         this.settings = settings;
@@ -75,6 +78,22 @@ final class Jobs<T> {
 
     void supervise(Job job, long now) {
         job.supervise(threads, now);
+    }
+
+    /**
+     * Gives up one open, so that a platform thread can have its place, if callers depend on opens none of which gets a
+     * carrier. Logins that keep the carriers busy themselves, as they do in a cold JVM, are only slow.
+     */
+    void watchForStarvedOpens(boolean placeWanted, long now) {
+        boolean starved = placeWanted
+                && !opens.isEmpty()
+                && Carriers.lagBy(STARVED / 5, now)
+                && opens.stream().allMatch(Job::lacksCarrier);
+        if (!starved) {
+            lastUnstarved = now;
+        } else if (now - lastUnstarved >= STARVED) {
+            opens.getLast().stopAsStarved(threads, now);
+        }
     }
 
     // Counting.

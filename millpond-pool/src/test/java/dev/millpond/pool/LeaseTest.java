@@ -10,6 +10,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
 
 class LeaseTest extends PoolFixture {
@@ -173,6 +174,20 @@ class LeaseTest extends PoolFixture {
         Caller<Lease<Thing>> next = waiter(pool);
         gate.countDown();
         assertThat(next.result().value().uses).isEqualTo(42);
+    }
+
+    @Test
+    void aCallerWaitsForAShortCleanUpAndOpensOnlyBesideALongOne() throws Exception {
+        Pool<Thing> pool = pool(2, builder -> builder.checkTimeout(FOREVER));
+        var gate = new CountDownLatch(1);
+        var openedAt = new AtomicLong();
+        Lease<Thing> lease = pool.get();
+        whileOpening = attempt -> openedAt.set(System.nanoTime());
+        long start = System.nanoTime();
+        lease.closeAfter(thing -> gate.await());
+        assertThat(touch(pool)).isSameAs(things.get(1));
+        assertThat(openedAt.get() - start).isGreaterThanOrEqualTo(ofMillis(100).toNanos());
+        gate.countDown();
     }
 
     @Test

@@ -40,6 +40,7 @@ class TroubledJvmTest {
     enum Case {
         BUSY_CARRIERS(Trouble.ONE_CARRIER),
         CARRIERS_TAKEN_DURING_AN_OPEN(Trouble.ONE_CARRIER),
+        OPENS_THAT_TAKE_THE_CARRIERS(Trouble.ONE_CARRIER),
         PINNED_CALLER(Trouble.ONE_CARRIER),
         FULL_HEAP("-Xmx16m"),
         MANY_POOLS("-Xmx256m"),
@@ -85,6 +86,7 @@ class TroubledJvmTest {
         Callable<?> test = switch (Case.valueOf(arguments[0])) {
             case BUSY_CARRIERS -> TroubledJvmTest::busyCarriers;
             case CARRIERS_TAKEN_DURING_AN_OPEN -> TroubledJvmTest::carriersTakenDuringAnOpen;
+            case OPENS_THAT_TAKE_THE_CARRIERS -> TroubledJvmTest::opensThatTakeTheCarriers;
             case PINNED_CALLER -> () -> Caller.start(() -> Pinned.SERVED).result();
             case FULL_HEAP -> TroubledJvmTest::fullHeap;
             case MANY_POOLS -> TroubledJvmTest::manyPools;
@@ -156,6 +158,7 @@ class TroubledJvmTest {
             return connect();
         };
         try (Pool<WatchedSocket> pool = Pool.builder(opener)
+                .name("user@host")
                 .maximumSize(1)
                 .minimumIdle(1)
                 .openTimeout(PoolFixture.FOREVER)
@@ -167,6 +170,33 @@ class TroubledJvmTest {
         }
     }
 
+    /** As the logins of a cold JVM do, with their class loading and password hashing. */
+    private static boolean opensThatTakeTheCarriers() throws Exception {
+        var attempts = new AtomicInteger();
+        var began = new CountDownLatch(2);
+        Callable<WatchedSocket> opener = () -> {
+            attempts.incrementAndGet();
+            began.countDown();
+            began.await();
+            for (long start = System.nanoTime(); PoolFixture.since(start).toMillis() < 1_000; ) {
+                Thread.onSpinWait();
+            }
+            return connect();
+        };
+        try (Pool<WatchedSocket> pool = Pool.builder(opener)
+                .maximumSize(2)
+                .openTimeout(PoolFixture.FOREVER)
+                .build()) {
+            Caller.results(IntStream.range(0, 2)
+                            .mapToObj(i -> Caller.start(false, pool::get))
+                            .toList())
+                    .forEach(Lease::close);
+            assertThat(pool.stats().openFailures()).isZero();
+            assertThat(attempts).hasValue(2);
+        }
+        return true;
+    }
+
     /** Initialising a class pins its thread. */
     private static final class Pinned {
         static final boolean SERVED = serve();
@@ -174,7 +204,12 @@ class TroubledJvmTest {
         private static boolean serve() {
             // At 50 ms a request, as when each waits for the starved poller first, the caller's patience would run out.
             try (Pool<WatchedSocket> pool = sockets(1).build()) {
-                return work(pool, 500);
+                work(pool, 50);
+                long before = Trouble.descriptors();
+                work(pool, 700);
+                // The 14 sockets that were discarded must not wait for the poller to release them.
+                assertThat(Trouble.descriptors() - before).isLessThan(8);
+                return true;
             } catch (Exception e) {
                 throw new AssertionError(e);
             }

@@ -64,6 +64,15 @@ public final class Carriers {
     }
 
     /**
+     * Whether this is a virtual thread that no carrier is running. Its state does not tell. Only its description does,
+     * which ends in "/runnable@carrier" or the like while it is mounted.
+     */
+    public static boolean isUnmounted(Thread thread) {
+        String description = thread.toString();
+        return thread.isVirtual() && description.indexOf('@', description.lastIndexOf("]/")) < 0;
+    }
+
+    /**
      * Unparks a thread, or throws {@code StackOverflowError} having done nothing. An overflow inside the JDK's own
      * unpark leaves a virtual thread marked as runnable and in no queue, for ever.
      */

@@ -59,15 +59,19 @@ final class Poller {
         this.index = index;
     }
 
-    static Watch watch(SocketChannel channel, int operations) throws IOException {
+    /** Null while the poller is stalled: a socket that it knows keeps its descriptor until it runs, if it ever does. */
+    static @Nullable Watch watch(SocketChannel channel, int operations) throws IOException {
         int last = RUNNING.length - 1;
         int index =
                 operations == SelectionKey.OP_READ ? ThreadLocalRandom.current().nextInt(last) : last;
         Watch watch;
         try {
-            watch = LOCK.call(() -> running(index).add(operations));
+            watch = LOCK.<@Nullable Watch>call(() -> running(index).add(operations));
         } catch (UncheckedIOException e) {
             throw new IOException("Cannot open a selector", e.getCause());
+        }
+        if (watch == null) {
+            return null;
         }
         try {
             watch.register(channel);
@@ -92,7 +96,10 @@ final class Poller {
         return poller;
     }
 
-    private Watch add(int operations) {
+    private @Nullable Watch add(int operations) {
+        if (stalled) {
+            return null;
+        }
         var watch = new Watch(operations);
         watches.add(watch);
         return watch;

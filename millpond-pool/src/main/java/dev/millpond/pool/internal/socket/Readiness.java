@@ -122,6 +122,9 @@ final class Readiness {
         Poller.Watch known = watch;
         if (known == null) {
             known = Poller.watch(channel, operations);
+            if (known == null) {
+                return null;
+            }
             watch = known;
             if (!channel.isOpen()) {
                 known.close();
