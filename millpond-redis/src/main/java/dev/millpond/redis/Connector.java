@@ -136,6 +136,10 @@ final class Connector {
             var wire = new Wire(address, socket, stream);
             wire.logIn(handshake, protocol);
             questions.accept(wire);
+            if (tls != null && wire.bytesRead() == 0) {
+                // TLS 1.3 sends session tickets after its handshake. Unread, they would pass for a server's farewell.
+                wire.ask(Protocol.Command.PING);
+            }
             return wire;
         } catch (IOException | RuntimeException | Error e) {
             IOUtils.closeQuietly(socket);

@@ -47,9 +47,13 @@ final class Watchdog {
     /** A caller counts itself and then calls this. A tick does the reverse, so one of the two sees the other. */
     void watch() {
         if (!watching) {
-            timer.runWithin(TICK_NANOS);
-            watching = true;
+            setTimer();
         }
+    }
+
+    private void setTimer() {
+        timer.runWithin(TICK_NANOS);
+        watching = true;
     }
 
     void carrierRan() {
@@ -65,7 +69,7 @@ final class Watchdog {
     private void tick() {
         watching = false;
         if (hasCallers(all)) {
-            watch();
+            setTimer(); // Whatever the flag says: the caller who set this very tick may only now have raised it.
         }
         silentTicks = carrierRan || !hasCallers(virtual) ? 0 : silentTicks + 1;
         carrierRan = false;

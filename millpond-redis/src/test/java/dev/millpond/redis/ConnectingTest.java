@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.millpond.pool.Pool;
 import dev.millpond.redis.Fixtures.Task;
 import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.RedisServer;
@@ -25,6 +26,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import redis.clients.jedis.ClientSetInfoConfig;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.DefaultRedisCredentials;
 import redis.clients.jedis.RedisProtocol;
@@ -306,6 +308,27 @@ class ConnectingTest {
             assertThat(cancelled.failure()).isInstanceOf(CommandNotRunException.class);
             secure.cli("CLIENT", "KILL", "TYPE", "normal");
             assertThat(redis.incr("counter")).isEqualTo(1);
+        }
+    }
+
+    @Test
+    void aTlsLoginThatSendsNoCommandIsNotTakenForDead() {
+        var silent = DefaultJedisClientConfig.builder()
+                .clientSetInfoConfig(ClientSetInfoConfig.DISABLED)
+                .timeoutMillis(30_000)
+                .build();
+        try (var secure = RedisServer.startWithTls();
+                var redis = to(secure)
+                        .clientConfig(silent)
+                        .protocol(RedisProtocol.RESP2)
+                        .tls(Tls.clientContext())
+                        .build()) {
+            Pool<?> shared = redis.pools().getFirst();
+            shared.resize(1, 1);
+            await().until(() -> shared.stats().idle() == 1);
+            secure.cli("PING"); // By its answer, the server has also sent the session tickets.
+            assertThat(redis.incr("counter")).isEqualTo(1);
+            assertThat(shared.stats().opened()).isEqualTo(1);
         }
     }
 
