@@ -18,7 +18,10 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Isolated;
 
+/** Isolated, since an open gets a virtual thread only while other tests leave a carrier free. */
+@Isolated
 class OpeningTest extends PoolFixture {
     private static final class WrongPassword extends Exception {
         WrongPassword() {
