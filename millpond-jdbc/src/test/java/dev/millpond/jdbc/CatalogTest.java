@@ -265,6 +265,20 @@ class CatalogTest {
     }
 
     @Test
+    void whatADefinersFunctionLeadsToIsFoundInSchemasThatTheUserMayNotUse() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            String returning = "() RETURNS bool LANGUAGE plpgsql AS 'BEGIN RETURN ";
+            box.admin(
+                    "CREATE SCHEMA $box_private",
+                    "CREATE FUNCTION $box_private.$box_last" + returning + lock(box) + "; END'",
+                    "CREATE FUNCTION $box_private.$box_middle" + returning + "$box_last(); END'",
+                    "CREATE FUNCTION $box.enter" + returning
+                            + "$box_middle(); END' SECURITY DEFINER SET search_path = $box_private");
+            assertThat(leavesLock(box, box.pool(1), "SELECT enter()")).isFalse();
+        }
+    }
+
+    @Test
     void functionsThatOnlyReportCostNoReset() throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             MillpondDataSource pool = box.pool(1);

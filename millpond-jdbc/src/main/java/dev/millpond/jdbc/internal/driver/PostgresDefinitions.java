@@ -88,7 +88,7 @@ final class PostgresDefinitions {
             new Source(
                     "1",
                     "CASE WHEN NOT r.legible THEN 'FOREIGN' WHEN r.lanname = 'sql' AND p.prosrc <> '' THEN 'STATEMENTS' ELSE 'PROCEDURAL' END",
-                    "CASE WHEN p.prosecdef THEN '*' ELSE '' END",
+                    "CASE WHEN p.prosecdef THEN '*' || p.proowner::text ELSE '' END",
                     "CASE WHEN NOT r.legible THEN p.proname::text WHEN p.prosrc = '' THEN $sqlbody ELSE p.prosrc END",
                     "p",
                     "fun r JOIN pg_catalog.pg_proc p ON p.oid = r.oid WHERE r.legible OR p.provolatile = 'v'"),
@@ -184,8 +184,9 @@ final class PostgresDefinitions {
     /** A member of any role may take it on, and with it other schemas. */
     private static String inSchema(String namespace) {
         return """
-                CASE w.home WHEN '*' THEN true
-                WHEN '' THEN has_schema_privilege(session_user, %1$s, 'USAGE')
+                CASE WHEN w.home = '*' THEN true
+                WHEN w.home ~ '^[*][0-9]{1,10}$' THEN has_schema_privilege(substr(w.home, 2)::oid, %1$s, 'USAGE')
+                WHEN w.home = '' THEN has_schema_privilege(session_user, %1$s, 'USAGE')
                     OR (SELECT EXISTS (SELECT FROM pg_catalog.pg_auth_members
                         WHERE member = (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = session_user)))
                 ELSE %1$s = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = w.home) END""".formatted(namespace);

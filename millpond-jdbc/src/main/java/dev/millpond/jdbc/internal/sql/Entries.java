@@ -19,6 +19,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** The names that have been looked up since the catalog last changed, and the effects that follow. Thread-safe. */
 final class Entries {
@@ -28,14 +29,28 @@ final class Entries {
     /** A name with more definitions than this is taken to exist once for each tenant. */
     private static final int MANY_DEFINITIONS = 32;
 
-    /** What one definition does itself, and what it goes on to use. */
-    private record Step(Set<Use> uses, int traits, List<Reference> references, boolean passesWrites) {}
+    /**
+     * What one definition does itself, and what it goes on to use.
+     *
+     * @param owners the {@linkplain Name#isOwners schemas of its owner}, if it runs with that one's rights
+     */
+    private record Step(
+            Set<Use> uses,
+            int traits,
+            List<Reference> references,
+            boolean passesWrites,
+            @Nullable String owners) {
+        Step(Set<Use> uses, int traits) {
+            this(uses, traits, List.of(), false, null);
+        }
+    }
 
     private record Entry(List<Step> steps, long stamp) {
         static final Entry NOTHING = new Entry(List.of(), 0);
     }
 
-    private record Visit(Reference reference, boolean vouched) {}
+    /** @param usable the schemas that the code before it may use, whose rights it inherits */
+    private record Visit(Reference reference, boolean vouched, String usable) {}
 
     private final Functions functions;
     private final long base;
@@ -111,7 +126,7 @@ final class Entries {
     private int follow(Reference start, Consumer<Name> missing) {
         int all = 0;
         var seen = new HashSet<Visit>();
-        var pending = new ArrayDeque<>(List.of(new Visit(start, false)));
+        var pending = new ArrayDeque<>(List.of(new Visit(start, false, Name.USABLE)));
         for (Visit visit; (visit = pending.poll()) != null; ) {
             Use use = visit.reference.use();
             Name name = visit.reference.name();
@@ -131,9 +146,11 @@ final class Entries {
                     continue;
                 }
                 found |= step.traits;
-                for (Reference reference : step.references) {
+                String usable = step.owners != null ? step.owners : visit.usable;
+                for (Reference written : step.references) {
+                    Reference reference = written.name().schema().equals(Name.USABLE) ? written.in(usable) : written;
                     boolean passes = step.passesWrites && reference.use() == Use.READ;
-                    var onward = new Visit(passes ? new Reference(use, reference.name()) : reference, vouched);
+                    var onward = new Visit(passes ? new Reference(use, reference.name()) : reference, vouched, usable);
                     if (seen.add(onward)) {
                         pending.add(onward);
                     }
@@ -168,7 +185,7 @@ final class Entries {
     /** MySQL lists neither loadable functions nor the routines that only a definer may run. */
     private Entry undefined(Name name) {
         return name.kind() == Name.Kind.ROUTINE && functions.syntax() == Syntax.MYSQL
-                ? new Entry(List.of(new Step(EnumSet.of(Use.CALL), OPAQUE, List.of(), false)), 0)
+                ? new Entry(List.of(new Step(EnumSet.of(Use.CALL), OPAQUE)), 0)
                 : Entry.NOTHING;
     }
 
@@ -191,7 +208,7 @@ final class Entries {
         if (form == Definition.Form.FOREIGN || form == Definition.Form.HIDDEN) {
             boolean harmless = form == Definition.Form.FOREIGN && functions.isHarmless(text);
             int traits = harmless ? 0 : functions.isVouched(text) ? OPAQUE & ~SESSION_EFFECTS : OPAQUE;
-            return new Step(definition.uses(), traits, List.of(), false);
+            return new Step(definition.uses(), traits);
         }
         SqlTraits traits = Readings.ofDefinition(text, form == Definition.Form.PROCEDURAL, functions);
         var references = new ArrayList<Reference>();
@@ -200,6 +217,11 @@ final class Entries {
                     || (reference.name().isQualified() && !anySchema);
             references.add(stays ? reference : reference.in(anySchema ? Name.ANY : definition.schema()));
         }
-        return new Step(definition.uses(), traits.effects(), List.copyOf(references), form == Definition.Form.VIEW);
+        return new Step(
+                definition.uses(),
+                traits.effects(),
+                List.copyOf(references),
+                form == Definition.Form.VIEW,
+                Name.isOwners(definition.schema()) ? definition.schema() : null);
     }
 }

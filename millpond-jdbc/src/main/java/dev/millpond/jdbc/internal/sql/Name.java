@@ -3,14 +3,14 @@ package dev.millpond.jdbc.internal.sql;
 /**
  * Something to look up in a server's catalog.
  *
- * @param schema a schema or database, {@link #USABLE} or {@link #ANY}
+ * @param schema a schema or database, {@link #USABLE}, {@link #ANY} or {@linkplain #isOwners an owner's}
  * @param text as the catalog spells it
  */
 public record Name(Kind kind, String schema, String text) {
     /** Every schema that the pool's user may use. No search path is followed, since borrowers change it. */
     public static final String USABLE = "";
 
-    /** Every schema, for code that runs with its owner's rights. */
+    /** Every schema. */
     public static final String ANY = "*";
 
     /** Which part of the catalog holds it. */
@@ -24,6 +24,11 @@ public record Name(Kind kind, String schema, String text) {
 
     /** Whether it names one schema. */
     public boolean isQualified() {
-        return !schema.equals(USABLE) && !schema.equals(ANY);
+        return !schema.equals(USABLE) && !schema.equals(ANY) && !isOwners(schema);
+    }
+
+    /** A star and a role's number stand for the schemas that it may use, for code that runs with its owner's rights. */
+    static boolean isOwners(String schema) {
+        return schema.startsWith(ANY) && schema.matches("[*][0-9]{1,10}");
     }
 }
