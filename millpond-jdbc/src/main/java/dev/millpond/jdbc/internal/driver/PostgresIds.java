@@ -55,7 +55,7 @@ final class PostgresIds extends DrawnIds {
     @Override
     boolean mayDraw(String table) throws SQLException {
         return !table.matches("[\\w$.]+|(\\w+\\.)?\"\\w+\"")
-                || PostgresCleaner.ask(driver, String.format(DRAWS_NOTHING, table)) == null;
+                || PostgresCleaner.ask(driver, DRAWS_NOTHING.replace("%s", table)) == null;
     }
 
     @Override
@@ -118,7 +118,7 @@ final class PostgresIds extends DrawnIds {
             for (String name : names) {
                 list.add("'" + driver.escapeString(name) + "'");
             }
-            found = Objects.toString(PostgresCleaner.ask(driver, String.format(SEQUENCES, list)), "");
+            found = Objects.toString(PostgresCleaner.ask(driver, SEQUENCES.replace("%s", list.toString())), "");
             if (sequences.size() == MOST_CACHED) {
                 sequences.clear();
             }
