@@ -12,6 +12,7 @@ import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 import dev.millpond.testkit.FaultRelay;
 import java.sql.Connection;
 import java.sql.DriverManager;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
@@ -204,6 +205,50 @@ class CatalogTest {
                 assertThat(Sandbox.query(pool, "SELECT twice(2)")).isEqualTo("4");
             }
             assertThat(resets(pool)).isZero();
+        }
+    }
+
+    @OnEveryDriver
+    void aTriggerThatAnUpdatableResultFiresIsSeen(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            try (Connection owner = connect(box)) {
+                addLockingTrigger(box, owner);
+            }
+            MillpondDataSource pool = box.pool(1);
+            for (int use = 0; use < 2; use++) {
+                try (Connection connection = pool.getConnection()) {
+                    ResultSet rows = connection
+                            .createStatement(ResultSet.TYPE_SCROLL_INSENSITIVE, ResultSet.CONCUR_UPDATABLE)
+                            .executeQuery("SELECT id, n FROM item");
+                    rows.moveToInsertRow();
+                    rows.updateInt("n", use);
+                    rows.insertRow();
+                    assertThat(holdsLock(box, connection)).isTrue();
+                }
+                try (Connection connection = pool.getConnection()) {
+                    assertThat(holdsLock(box, connection)).isFalse();
+                }
+            }
+        }
+    }
+
+    @Test
+    void aFunctionWrittenAsAColumnIsRolledBackWithPipelining() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            String bump = " RETURNS int LANGUAGE sql AS 'UPDATE item SET n = n + 1 RETURNING n'";
+            define(box, insert(1), "CREATE FUNCTION bump(item)" + bump, "CREATE FUNCTION up(int)" + bump);
+            MillpondDataSource pool = box.pool(1);
+            pool.setPipelining(true);
+            for (int use = 0; use < 3; use++) {
+                for (String sql : List.of("SELECT i.bump FROM item i", "SELECT (1).up")) {
+                    try (Connection connection = pool.getConnection()) {
+                        connection.setAutoCommit(false);
+                        assertThat(query(connection, sql)).isEqualTo("2");
+                        connection.rollback();
+                    }
+                }
+            }
+            assertThat(box.items()).containsExactly(1L);
         }
     }
 

@@ -13,6 +13,8 @@ final class Chain {
     private static final List<String> POSTGRESQL_LINKS = """
             CREATE VIEW $n AS SELECT $f() AS x => SELECT x FROM $n
             CREATE VIEW "$n A" AS SELECT $f() AS x => SELECT v.x FROM (VALUES (1)) a JOIN (VALUES (2)) b ON true, "$n A" v
+            $table | CREATE FUNCTION $n_of($n) RETURNS int RETURN $f() => SELECT t.$n_of FROM $n t
+            CREATE FUNCTION $n(int) RETURNS int RETURN $f() => SELECT (1).$n
             CREATE PROCEDURE $n() LANGUAGE sql AS 'SELECT $f()' => CALL $n()
             CREATE FUNCTION $n(a int = $f()) RETURNS int LANGUAGE sql AS 'SELECT a' => SELECT $n()
             CREATE FUNCTION $n() RETURNS int STABLE SECURITY DEFINER BEGIN ATOMIC SELECT $f(); END => SELECT $n()

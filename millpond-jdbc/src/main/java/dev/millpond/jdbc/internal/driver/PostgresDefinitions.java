@@ -77,6 +77,12 @@ final class PostgresDefinitions {
             new Source("20", cast("a.atttypid"), "a", """
                     rel r JOIN pg_catalog.pg_attribute a ON a.attrelid = r.oid AND a.attnum > 0
                     WHERE NOT r.child AND a.atttypid >= 16384 AND (SELECT typtype <> 'e' FROM pg_catalog.pg_type WHERE oid = a.atttypid)"""),
+            // t.f is f(t) where t has no such column. Through the dependencies, since pg_proc has no index on types.
+            new Source("29", call("p.oid"), "p", """
+                    rel r JOIN pg_catalog.pg_depend d ON d.refclassid = 'pg_catalog.pg_type'::regclass
+                    AND d.refobjid = r.reltype AND d.classid = 'pg_catalog.pg_proc'::regclass
+                    JOIN pg_catalog.pg_proc p ON p.oid = d.objid
+                    WHERE NOT r.child AND p.proargtypes[0] = r.reltype AND p.pronargs - p.pronargdefaults <= 1"""),
             // A foreign table keeps one remote snapshot for the whole transaction.
             new Source(
                     "1",
@@ -166,7 +172,7 @@ final class PostgresDefinitions {
         }
         return MATCHES.formatted(
                         wanted,
-                        "c.oid, c.relkind, c.relhassubclass, c.relhastriggers, c.relhasrules, c.relrowsecurity, c.relchecks, c.relhasindex",
+                        "c.oid, c.reltype, c.relkind, c.relhassubclass, c.relhastriggers, c.relhasrules, c.relrowsecurity, c.relchecks, c.relhasindex",
                         inSchema("c.relnamespace"),
                         inSchema("p.pronamespace"),
                         inSchema("y.typnamespace"))

@@ -218,6 +218,9 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         manyResults = (link.handles.sharing || link.handles.placement != null) && mayGiveSeveralResults(sql, traits);
         boolean plainBatch = batch && preparedSql == null;
         hadKeys = returnsKeys || ((plainBatch || traits.setsInsertId()) && held.dialect.keepsKeys(plainBatch));
+        if (kind == Results.UPDATABLE) {
+            held.note(sql, held.classifier.classifyRowChanges(traits));
+        }
         link.lastStamp = held.begin(statement, sql, traits, interrupted);
         R result = send(call, statement, sql, traits, held, sent);
         // MySQL lets a cancelled SLEEP or GET_LOCK end early with a result that means nothing.

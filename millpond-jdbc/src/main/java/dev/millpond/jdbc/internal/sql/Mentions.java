@@ -62,6 +62,9 @@ final class Mentions {
             return;
         }
         boolean qualified = previous.is(".") && earlier.isName();
+        if (syntax == POSTGRESQL && token.isName() && previous.is(".") && earlier.is(")")) {
+            routine(Use.CALL, Token.BOUNDARY, token); // (x).f is a field, or else f(x).
+        }
         if (token.kind() == Kind.SYMBOL) {
             symbol(previous, token, next);
         } else if (!token.isName()) {

@@ -4,6 +4,7 @@ import dev.millpond.pool.internal.Background;
 import java.util.Collection;
 import java.util.List;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -72,6 +73,16 @@ public final class SqlClassifier {
         Answer answer = text.answer;
         int version = catalog.version();
         return answer != null && answer.version == version ? answer.traits : inform(text, version);
+    }
+
+    /** Returns the traits of the statements that a driver may write itself, to change the rows of a query's result. */
+    public SqlTraits classifyRowChanges(SqlTraits query) {
+        List<Reference> changes = query.references().stream()
+                .filter(reference -> reference.use() == Use.READ)
+                .flatMap(read ->
+                        Stream.of(Use.INSERT, Use.UPDATE, Use.DELETE).map(use -> new Reference(use, read.name())))
+                .toList();
+        return new SqlTraits(0, 0, 0, changes).with(changes.isEmpty() ? 0 : catalog.effects(changes));
     }
 
     /** Returns the record for a new session. */
