@@ -9,6 +9,7 @@ import dev.millpond.jdbc.Cluster.Mode;
 import dev.millpond.jdbc.Cluster.Seen;
 import dev.millpond.jdbc.ReplicaStats.State;
 import dev.millpond.testkit.FaultRelay;
+import dev.millpond.testkit.MariaDbServer;
 import java.io.StringReader;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -178,6 +179,145 @@ class ReplicaTest {
             assertThatThrownBy(() -> Db.query(connection, lock)).hasMessageContaining("replica");
             connection.commit();
             assertThat(cluster.read(connection, 1)).isEqualTo(fresh);
+        }
+    }
+
+    @Test
+    void aTransactionThatSqlHasEndedLeavesNoOldSnapshotBehind() throws Exception {
+        List<String> endings = db == Db.POSTGRESQL
+                ? List.of("COMMIT AND CHAIN", "/* again */ ROLLBACK; BEGIN")
+                : List.of("COMMIT", "/* again */ START TRANSACTION");
+        for (String ending : endings) {
+            cluster.awaitReadsOn(pool, cluster.replica());
+            try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+                Seen first = cluster.read(connection, 1);
+                pause();
+                var fresh = new Seen(write(pool), primary);
+                Db.execute(connection, "SAVEPOINT s");
+                Db.execute(connection, "ROLLBACK TO s");
+                assertThat(cluster.read(connection, 1)).isEqualTo(first).returns(replica, Seen::port);
+
+                Db.execute(connection, ending);
+
+                assertThat(cluster.read(connection, 1)).as(ending).isEqualTo(fresh);
+            }
+            Cluster.pause(cluster.replica(), false);
+        }
+    }
+
+    @Test
+    void aSettingThatBeginsATransactionTakesNoStaleSnapshot() throws Exception {
+        for (boolean sets : List.of(false, true)) {
+            cluster.awaitReadsOn(pool, cluster.replica());
+            try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+                assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+                connection.commit();
+                pause();
+                var fresh = new Seen(write(pool), primary);
+
+                if (sets) {
+                    connection.setSchema("public");
+                } else {
+                    connection.getSchema();
+                }
+
+                assertThat(cluster.read(connection, 1)).isEqualTo(fresh);
+            }
+            Cluster.pause(cluster.replica(), false);
+        }
+    }
+
+    @Test
+    void aSnapshotOnTheReplicaRunsRoutinesButNoneCanWriteThere() throws Exception {
+        assumeTrue(db != Db.POSTGRESQL, "A standby cannot write at all.");
+        // The replica's read_only does not stop this user.
+        MillpondDataSource privileged = cluster.pool(db, mode);
+        privileged.setUsername(cluster.primary.adminUser());
+        privileged.setPassword(cluster.primary.adminPassword());
+        privileged.setMaximumPoolSize(1);
+        pool = ready(privileged);
+        String reads = "reads_" + db;
+        String writes = "writes_" + db;
+        try (Connection connection = pool.getConnection()) {
+            Db.execute(connection, "CREATE FUNCTION " + reads + "() RETURNS int DETERMINISTIC RETURN 7");
+            Db.execute(connection, "CREATE PROCEDURE " + writes + "() UPDATE counter SET n = -1 WHERE id = 9");
+        }
+        // Later rounds meet routines that are known, and a session that has been reset.
+        for (int round = 0; round < 3; round++) {
+            cluster.awaitReadsOn(pool, cluster.replica());
+            try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+                assertThat(cluster.read(connection, 9)).isEqualTo(new Seen(0, replica));
+                assertThatThrownBy(() -> Db.execute(connection, "CALL " + writes + "()"))
+                        .hasMessageContaining("READ ONLY");
+                assertThat(Db.query(connection, "SELECT " + reads + "()")).isEqualTo("7");
+                Db.execute(connection, "SET @x = RAND()");
+                connection.commit();
+            }
+        }
+    }
+
+    @Test
+    void aChangedSessionWhoseTransactionSqlHasEndedGivesNoStaleRead() throws Exception {
+        assumeTrue(db == Db.MARIADB, "PostgreSQL's driver knows when a transaction ends.");
+        MillpondDataSource impatient = cluster.pool(db, mode);
+        impatient.setValidationTimeout(1_000);
+        pool = ready(impatient);
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            Db.execute(connection, "SET @x = 1");
+            Db.execute(connection, "COMMIT");
+            pause();
+            write(pool);
+
+            assertThatThrownBy(() -> cluster.read(connection, 1)).hasMessageContaining("lacks a commit");
+        }
+    }
+
+    @Test
+    void aCommitThatEndsWhileResultsAreStreamedCountsByTheClose() throws Exception {
+        assumeTrue(db == Db.MARIADB && !MariaDbServer.isMySql(), "Only MariaDB streams the rows of a write.");
+        try (Connection connection = pool.getConnection()) {
+            Db.execute(connection, "CREATE TABLE streamed (id int)");
+        }
+        cluster.awaitReadsOn(pool, cluster.replica());
+        pause();
+        try (Connection gate = cluster.primary.connect();
+                Connection connection = pool.getConnection()) {
+            Db.query(gate, "SELECT GET_LOCK('late', 0)");
+            Statement leftOpen = connection.createStatement();
+            leftOpen.setFetchSize(1);
+            ResultSet rows = leftOpen.executeQuery("INSERT INTO streamed SELECT id FROM counter ORDER BY id"
+                    + " RETURNING REPEAT('x', 10000), IF(id = 63, GET_LOCK('late', 60), 0)");
+            cluster.awaitReadsOn(pool, cluster.replica());
+            Db.query(gate, "SELECT RELEASE_LOCK('late')");
+            while (rows.next()) {
+                assertThat(rows.getString(1)).isNotEmpty();
+            }
+        }
+
+        assertThat(pool.read("SELECT count(*) FROM streamed", row -> row.getInt(1)))
+                .containsExactly(Cluster.ROWS);
+    }
+
+    @Test
+    void updatableResultsAndUnwrappedStatementsAreOnThePrimary() throws Exception {
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            ResultSet row = connection
+                    .createStatement(ResultSet.TYPE_FORWARD_ONLY, ResultSet.CONCUR_UPDATABLE)
+                    .executeQuery(cluster.select(0));
+            assertThat(row.next()).isTrue();
+            assertThat(Seen.of(row).port()).isEqualTo(primary);
+        }
+        cluster.awaitReadsOn(pool, cluster.replica());
+        Class<?> type = switch (db) {
+            case POSTGRESQL -> org.postgresql.PGStatement.class;
+            case MARIADB -> org.mariadb.jdbc.Statement.class;
+            default -> com.mysql.cj.jdbc.JdbcStatement.class;
+        };
+        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
+            assertThat(cluster.read(connection, 0).port()).isEqualTo(replica);
+            connection.createStatement().unwrap(type);
+            assertThat(cluster.read(connection, 0).port()).isEqualTo(primary);
         }
     }
 

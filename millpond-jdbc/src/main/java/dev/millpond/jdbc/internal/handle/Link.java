@@ -442,6 +442,7 @@ abstract class Link extends Guarded implements Connection {
     // Hooks of the generated methods.
 
     final Connection raw() throws SQLException {
+        beforeSetting();
         Session held = ready();
         if (held.dialect.settingsJoinTransaction()) {
             held.touch();
@@ -589,6 +590,13 @@ abstract class Link extends Guarded implements Connection {
         }
     }
 
+    /** Call before a getter or setter reaches the driver. */
+    final void beforeSetting() throws SQLException {
+        if (handles.placement instanceof Placement placement) {
+            placement.beforeSetting(this);
+        }
+    }
+
     /** Gives back a session that nothing needs. Returns false if it has to be kept after all. */
     final boolean leaveSession() {
         if (closed || isRevoked()) {
@@ -676,6 +684,10 @@ abstract class Link extends Guarded implements Connection {
         boolean interrupted = Thread.interrupted();
         try {
             closeChildren();
+            // A statement whose results were streamed has only now come to its end.
+            if (handles.placement instanceof Placement placement) {
+                placement.mayHaveCommitted(this);
+            }
         } finally {
             if (used == null) {
                 giveBack();

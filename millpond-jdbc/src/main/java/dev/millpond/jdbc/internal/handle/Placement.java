@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.FallbackReason;
+import dev.millpond.jdbc.internal.driver.Dialect.Transaction;
 import dev.millpond.jdbc.internal.route.Replica;
 import dev.millpond.jdbc.internal.route.Replicas;
 import dev.millpond.jdbc.internal.session.Session;
@@ -15,6 +16,8 @@ import java.sql.SQLTransientException;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.BooleanSupplier;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,6 +30,10 @@ import org.jspecify.annotations.Nullable;
  * nothing fresher. What the caller may still be reading stays behind on a {@link FormerSession}.
  */
 final class Placement {
+    /** A text that ends a transaction, or else begins one. */
+    private static final Pattern BOUNDARY = Pattern.compile("(?is)(?:\\s|/\\*.*?\\*/|(?:--|#).*?\\n)*+"
+            + "(?:(?<end>commit|end|abort|rollback(?!\\s+(?:\\w+\\s+)?to\\b))|begin|start)\\b");
+
     private final Replicas replicas;
     private final Handles primary;
     private final List<Handles> onReplicas;
@@ -55,7 +62,11 @@ final class Placement {
         }
         statement.forgetResults();
         statement.settle();
-        place(link, query && isPlain(traits), traits);
+        if (traits.controlsTransaction() && endsSnapshot(link, sql)) {
+            // It has only read. The statement runs on the primary, so no next snapshot can begin here unchecked.
+            link.rollback();
+        }
+        place(link, query && isPlain(traits) && statement.kind != Results.UPDATABLE, traits);
         if (!(link.handles.replica instanceof Replica replica)) {
             return run.call();
         }
@@ -89,6 +100,16 @@ final class Placement {
         }
     }
 
+    /** Before a call other than a statement, which may begin a transaction and take its snapshot. */
+    void beforeSetting(Link link) throws SQLException {
+        if (link.session instanceof Session held
+                && !link.wanted.autoCommit()
+                && held.dialect.settingsJoinTransaction()
+                && isolation(link) > Connection.TRANSACTION_READ_COMMITTED) {
+            beforeQuery(link);
+        }
+    }
+
     /** Before something that ties the connection to its session. */
     void preferPrimary(Link link) throws SQLException {
         if (link.handles != primary && !link.closed && canLeaveReplica(link)) {
@@ -109,7 +130,7 @@ final class Placement {
             if (!plain) {
                 refuseUnlessHarmless(link, held, traits);
             }
-            if (!keepsSnapshot(link)) {
+            if (!keepsSnapshot(link) || mayHaveEndedUnseen(link.session)) {
                 stayIfFresh(link, held);
             }
             return;
@@ -155,15 +176,38 @@ final class Placement {
                 && !traits.leavesRowCount();
     }
 
-    /** A lock on a replica excludes nobody. And MySQL's {@code read_only} does not stop an administrator's writes. */
+    /** On MySQL, beginning a transaction commits the one that is open. */
+    private static boolean endsSnapshot(Link link, String sql) {
+        if (link.handles.replica == null
+                || !keepsSnapshot(link)
+                || !(link.session instanceof Session held)
+                || held.isDirty()) {
+            return false;
+        }
+        Matcher boundary = BOUNDARY.matcher(sql);
+        return boundary.lookingAt() && (boundary.group("end") != null || held.dialect.syntax() == Syntax.MYSQL);
+    }
+
+    /** SQL can end the transaction of a changed session, which then still counts as open. */
+    private static boolean mayHaveEndedUnseen(@Nullable Session held) {
+        return held != null && held.isDirty() && held.dialect.transaction() == Transaction.PROBABLY_NONE;
+    }
+
+    /**
+     * The server refuses writes, so what only may write is left to it. But a lock on a replica excludes nobody, MySQL's
+     * locking reads pass the snapshot by, and a text of several statements could take a new snapshot.
+     */
     private static void refuseUnlessHarmless(Link link, Replica held, SqlTraits traits) throws SQLException {
-        Session session = Objects.requireNonNull(link.session);
-        boolean mayWrite = traits.writes() && !traits.controlsTransaction() && !traits.isOpaque();
-        boolean onlySets = traits.changesSession() && traits.changesOnlySettings();
-        boolean serverRefuses = session.dialect.syntax() == Syntax.POSTGRESQL;
-        if (traits.takesSessionLock() || !link.readOnlyWanted() || (mayWrite && !onlySets && !serverRefuses)) {
+        boolean locksRows = Objects.requireNonNull(link.session).dialect.syntax() != Syntax.POSTGRESQL
+                && traits.writes()
+                && traits.isDataStatement()
+                && !traits.isProvisional()
+                && !traits.changesSession();
+        boolean mayBeginAnew = traits.controlsTransaction() && traits.hasSeveralStatements();
+        if (traits.takesSessionLock() || !link.readOnlyWanted() || locksRows || mayBeginAnew) {
             throw new SQLException(
-                    "This statement may write or lock, but its connection is bound to replica " + held.name()
+                    "This statement may write, lock or end the transaction, but its connection is bound to replica "
+                            + held.name()
                             + " by a read-only transaction or by a change to its session. Run it on a connection that"
                             + " is not read-only.",
                     "25006");
@@ -222,9 +266,7 @@ final class Placement {
 
     /** At the end of each call, before its caller learns the outcome. */
     void afterCall(Link link) {
-        if (link.handles == primary && link.session != null) {
-            replicas.wrote();
-        }
+        mayHaveCommitted(link);
         if (!link.isOutermost()) {
             return;
         }
@@ -243,6 +285,12 @@ final class Placement {
                 && !(link.session != null && link.session.inTransaction())) {
             link.history().former = null;
             former.release();
+        }
+    }
+
+    void mayHaveCommitted(Link link) {
+        if (link.handles == primary && link.session != null) {
+            replicas.wrote();
         }
     }
 

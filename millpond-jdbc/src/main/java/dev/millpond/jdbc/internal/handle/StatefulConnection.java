@@ -292,6 +292,7 @@ abstract class StatefulConnection extends ForwardingConnection {
                 return;
             }
             try {
+                beforeSetting();
                 Session held = session();
                 if (deferrable
                         && setting == Setting.ISOLATION

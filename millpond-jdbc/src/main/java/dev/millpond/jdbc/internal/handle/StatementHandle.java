@@ -266,6 +266,9 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
             if (Link.isOwn(type, this)) {
                 return type.cast(this);
             }
+            if (results == null && !unfetched) {
+                link.preferPrimary();
+            }
             link.ready();
             S statement = raw();
             return link.unwrapped(Objects.requireNonNull(on), statement, type);

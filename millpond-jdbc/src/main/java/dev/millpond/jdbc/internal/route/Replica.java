@@ -130,6 +130,7 @@ public final class Replica implements ReplicaWatch.Observer {
                             + " leads to several: list each replica in replicaUrls.",
                     "08001");
         }
+        session.forbidWrites();
         loginFailure = null;
     }
 

@@ -56,6 +56,7 @@ public final class Session {
     private boolean lastSqlIsHolders;
     private boolean busy;
     private boolean inRequest;
+    private boolean writesForbidden;
     /** Whether the holder has done more than plain reads, since the loan or the last transaction ended. */
     private boolean didMore;
 
@@ -370,6 +371,17 @@ public final class Session {
         }
     }
 
+    /** For a replica's session. MySQL's {@code read_only} may be off, and does not stop an administrator. */
+    public void forbidWrites() throws SQLException {
+        writesForbidden = dialect.syntax() == Syntax.MYSQL;
+        if (writesForbidden) {
+            runOwn(() -> {
+                dialect.execute("SET SESSION TRANSACTION READ ONLY");
+                return true;
+            });
+        }
+    }
+
     /** For a server that writes each result of a batch by itself. */
     public void gatherReplies() {
         wire.gatherReplies();
@@ -557,6 +569,9 @@ public final class Session {
         if (residue.reset(state, insertIdOwner != 0)) {
             insertIdOwner = 0;
             insertIdsMixed = false;
+        }
+        if (writesForbidden) {
+            forbidWrites();
         }
         raw.clearWarnings();
     }
