@@ -19,10 +19,29 @@ public final class Read extends CompletableFuture<@Nullable Rows> {
     /** How its caller's read has been counted so far. */
     public @Nullable ReadRoute counted;
 
+    volatile Sleepers.@Nullable Sleeper sleeper;
+
     public Read(Request request, Reputation reputation, boolean trial) {
         this.trial = trial;
         this.request = request;
         this.reputation = reputation;
+    }
+
+    @Override
+    public boolean complete(@Nullable Rows rows) {
+        return wakeIf(super.complete(rows));
+    }
+
+    @Override
+    public boolean cancel(boolean mayInterrupt) {
+        return wakeIf(super.cancel(mayInterrupt));
+    }
+
+    private boolean wakeIf(boolean ended) {
+        if (ended && sleeper instanceof Sleepers.Sleeper waiting) {
+            waiting.wake();
+        }
+        return ended;
     }
 
     public boolean wasSent() {

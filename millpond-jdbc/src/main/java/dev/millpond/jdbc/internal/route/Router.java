@@ -6,6 +6,7 @@ import dev.millpond.jdbc.internal.lane.Lanes;
 import dev.millpond.jdbc.internal.lane.Read;
 import dev.millpond.jdbc.internal.lane.Reputation;
 import dev.millpond.jdbc.internal.lane.Rows;
+import dev.millpond.jdbc.internal.lane.Sleepers;
 import dev.millpond.jdbc.internal.session.Borrowed;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.session.Session;
@@ -44,6 +45,7 @@ public final class Router {
     private final Function<Action<Session>, Database> lanePool;
     private final TextCache<Reputation> reputations = new TextCache<>(KNOWN_TEXTS, KNOWN_CHARACTERS);
     private final AtomicLong nextPing = new AtomicLong(System.nanoTime());
+    private final Sleepers sleepers = new Sleepers();
     private final ReentrantLock opening = new ReentrantLock();
     private volatile @Nullable Lanes lanes;
     private volatile boolean closed;
@@ -112,7 +114,7 @@ public final class Router {
         ReadRoute route = offer(read);
         Rows rows = null;
         if (route == ReadRoute.BATCHED) {
-            rows = await(read, nanos);
+            rows = await(read, sleepers.await(read, nanos));
             if (rows == null && read.wasSent()) {
                 route = ReadRoute.RAN_AGAIN;
             } else if (rows == null) {
