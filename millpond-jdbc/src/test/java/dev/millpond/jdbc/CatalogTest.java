@@ -292,14 +292,17 @@ class CatalogTest {
         try (var box = new Sandbox(Db.MARIADB)) {
             box.admin(
                     "CREATE DATABASE tenant$box",
-                    "CREATE VIEW tenant$box.hidden AS SELECT " + lock(box) + " AS taken",
+                    "CREATE TABLE tenant$box.own (n int)",
+                    "CREATE TRIGGER tenant$box.locks AFTER INSERT ON tenant$box.own FOR EACH ROW DO " + lock(box),
                     "CREATE ROLE tenant$box",
                     "GRANT ALL ON tenant$box.* TO tenant$box",
                     "GRANT tenant$box TO $box");
             MillpondDataSource pool = box.pool(1);
+            // The server would report that the trigger ran in another database.
+            pool.setConnectionInitSql("SET session_track_state_change = OFF, session_track_schema = OFF");
             try (Connection connection = pool.getConnection()) {
                 execute(connection, "SET ROLE tenant" + box.name);
-                execute(connection, "SELECT taken FROM tenant" + box.name + ".hidden");
+                execute(connection, "INSERT INTO tenant" + box.name + ".own VALUES (1)");
                 assertThat(holdsLock(box, connection)).isTrue();
             }
             try (Connection connection = pool.getConnection()) {
