@@ -9,8 +9,10 @@ import java.sql.Driver;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.Properties;
 import java.util.function.Supplier;
+import java.util.regex.Pattern;
 import javax.naming.InitialContext;
 import javax.naming.NamingException;
 import javax.sql.DataSource;
@@ -18,6 +20,10 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds the driver or the {@code DataSource} that the settings name. */
 final class Logins {
+    /** The drivers' options that say where to connect, and not how. */
+    private static final Pattern CHOOSES_SERVER = Pattern.compile(
+            "(?i)(pg)?(host|port)|targetServerType|localSocket|pipe|socketFactory(Arg)?|cloudSqlInstance|junixsocket\\..*");
+
     private Logins() {}
 
     /** In HikariCP's order of precedence. */
@@ -42,10 +48,33 @@ final class Logins {
 
     static List<Login> ofReplicas(MillpondConfig config) throws SQLException {
         var logins = new ArrayList<Login>();
-        for (String url : config.getReplicaUrls()) {
+        for (String own : config.getReplicaUrls()) {
+            String url = withOptionsOf(Objects.requireNonNullElse(config.getJdbcUrl(), ""), own);
             logins.add(Login.through(driver(config), url, config.getDataSourceProperties(), null, credentials(config)));
         }
         return logins;
+    }
+
+    /** A read must mean the same on a replica, and options such as {@code currentSchema} decide what it means. */
+    static String withOptionsOf(String primary, String replica) {
+        List<String> own = options(replica).stream().map(Logins::name).toList();
+        var url = new StringBuilder(replica);
+        for (String option : options(primary)) {
+            if (!own.contains(name(option))
+                    && !CHOOSES_SERVER.matcher(name(option)).matches()) {
+                url.append(url.indexOf("?") < 0 ? '?' : '&').append(option);
+            }
+        }
+        return url.toString();
+    }
+
+    private static List<String> options(String url) {
+        int query = url.indexOf('?');
+        return query < 0 ? List.of() : List.of(url.substring(query + 1).split("&"));
+    }
+
+    private static String name(String option) {
+        return option.split("=", 2)[0];
     }
 
     private static Supplier<Credentials> credentials(MillpondConfig config) {

@@ -206,6 +206,52 @@ class ReplicaTest {
     }
 
     @Test
+    void aReplicaGetsTheOptionsOfThePrimarysUrl() throws Exception {
+        MillpondDataSource tuned = cluster.pool(db, mode);
+        String options = db == Db.POSTGRESQL
+                ? "targetServerType=primary&currentSchema=elsewhere,public"
+                : "sessionVariables=div_precision_increment=7";
+        tuned.setJdbcUrl(tuned.getJdbcUrl() + (tuned.getJdbcUrl().contains("?") ? "&" : "?") + options);
+        pool = ready(tuned);
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            assertThat(Db.query(
+                            connection, db == Db.POSTGRESQL ? "SHOW search_path" : "SELECT @@div_precision_increment"))
+                    .isEqualTo(db == Db.POSTGRESQL ? "elsewhere,public" : "7");
+        }
+    }
+
+    @Test
+    void aLockThatWouldExcludeNobodyIsRefused() throws Exception {
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            String lock = db == Db.POSTGRESQL ? "SELECT pg_advisory_xact_lock(1)" : "SELECT GET_LOCK('one', 0)";
+
+            assertThatThrownBy(() -> Db.execute(connection, lock)).hasMessageContaining("bound to replica");
+        }
+    }
+
+    @Test
+    void aSessionThatCannotLeaveGivesNoStaleRead() throws Exception {
+        assumeTrue(db == Db.MARIADB, "PostgreSQL takes its snapshot at any query, and has no FOUND_ROWS().");
+        MillpondDataSource impatient = cluster.pool(db, mode);
+        impatient.setValidationTimeout(1_000);
+        pool = ready(impatient);
+        try (Connection tableless = readOnly(Connection.TRANSACTION_REPEATABLE_READ);
+                Connection counting = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
+            assertThat(Db.query(tableless, "SELECT @@global.port")).isEqualTo(String.valueOf(replica));
+            assertThat(cluster.read(counting, 1).port()).isEqualTo(replica);
+            pause();
+            write(pool);
+
+            assertThatThrownBy(() -> cluster.read(tableless, 1)).hasMessageContaining("lacks a commit");
+            assertThat(Db.query(counting, "SELECT FOUND_ROWS()")).isEqualTo("1");
+            assertThatThrownBy(() -> Db.query(counting, "SELECT n, FOUND_ROWS() FROM counter WHERE id = 1"))
+                    .hasMessageContaining("lacks a commit");
+        }
+    }
+
+    @Test
     void aSettingThatBeginsATransactionTakesNoStaleSnapshot() throws Exception {
         for (boolean sets : List.of(false, true)) {
             cluster.awaitReadsOn(pool, cluster.replica());

@@ -58,6 +58,9 @@ final class Placement {
         link.checkOpen();
         // It asks about what the session has just run.
         if (traits.readsLastStatement() && link.session != null && !traits.writes()) {
+            if (link.handles.replica instanceof Replica held && traits.namesObjects() && !keepsSnapshot(link)) {
+                awaitFresh(link, held, true);
+            }
             return run.call();
         }
         statement.forgetResults();
@@ -130,7 +133,7 @@ final class Placement {
             if (!plain) {
                 refuseUnlessHarmless(link, held, traits);
             }
-            if (!keepsSnapshot(link) || mayHaveEndedUnseen(link.session)) {
+            if (!keepsSnapshot(link) || mayLackSnapshot(link.session)) {
                 stayIfFresh(link, held);
             }
             return;
@@ -158,11 +161,17 @@ final class Placement {
             return;
         }
         preferPrimary(link);
-        if (link.handles != primary && !(known && replicas.insistOn(held))) {
+        if (link.handles != primary) {
+            awaitFresh(link, held, known);
+        }
+    }
+
+    private void awaitFresh(Link link, Replica held, boolean known) throws SQLException {
+        if (!(known && replicas.insistOn(held))) {
             link.checkOpen();
             throw new SQLTransientException(
                     "Replica " + held.name() + " lacks a commit that this read has to see, and this connection cannot"
-                            + " leave it, as its session has been changed. Close the connection and borrow another.",
+                            + " leave it, as the read relies on its session. Close the connection and borrow another.",
                     "40001");
         }
     }
@@ -188,9 +197,9 @@ final class Placement {
         return boundary.lookingAt() && (boundary.group("end") != null || held.dialect.syntax() == Syntax.MYSQL);
     }
 
-    /** SQL can end the transaction of a changed session, which then still counts as open. */
-    private static boolean mayHaveEndedUnseen(@Nullable Session held) {
-        return held != null && held.isDirty() && held.dialect.transaction() == Transaction.PROBABLY_NONE;
+    /** A transaction counts as open after SQL has ended it in a changed session, and before it has touched a table. */
+    private static boolean mayLackSnapshot(@Nullable Session held) {
+        return held != null && held.dialect.transaction() == Transaction.PROBABLY_NONE;
     }
 
     /**
@@ -204,7 +213,7 @@ final class Placement {
                 && !traits.isProvisional()
                 && !traits.changesSession();
         boolean mayBeginAnew = traits.controlsTransaction() && traits.hasSeveralStatements();
-        if (traits.takesSessionLock() || !link.readOnlyWanted() || locksRows || mayBeginAnew) {
+        if (traits.takesNamedLock() || !link.readOnlyWanted() || locksRows || mayBeginAnew) {
             throw new SQLException(
                     "This statement may write, lock or end the transaction, but its connection is bound to replica "
                             + held.name()

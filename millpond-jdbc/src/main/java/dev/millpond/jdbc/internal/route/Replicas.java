@@ -392,7 +392,7 @@ public final class Replicas {
      * has really committed, so no text can make reads wait for what will never come.
      */
     public void catchUp(PositionText text) {
-        if (Arrays.stream(all).anyMatch(replica -> replica.blind)) {
+        if (Arrays.stream(all).anyMatch(replica -> replica.blind || replica.state == State.STARTING)) {
             caughtUpAt = System.nanoTime();
         }
         if (floorLook instanceof Look look && look.holds(text)) {

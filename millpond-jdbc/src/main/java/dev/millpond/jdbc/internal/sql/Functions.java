@@ -8,6 +8,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SESSION_LOCK;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.TRANSACTION_LOCK;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.TRANSACTION_TIME;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
 
@@ -67,7 +68,7 @@ record Functions(Syntax syntax, Set<String> vouched) {
             case "pg_advisory_xact_lock",
                     "pg_advisory_xact_lock_shared",
                     "pg_try_advisory_xact_lock",
-                    "pg_try_advisory_xact_lock_shared" -> LOCAL;
+                    "pg_try_advisory_xact_lock_shared" -> LOCAL | TRANSACTION_LOCK;
             case "txid_current", "pg_current_xact_id" -> WRITES | DEPENDS_ON_SESSION;
             case "pg_notify",
                     "pg_cancel_backend",

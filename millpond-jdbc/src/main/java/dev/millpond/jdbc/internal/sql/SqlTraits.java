@@ -47,6 +47,8 @@ public final class SqlTraits {
     /** DDL for a routine, a trigger, a view or their kin. */
     static final int DEFINES_CODE = 1 << 22;
 
+    static final int TRANSACTION_LOCK = 1 << 23;
+
     /** What a routine that the user vouches for does not have. */
     static final int SESSION_EFFECTS =
             CHANGES_SESSION | SURVIVES_RESET | PREPARES | BEYOND_SETTINGS | PLAIN | SESSION_LOCK;
@@ -100,6 +102,16 @@ public final class SqlTraits {
     /** Whether it takes a lock that outlasts the transaction. */
     public boolean takesSessionLock() {
         return (bits & SESSION_LOCK) != 0;
+    }
+
+    /** Whether it takes a lock by name, for however long. */
+    public boolean takesNamedLock() {
+        return (bits & (SESSION_LOCK | TRANSACTION_LOCK)) != 0;
+    }
+
+    /** Whether it names a table, a view or a user's routine. */
+    public boolean namesObjects() {
+        return !references.isEmpty();
     }
 
     /** Whether its answer depends on which transaction or backend runs it, other than through the time. */
