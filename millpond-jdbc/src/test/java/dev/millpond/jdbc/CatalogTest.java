@@ -323,6 +323,39 @@ class CatalogTest {
                     "CREATE FUNCTION $box.enter" + returning
                             + "$box_middle(); END' SECURITY DEFINER SET search_path = $box_private");
             assertThat(leavesLock(box, box.pool(1), "SELECT enter()")).isFalse();
+
+            box.admin(
+                    "CREATE FUNCTION $box_private.$box_joins(int, int) RETURNS bool RETURN " + lock(box),
+                    "CREATE OPERATOR $box_private.<~> (FUNCTION = $box_private.$box_joins, LEFTARG = int, RIGHTARG = int)",
+                    "CREATE VIEW $box.joined AS SELECT 1 OPERATOR($box_private.<~>) 2",
+                    "GRANT SELECT ON $box.joined TO $box");
+            assertThat(leavesLock(box, box.pool(1), "SELECT * FROM joined")).isFalse();
+        }
+    }
+
+    @Test
+    void aMemberOfARoleIsChargedForThatRolesSchemasAndNoOthers() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            box.admin("CREATE ROLE $box_tenant", "CREATE ROLE $box_group NOINHERIT", "GRANT $box_tenant TO $box_group");
+            box.admin("GRANT $box_group TO $box", "CREATE TABLE $box.$box_log (n int)");
+            for (String schema : List.of("$box_tenant", "$box_stranger")) {
+                box.admin(
+                        "CREATE SCHEMA " + schema,
+                        "CREATE VIEW " + schema + "." + schema + "_view AS SELECT " + lock(box));
+            }
+            box.admin(
+                    "CREATE VIEW $box_stranger.$box_log AS SELECT " + lock(box),
+                    "GRANT USAGE ON SCHEMA $box_tenant TO $box_tenant",
+                    "GRANT SELECT ON $box.$box_log, $box_tenant.$box_tenant_view TO $box, $box_tenant");
+            MillpondDataSource pool = box.pool(1);
+
+            Sandbox.execute(pool, "SELECT * FROM " + box.name + "_log");
+            Sandbox.execute(pool, "SELECT 1");
+            assertThat(resets(pool)).isZero();
+
+            String asTenant = "SET LOCAL ROLE $t; SET LOCAL search_path = $t; SELECT * FROM $t_view";
+            assertThat(leavesLock(box, pool, asTenant.replace("$t", box.name + "_tenant")))
+                    .isFalse();
         }
     }
 

@@ -74,8 +74,12 @@ class ReadSetupsTest {
             String mark =
                     box.pick("SELECT coalesce(current_setting('app.mark', true), '')", "SELECT ifnull(@mark, '')");
             assertThat(pool.read(mark, row -> row.getString(1))).containsExactly("");
-            assertEachGetsItsOwnRows(pool);
-            assertReadsCannotWrite(box, pool);
+            // With the pool's own connection held, the lane's is the one that is reset.
+            try (var held = pool.getConnection()) {
+                Db.execute(held, "SELECT 1");
+                assertEachGetsItsOwnRows(pool);
+                assertReadsCannotWrite(box, pool);
+            }
         }
     }
 

@@ -54,6 +54,11 @@ abstract class MySqlPipeline extends Pipeline {
         return joins;
     }
 
+    @Override
+    public final void wasReset() {
+        applied = null;
+    }
+
     private boolean succeeds(String sql) throws SQLException {
         try {
             dialect.execute(sql);

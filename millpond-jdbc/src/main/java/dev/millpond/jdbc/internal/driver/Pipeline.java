@@ -40,6 +40,9 @@ public abstract class Pipeline {
     /** Readies a connection that nobody can borrow to be a lane. Returns false if it cannot run batches. */
     public abstract boolean openLane() throws SQLException;
 
+    /** Notes that a reset may have undone what a lane had set on its session. */
+    public void wasReset() {}
+
     /** Runs as many of the requests, from the first on, as go well together. */
     public abstract Outcome run(List<Request> requests) throws SQLException;
 

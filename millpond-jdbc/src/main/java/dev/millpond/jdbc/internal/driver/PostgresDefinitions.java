@@ -112,7 +112,8 @@ final class PostgresDefinitions {
                     "1",
                     call("o.oprcode"),
                     "o",
-                    "wanted r JOIN pg_catalog.pg_operator o ON o.oprname = r.name WHERE r.routine AND o.oid >= 16384"),
+                    "wanted r JOIN pg_catalog.pg_operator o ON o.oprname = r.name WHERE r.routine AND o.oid >= 16384 AND "
+                            + inSchema("o.oprnamespace").replace("w.home", "r.home")),
             new Source(
                     "1",
                     "concat_ws('; ', 'SELECT ' || pg_get_expr(y.typdefaultbin, 0), " + cast("y.typbasetype") + ", "
@@ -187,14 +188,17 @@ final class PostgresDefinitions {
                 + ".xmin::text) | 1)::bigint AS stamp FROM " + source.from;
     }
 
-    /** A member of any role may take it on, and with it other schemas. */
+    /** A member of a role may take it on, and with it that role's schemas. */
     private static String inSchema(String namespace) {
         return """
                 CASE WHEN w.home = '*' THEN true
                 WHEN w.home ~ '^[*][0-9]{1,10}$' THEN has_schema_privilege(substr(w.home, 2)::oid, %1$s, 'USAGE')
                 WHEN w.home = '' THEN has_schema_privilege(session_user, %1$s, 'USAGE')
-                    OR (SELECT EXISTS (SELECT FROM pg_catalog.pg_auth_members
-                        WHERE member = (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = session_user)))
+                    OR (SELECT EXISTS (SELECT FROM pg_catalog.pg_roles WHERE (rolsuper OR rolname ~ '^pg_.*_all_data$')
+                        AND pg_has_role(session_user, oid, 'MEMBER')))
+                    OR (SELECT pg_has_role(session_user, nspowner, 'MEMBER') OR EXISTS (SELECT FROM aclexplode(nspacl)
+                        WHERE CASE WHEN grantee <> 0 THEN pg_has_role(session_user, grantee, 'MEMBER') END)
+                        FROM pg_catalog.pg_namespace WHERE oid = %1$s)
                 ELSE %1$s = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = w.home) END""".formatted(namespace);
     }
 

@@ -2,6 +2,7 @@ package dev.millpond.jdbc.internal.session;
 
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Failures;
+import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
@@ -572,6 +573,9 @@ public final class Session {
         }
         if (writesForbidden) {
             forbidWrites();
+        }
+        if (attachment != null && dialect.pipeline() instanceof Pipeline lane) {
+            lane.wasReset();
         }
         raw.clearWarnings();
     }

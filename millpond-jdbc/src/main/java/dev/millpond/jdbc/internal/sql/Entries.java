@@ -214,6 +214,7 @@ final class Entries {
         var references = new ArrayList<Reference>();
         for (Reference reference : traits.references()) {
             boolean stays = reference.name().kind() == Name.Kind.SETTING
+                    || reference.name().schema().equals(Name.ANY)
                     || (reference.name().isQualified() && !anySchema);
             references.add(stays ? reference : reference.in(anySchema ? Name.ANY : definition.schema()));
         }

@@ -29,6 +29,7 @@ final class Mentions {
     private final Lexer lexer;
     private final Set<Reference> found = new LinkedHashSet<>();
     private final StringBuilder operator = new StringBuilder();
+    private boolean operatorIsQualified;
 
     // The current statement.
     private final Set<Use> writes = EnumSet.noneOf(Use.class);
@@ -108,6 +109,8 @@ final class Mentions {
             default -> {
                 relationFollows = false;
                 if (syntax == POSTGRESQL && isOperatorPart(token)) {
+                    // As a view writes one from a schema that its reader may not use.
+                    operatorIsQualified = operator.isEmpty() ? previous.is(".") : operatorIsQualified;
                     operator.append(token.key());
                     if (!isOperatorPart(next) || next.start() != token.end()) {
                         endOperator();
@@ -128,7 +131,8 @@ final class Mentions {
             // In a=-1 the sign belongs to the number.
             String name = text.matches("[-+*/<>=]+") ? text.replaceFirst("(?<=.)[-+]+$", "") : text;
             if (!Vocabulary.OPERATORS.contains(name)) {
-                found.add(new Reference(Use.LIKELY_BUILT_IN, new Name(Name.Kind.ROUTINE, Name.USABLE, name)));
+                String schema = operatorIsQualified ? Name.ANY : Name.USABLE;
+                found.add(new Reference(Use.LIKELY_BUILT_IN, new Name(Name.Kind.ROUTINE, schema, name)));
             }
         }
     }
