@@ -307,7 +307,8 @@ class CatalogTest {
             }
             try (Connection connection = pool.getConnection()) {
                 assertThat(holdsLock(box, connection)).isFalse();
-                assertThat(query(connection, "SELECT CURRENT_ROLE()")).isNull();
+                assertThat(query(connection, "SELECT IFNULL(CURRENT_ROLE(), 'NONE')"))
+                        .isEqualTo("NONE");
             }
         }
     }

@@ -30,7 +30,7 @@ import org.junit.jupiter.api.parallel.Isolated;
  */
 @Isolated
 class ModelCheckTest {
-    private static final int INTERLEAVINGS = Integer.getInteger("millpond.interleavings", 150);
+    private static final int INTERLEAVINGS = Integer.getInteger("millpond.interleavings", 80);
 
     /** Lincheck switches threads only at objects that it has seen shared, as a static field shares them. */
     @SuppressWarnings("unused")

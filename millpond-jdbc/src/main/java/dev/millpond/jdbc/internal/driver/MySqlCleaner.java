@@ -213,8 +213,8 @@ abstract class MySqlCleaner extends Cleaner {
             return value == null ? null : setting(name, value);
         }
         if (!loginSetsAnything || "1".equals(dialect.query("SELECT CONCAT(" + name + " IS NULL) LIMIT 1"))) {
-            // A plain NULL would leave the variable its type.
-            return "CAST(NULL AS BINARY)";
+            // A plain NULL would leave the variable its type, and on MySQL any NULL leaves it its character set.
+            return "_binary '', " + name + " = CAST(NULL AS BINARY)";
         }
         // A copy on the server keeps the value's type and collation.
         String copy = "@millpond_" + name.substring(1);

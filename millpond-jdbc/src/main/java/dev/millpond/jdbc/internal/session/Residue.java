@@ -63,6 +63,8 @@ final class Residue {
     private Prepared prepared = Prepared.UNTOUCHED;
     /** Whether the running statement only assigns variables, which explains the server's report of a change. */
     private boolean assigning;
+    /** Whether it only begins or ends a transaction. MySQL reports a {@code BEGIN} as a change. */
+    private boolean onlyControls;
 
     /** Whether variables may differ from the login's though no reset is due. */
     private boolean mayHaveSetMore;
@@ -119,6 +121,7 @@ final class Residue {
 
     /** Notes what a statement may do, before it is sent. */
     void note(String sql, SqlTraits traits, State actual) {
+        onlyControls = traits.onlyControlsTransaction();
         if (traits.changesSession()) {
             mayHaveSetMore |= Variables.clash(traits.variables(), actual);
             noteChange(sql, traits, false);
@@ -190,8 +193,8 @@ final class Residue {
 
     /** As {@link #takeReport}, for one that came with the reply to a statement. */
     void takeStatementsReport(@Nullable Statement statement, @Nullable String sql) {
-        boolean explained = assigning && cleaner.reportsAssignments();
-        assigning = false;
+        boolean explained = onlyControls || (assigning && cleaner.reportsAssignments());
+        assigning = onlyControls = false;
         if (cleaner.takeChangeReport(variables.assigned) && !explained && !cleaner.causesChangeReport(statement)) {
             resetFor(ResetReason.SERVER_REPORT, sql);
         }

@@ -164,6 +164,11 @@ public final class SqlTraits {
         return (bits & CONTROLS_TRANSACTION) != 0;
     }
 
+    /** Whether it is one statement that does that and nothing else. */
+    public boolean onlyControlsTransaction() {
+        return (bits & (CONTROLS_TRANSACTION | CHANGES_SESSION | SEVERAL)) == CONTROLS_TRANSACTION && !namesObjects();
+    }
+
     /** Whether it is anything but a plain read. Taking a lock counts. */
     public boolean writes() {
         return (bits & WRITES) != 0;
