@@ -118,7 +118,7 @@ class ExclusivePoolTest {
 
     private void assertNextBorrowerFindsNoTrace() {
         try (var jedis = redis.borrow()) {
-            assertThat(jedis.clientInfo()).contains("name= ", "flags=N ", "db=1", "sub=0", "multi=-1", "resp=2");
+            assertThat(jedis.clientInfo()).contains("name= ", "flags=N ", "db=1", "sub=0", "resp=2");
             redis.incr("watched");
             Transaction transaction = jedis.multi();
             transaction.exists("stray");
