@@ -23,7 +23,7 @@ final class RatioChart {
     private static final Pattern HEADLINE = Pattern.compile("(?m)^\\| ([^|`]+) \\| `([^`]+)` \\|$");
 
     /** The peer's name, its figure and the ratio, in the first row of a benchmark. */
-    private static final Pattern RATIO = Pattern.compile("\\| ([^|]+?) [\\d.]+[^|]* \\| \\*\\*([\\d.]+)x\\*\\*");
+    private static final Pattern RATIO = Pattern.compile("\\| ([^|]+?),? [\\d.]+[^|]* \\| \\*\\*([\\d.]+)x\\*\\*");
 
     private record Bar(String label, String rival, double ratio) {}
 
