@@ -14,6 +14,7 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -44,6 +45,10 @@ public final class Lanes {
     private static final int SILENCE_MILLIS = (LARGEST_BATCH + 36) * Pipeline.LIMIT_MILLIS;
 
     private static final State BATCHING = State.PRISTINE.with(Setting.NETWORK_TIMEOUT, SILENCE_MILLIS);
+
+    @SuppressWarnings("UnnecessaryLambda") // Made now, since a full heap could refuse it later.
+    private static final Consumer<Read> TURN_AWAY = read -> read.complete(null);
+
     private static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
 
     public final Database database;
@@ -153,9 +158,11 @@ public final class Lanes {
 
     private void runLane() {
         queue.arrive();
-        var carried = new ArrayList<Read>(LARGEST_BATCH);
+        List<Read> carried = List.of();
         boolean served = false;
         try {
+            // In here, so that a full heap cannot cost the lane its place.
+            carried = new ArrayList<>(LARGEST_BATCH);
             served = serve(carried);
         } finally {
             try {
@@ -168,7 +175,7 @@ public final class Lanes {
                     queue.leave();
                 } else {
                     crowded = false;
-                    queue.leaveUnserved(read -> read.complete(null));
+                    queue.leaveUnserved(TURN_AWAY);
                 }
             }
         }
