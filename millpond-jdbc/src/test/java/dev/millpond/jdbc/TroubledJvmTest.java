@@ -3,7 +3,6 @@ package dev.millpond.jdbc;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.millpond.pool.Action;
 import dev.millpond.testkit.ChildJvm;
@@ -57,9 +56,6 @@ class TroubledJvmTest {
     @ParameterizedTest
     @EnumSource
     void poolsCarryOn(Case trouble) throws Exception {
-        assumeTrue(
-                trouble != Case.FULL_HEAP || Boolean.getBoolean("millpond.fullHeap"),
-                "Known fault: a full heap sometimes costs the pool a connection. -Dmillpond.fullHeap=true runs this.");
         PostgresServer server = PostgresServer.shared();
         ChildJvm.run(
                 getClass(),

@@ -1,5 +1,6 @@
 package dev.millpond.pool;
 
+import dev.millpond.pool.internal.Classes;
 import java.lang.System.Logger.Level;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
@@ -20,6 +21,10 @@ final class Housekeeper<T> {
     private static final long LONGEST_DOZE = TimeUnit.SECONDS.toNanos(5);
     /** How long no loan must end before the pool counts as stalled. */
     private static final long STALL = TimeUnit.MILLISECONDS.toNanos(300);
+
+    static {
+        Classes.initialize(CloseReason.class, Deadlock.class);
+    }
 
     private final Settings<T> settings;
     private final Slots<T> slots;

@@ -99,7 +99,7 @@ final class Messages {
         String doing;
         try {
             doing = settings.describer().apply(holder.resource);
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | LinkageError e) {
             doing = "describeWith failed: " + e;
         }
         return who + " for " + (holder.nanos == 0 ? "under " + time(2 * Housekeeper.TICK) : time(holder.nanos))

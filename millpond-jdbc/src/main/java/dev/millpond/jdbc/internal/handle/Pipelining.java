@@ -3,6 +3,7 @@ package dev.millpond.jdbc.internal.handle;
 import dev.millpond.jdbc.ReadRoute;
 import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.driver.Request;
+import dev.millpond.jdbc.internal.lane.Lanes;
 import dev.millpond.jdbc.internal.lane.Read;
 import dev.millpond.jdbc.internal.lane.Reputation;
 import dev.millpond.jdbc.internal.lane.Rows;
@@ -12,6 +13,7 @@ import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.session.State;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
+import dev.millpond.pool.internal.Classes;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -34,6 +36,10 @@ import org.jspecify.annotations.Nullable;
  * History#readFailed failed}; whatever would show the difference makes the transaction real first.
  */
 final class Pipelining {
+    static {
+        Classes.initialize(Lanes.class, Reputation.class);
+    }
+
     private final Router router;
 
     /** Answers of the driver's that are the same on every session, by the name of their method. */

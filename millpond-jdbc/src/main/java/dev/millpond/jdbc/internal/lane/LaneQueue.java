@@ -31,10 +31,12 @@ final class LaneQueue<R> {
     private final AtomicInteger lanes = new AtomicInteger();
     private final int mostLanes;
     private final Runnable startLane;
+    private final Consumer<R> turnAway;
     private volatile boolean coming;
 
     /** {@code startLane} has another thread call {@link #arrive}, then {@link #poll} at will, and then {@link #leave}. */
-    LaneQueue(int mostLanes, Runnable startLane) {
+    LaneQueue(int mostLanes, Runnable startLane, Consumer<R> turnAway) {
+        this.turnAway = turnAway;
         this.mostLanes = mostLanes;
         this.startLane = startLane;
     }
@@ -69,6 +71,8 @@ final class LaneQueue<R> {
                 startLane.run();
             } catch (Throwable e) {
                 coming = false;
+                // Reads that came meanwhile have relied on this lane.
+                turnAwayIfNoLane();
                 throw e;
             }
         }
@@ -86,11 +90,14 @@ final class LaneQueue<R> {
     }
 
     /** Stops a lane that has no connection. If it was the last, the reads that wait are turned away. */
-    void leaveUnserved(Consumer<R> turnAway) {
-        if (lanes.decrementAndGet() == 0) {
-            for (R read; lanes.get() == 0 && (read = poll()) != null; ) {
-                turnAway.accept(read);
-            }
+    void leaveUnserved() {
+        lanes.decrementAndGet();
+        turnAwayIfNoLane();
+    }
+
+    private void turnAwayIfNoLane() {
+        for (R read; lanes.get() == 0 && (read = poll()) != null; ) {
+            turnAway.accept(read);
         }
     }
 }

@@ -9,12 +9,12 @@ import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.session.State;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import dev.millpond.pool.Action;
+import dev.millpond.pool.internal.Classes;
 import java.lang.System.Logger.Level;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -46,10 +46,11 @@ public final class Lanes {
 
     private static final State BATCHING = State.PRISTINE.with(Setting.NETWORK_TIMEOUT, SILENCE_MILLIS);
 
-    @SuppressWarnings("UnnecessaryLambda") // Made now, since a full heap could refuse it later.
-    private static final Consumer<Read> TURN_AWAY = read -> read.complete(null);
-
     private static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
+
+    static {
+        Classes.initialize(LaneQueue.class);
+    }
 
     public final Database database;
     private final Database main;
@@ -76,7 +77,8 @@ public final class Lanes {
         this.main = main;
         this.connections = connections;
         this.maximumWaiters = maximumWaiters;
-        this.queue = new LaneQueue<>(connections, () -> main.background.execute(this::runLane));
+        this.queue =
+                new LaneQueue<>(connections, () -> main.background.execute(this::runLane), read -> read.complete(null));
         this.database = pool.apply(this::open);
     }
 
@@ -175,7 +177,7 @@ public final class Lanes {
                     queue.leave();
                 } else {
                     crowded = false;
-                    queue.leaveUnserved(TURN_AWAY);
+                    queue.leaveUnserved();
                 }
             }
         }

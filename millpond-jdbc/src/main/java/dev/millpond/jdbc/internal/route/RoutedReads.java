@@ -70,6 +70,10 @@ public final class RoutedReads implements Reads {
             throw call.isLate() ? Reads.late(main, timeout, sql, null) : standby.timedOut();
         } catch (SQLTransientConnectionException e) {
             throw call.isLate() ? Reads.late(main, timeout, sql, e) : e;
+        } finally {
+            if (call.loan instanceof Borrowed unused) {
+                standby.release(unused);
+            }
         }
     }
 
@@ -120,6 +124,9 @@ public final class RoutedReads implements Reads {
         private final Reputation reputation;
         private final boolean hasStream;
 
+        /** A connection that no {@link LoneRead} answers for yet. Any step until then may throw an error. */
+        private @Nullable Borrowed loan;
+
         Call(String sql, @Nullable Object[] values, long timeout) throws SQLException {
             this.timeout = timeout;
             this.traits = classify(sql);
@@ -157,9 +164,9 @@ public final class RoutedReads implements Reads {
             // With one parameter too few or too many, every later caller in a batch would get its neighbour's.
             boolean plain = traits.sharesBatch() && request.parameters().size() == traits.parameters();
             var free = new Borrowed(main);
-            Borrowed loan = anySession && (!plain || router.prefersSession(reputation)) && free.takeIdle(timeout != 0)
-                    ? free
-                    : null;
+            if (anySession && (!plain || router.prefersSession(reputation)) && free.takeIdle(timeout != 0)) {
+                loan = free;
+            }
             if (loan != null || !plain) {
                 router.count(plain ? ReadRoute.FREE_CONNECTION : ReadRoute.NOT_PLAIN);
             }
@@ -173,27 +180,27 @@ public final class RoutedReads implements Reads {
                     return map(rows.results(), rows.from(), mapper, single);
                 }
                 if (anySession && free.takeIdle(true)) {
-                    return runAlone(free, true, mapper, single);
+                    loan = free;
+                    break;
                 }
                 boolean mayBatch = !read.wasSent() && read.counted != ReadRoute.OWN_SETTINGS;
                 loan = standby.take(anySession, mayBatch ? reputation : null, patience(), timeout != 0);
                 last = read;
             }
-            return runAlone(loan, anySession, mapper, single);
+            return runAlone(anySession, mapper, single);
         }
 
-        private <T extends @Nullable Object> List<T> runAlone(
-                @Nullable Borrowed first, boolean anySession, RowMapper<T> mapper, boolean single)
+        private <T extends @Nullable Object> List<T> runAlone(boolean anySession, RowMapper<T> mapper, boolean single)
                 throws SQLException, TimeoutException {
             int runs = 0;
-            for (Borrowed loan = first; ; loan = null) {
-                loan = loan != null
-                        ? loan
-                        : Objects.requireNonNull(standby.take(anySession, null, patience(), timeout != 0));
-                try (var alone = new LoneRead(loan, standby)) {
+            while (true) {
+                loan = loan != null ? loan : standby.take(anySession, null, patience(), timeout != 0);
+                Borrowed taken = Objects.requireNonNull(loan);
+                try (var alone = new LoneRead(taken, standby)) {
+                    loan = null;
                     // A ping tells a farewell from a notice. A read that can go again finds out by failing.
                     boolean repeatable = !traits.writes() && !hasStream;
-                    boolean current = loan.database == main || lanes.isCurrent(loan.session());
+                    boolean current = taken.database == main || lanes.isCurrent(taken.session());
                     if (!alone.run(request, current, !repeatable, timeLeft())) {
                         if (alone.wasSent() && (!repeatable || ++runs == RUNS_ALONE)) {
                             throw alone.loss(repeatable);

@@ -101,9 +101,15 @@ final class Standby implements PoolListener {
             lastProgress = System.nanoTime();
         }
         line.add(turn);
-        nextLook.runWithin(BETWEEN_LOOKS);
         try {
+            nextLook.runWithin(BETWEEN_LOOKS);
             return Router.await(turn, nanos);
+        } catch (Error e) {
+            // Unlike a cancel, this allocates nothing.
+            if (!turn.complete(null) && !turn.isCancelled() && turn.join() instanceof Borrowed loan) {
+                giveBack(loan);
+            }
+            throw e;
         } catch (CancellationException e) {
             if (turn.refusal instanceof Throwable failure) {
                 throw main.openFailed(failure);

@@ -2,6 +2,7 @@ package dev.millpond.jdbc.internal.lane;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jetbrains.lincheck.Lincheck;
 import org.junit.jupiter.api.parallel.Isolated;
@@ -23,27 +24,44 @@ class ModelCheckTest {
     private static final class World {
         final LaneQueue<AtomicInteger> queue;
         final AtomicInteger connections;
+        private final AtomicInteger spareThreads;
         private final List<Thread> threads = new ArrayList<>();
 
-        World(int lanes, int connections) {
+        World(int lanes, int connections, int threads) {
+            this.spareThreads = new AtomicInteger(threads);
             this.connections = new AtomicInteger(connections);
-            this.queue = new LaneQueue<>(lanes, () -> fork(this::runLane));
+            this.queue = new LaneQueue<>(lanes, this::startLane, AtomicInteger::incrementAndGet);
             published = this;
+        }
+
+        void startLane() {
+            if (spareThreads.getAndDecrement() <= 0) {
+                throw new RejectedExecutionException();
+            }
+            fork(this::runLane);
+        }
+
+        static void survive(Runnable step) {
+            try {
+                step.run();
+            } catch (RejectedExecutionException noThread) {
+                // As a full heap would, it ends the step and no more.
+            }
         }
 
         void runLane() {
             queue.arrive();
             if (connections.getAndDecrement() <= 0) {
                 connections.incrementAndGet();
-                queue.leaveUnserved(AtomicInteger::incrementAndGet);
+                queue.leaveUnserved();
                 return;
             }
             if (queue.poll() instanceof AtomicInteger read) {
-                queue.callLane();
+                survive(queue::callLane);
                 read.incrementAndGet();
             }
             connections.incrementAndGet();
-            queue.leave();
+            survive(queue::leave);
         }
 
         void fork(Runnable work) {
@@ -73,14 +91,14 @@ class ModelCheckTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"1, 1", "2, 2", "2, 1", "2, 0"})
-    void everyReadIsServedOrTurnedAwayExactlyOnce(int lanes, int connections) {
+    @CsvSource({"1, 1, 9", "2, 2, 9", "2, 1, 9", "2, 0, 9", "1, 1, 0", "1, 1, 1"})
+    void everyReadIsServedOrTurnedAwayExactlyOnce(int lanes, int connections, int threads) {
         Lincheck.runConcurrentTest(INTERLEAVINGS, () -> {
-            var world = new World(lanes, connections);
+            var world = new World(lanes, connections, threads);
             var first = new AtomicInteger();
             var second = new AtomicInteger();
-            world.fork(() -> world.queue.add(first));
-            world.queue.add(second);
+            world.fork(() -> World.survive(() -> world.queue.add(first)));
+            World.survive(() -> world.queue.add(second));
             world.joinAll();
             if (first.get() != 1 || second.get() != 1 || world.queue.lanes() != 0 || world.queue.size() != 0) {
                 throw new AssertionError("The reads ended " + first + " and " + second + " times.");

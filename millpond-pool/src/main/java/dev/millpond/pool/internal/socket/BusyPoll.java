@@ -23,12 +23,8 @@ final class BusyPoll {
 
     private static volatile @Nullable Claim claim;
 
-    /** Looked up on first need, since it reads files. */
-    private static final class Allowed {
-        static final boolean VALUE = !"false".equalsIgnoreCase(System.getProperty("millpond.polling"))
-                && Runtime.getRuntime().availableProcessors() > 1
-                && CpuQuota.cores(Path.of("/")) >= 2;
-    }
+    /** Looked up on first need, since it reads files. Not by a class's initializer, which a full heap would end for good. */
+    private static volatile @Nullable Boolean allowed;
 
     private final long socket = SOCKETS.incrementAndGet();
     private final Rest betweenClaims = new Rest();
@@ -47,7 +43,7 @@ final class BusyPoll {
                 return false;
             }
             betweenClaims.shorten();
-            return betweenPolls.isOver() && Allowed.VALUE;
+            return betweenPolls.isOver() && isAllowed();
         }
         streak = 0;
         if (current != null) {
@@ -57,6 +53,17 @@ final class BusyPoll {
             claim = new Claim(socket, thread);
         }
         return false;
+    }
+
+    private static boolean isAllowed() {
+        Boolean known = allowed;
+        if (known == null) {
+            known = !"false".equalsIgnoreCase(System.getProperty("millpond.polling"))
+                    && Runtime.getRuntime().availableProcessors() > 1
+                    && CpuQuota.cores(Path.of("/")) >= 2;
+            allowed = known;
+        }
+        return known;
     }
 
     void hit() {

@@ -2,6 +2,7 @@ package dev.millpond.pool.internal.socket;
 
 import dev.millpond.pool.WatchedSocket.Canceller;
 import dev.millpond.pool.internal.Carriers;
+import dev.millpond.pool.internal.Classes;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.SocketTimeoutException;
@@ -25,6 +26,10 @@ final class Readiness {
 
     private static final long BRIEF = TimeUnit.MILLISECONDS.toNanos(20);
     private static final int MOSTLY_LATE = 8;
+
+    static {
+        Classes.initialize(Poller.class, SelectorLease.class);
+    }
 
     /** One try at the channel. Zero means that it was not ready. */
     @FunctionalInterface
