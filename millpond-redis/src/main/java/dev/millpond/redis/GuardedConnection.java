@@ -33,16 +33,26 @@ abstract class GuardedConnection extends Connection {
     /** Sends what is buffered, if this thread may go on to read so many replies. */
     abstract void beginReading(int replies);
 
+    /** Hears that a read was refused. Its reply is still owed, and would answer that thread's next command. */
+    abstract void readRefused();
+
     /** The next reply, which may be an error. It is {@code direct} if no pipeline keeps a place for it. */
     abstract @Nullable Object next(boolean direct);
 
     /** Runs an action as the only thread on this connection. */
     final <T extends @Nullable Object> T alone(Supplier<T> action) {
+        return alone(false, action);
+    }
+
+    private <T extends @Nullable Object> T alone(boolean reading, Supplier<T> action) {
         Thread self = Thread.currentThread();
         if (user == self) {
             return action.get();
         }
         if (!USER.compareAndSet(this, null, self)) {
+            if (reading) {
+                readRefused();
+            }
             throw shared("this call was refused");
         }
         try {
@@ -79,7 +89,7 @@ abstract class GuardedConnection extends Connection {
 
     @Override
     public final List<Object> getMany(int count) {
-        return alone(() -> {
+        return alone(true, () -> {
             beginReading(count);
             List<Object> replies = new ArrayList<>(count);
             while (replies.size() < count) {
@@ -92,7 +102,7 @@ abstract class GuardedConnection extends Connection {
     @Override
     protected final @Nullable Object readProtocolWithCheckingBroken() {
         boolean direct = user == Thread.currentThread();
-        Object reply = alone(() -> {
+        Object reply = alone(true, () -> {
             beginReading(1);
             return next(direct);
         });

@@ -211,6 +211,13 @@ final class LeasedConnection extends GuardedConnection {
         }
     }
 
+    @Override
+    void readRefused() {
+        if (subscription == null) {
+            disconnect();
+        }
+    }
+
     private void requireListener() {
         if (subscription instanceof Subscription current && current.listener != Thread.currentThread()) {
             throw shared("only that thread can read from it");

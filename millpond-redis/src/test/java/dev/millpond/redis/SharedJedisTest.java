@@ -4,6 +4,7 @@ import static dev.millpond.redis.Fixtures.await;
 import static dev.millpond.redis.Fixtures.inParallel;
 import static dev.millpond.redis.Fixtures.info;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.millpond.redis.Fixtures.Task;
@@ -13,6 +14,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import redis.clients.jedis.Connection;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.Pipeline;
 import redis.clients.jedis.Protocol.Command;
@@ -74,6 +76,19 @@ class SharedJedisTest {
             redis.rpush("queue", "job");
             assertThat(pop.join()).containsExactly("queue", "job");
             assertThat(jedis.echo("next")).isEqualTo("next");
+        }
+    }
+
+    @Test
+    void aRefusedReadLeavesNoReplyForTheNextCommand() {
+        try (var jedis = redis.borrow()) {
+            Connection connection = jedis.getConnection();
+            connection.sendCommand(Command.BLPOP, "queue", "0");
+            var other = Task.call(connection::getOne);
+            await().until(() -> info(server, "blocked_clients") == 1);
+            assertThatIllegalStateException().isThrownBy(connection::getOne).withMessageContaining("Another thread");
+            assertThat(jedis.isBroken()).isTrue();
+            assertThatException().isThrownBy(other::join);
         }
     }
 
