@@ -4,11 +4,14 @@ import dev.millpond.testkit.MariaDbServer;
 import dev.millpond.testkit.PostgresServer;
 import dev.millpond.testkit.SqlServer;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 
 /** A primary and its replicas, with a table {@code counter} of 64 rows. */
 final class Cluster implements AutoCloseable {
@@ -41,11 +44,15 @@ final class Cluster implements AutoCloseable {
             rows.add("(" + id + ", 0)");
         }
         primary.execute("INSERT INTO counter VALUES " + String.join(", ", rows));
-        for (int i = 0; i < replicaCount; i++) {
-            replicas.add(
-                    primary instanceof PostgresServer server
-                            ? server.startStandby()
-                            : ((MariaDbServer) primary).startReplica());
+        if (primary instanceof PostgresServer server) {
+            // One at a time, since each backup's checkpoint recycles WAL that a starting standby needs.
+            Stream.generate(server::startStandby).limit(replicaCount).forEach(replicas::add);
+        } else {
+            Stream.generate(() -> CompletableFuture.supplyAsync(
+                            ((MariaDbServer) primary)::startReplica, task -> new Thread(task).start()))
+                    .limit(replicaCount)
+                    .toList()
+                    .forEach(replica -> replicas.add(replica.join()));
         }
     }
 
@@ -98,7 +105,15 @@ final class Cluster implements AutoCloseable {
 
     static void write(MillpondDataSource pool, int id, long value) throws SQLException {
         try (Connection connection = pool.getConnection()) {
-            Db.execute(connection, "UPDATE counter SET n = " + value + " WHERE id = " + id);
+            write(connection, id, value);
+        }
+    }
+
+    static void write(Connection connection, int id, long value) throws SQLException {
+        try (PreparedStatement update = connection.prepareStatement("UPDATE counter SET n = ? WHERE id = ?")) {
+            update.setLong(1, value);
+            update.setInt(2, id);
+            update.executeUpdate();
         }
     }
 

@@ -3,6 +3,8 @@ package dev.millpond.jdbc;
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
+import static org.junit.jupiter.api.parallel.ResourceAccessMode.READ;
 
 import dev.millpond.jdbc.Cluster.Mode;
 import dev.millpond.jdbc.Cluster.Seen;
@@ -26,6 +28,8 @@ import java.util.logging.Logger;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ResourceLock;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -33,6 +37,9 @@ import org.junit.jupiter.params.provider.EnumSource;
 class ReplicaHealthTest {
     private static final Logger LOGGER = Logger.getLogger("dev.millpond.jdbc");
     private static final Queue<String> LOG = new ConcurrentLinkedQueue<>();
+    /** Held alone by a test that pauses the replica, locks the table or hides positions. */
+    private static final String CLUSTER = "cluster";
+
     private static Cluster cluster;
     private static ExecutorService threads;
 
@@ -91,6 +98,8 @@ class ReplicaHealthTest {
 
     @ParameterizedTest
     @EnumSource(names = {"PLAIN", "PIPELINING"})
+    @Execution(CONCURRENT)
+    @ResourceLock(value = CLUSTER, mode = READ)
     void aReplicaThatFallsSilentIsLeftOutOnceAndTakenBack(Mode mode) throws Exception {
         try (var relay = FaultRelay.to(cluster.replica());
                 MillpondDataSource pool = pool(mode, cluster.replica().url(relay))) {
@@ -114,6 +123,8 @@ class ReplicaHealthTest {
 
             relay.swallowLogins(0);
             relay.thaw();
+            // The logins that were swallowed keep their places until they time out.
+            pool.setMaximumPoolSize(16);
             cluster.awaitReadsOn(pool, cluster.replica());
             eventually(() -> logOf(pool).size() == 2);
             assertThat(logOf(pool).getFirst()).contains("left out", "down");
@@ -149,7 +160,52 @@ class ReplicaHealthTest {
         }
     }
 
+    @ParameterizedTest
+    @EnumSource(names = {"PLAIN", "PIPELINING"})
+    @Execution(CONCURRENT)
+    @ResourceLock(value = CLUSTER, mode = READ)
+    void nobodyWaitsForANewLoginWhileTheWatchIsAnswered(Mode mode) throws Exception {
+        int primary = cluster.primary.port();
+        try (var relay = FaultRelay.to(cluster.replica());
+                MillpondDataSource pool = pool(mode, cluster.replica().url(relay))) {
+            pool.setMinimumIdle(0);
+            pool.setMaximumPoolSize(16);
+            pool.setValidationTimeout(2_000);
+            pool.setConnectionTimeout(0);
+            cluster.awaitReadsOn(pool, cluster.replica());
+            relay.swallowLogins(Integer.MAX_VALUE);
+
+            // The sessions that it has still serve, and the first caller beyond them goes to the primary.
+            var held = new ArrayList<Connection>();
+            for (int port = 0; port != primary; ) {
+                Connection connection = pool.getConnection();
+                held.add(connection);
+                connection.setReadOnly(true);
+                connection.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
+                connection.setAutoCommit(false);
+                port = threads.submit(() -> cluster.read(connection, 0))
+                        .get(30, TimeUnit.SECONDS)
+                        .port();
+            }
+            assertThat(cluster.read(pool, 0).port()).isEqualTo(primary);
+            assertThat(pool.read(cluster.select(0), Seen::of)).containsExactly(new Seen(0, primary));
+            for (Connection connection : held) {
+                connection.close();
+            }
+            cluster.awaitReadsOn(pool, cluster.replica());
+
+            pool.forEachPool(each -> each.evictAll());
+            eventually(() -> cluster.read(pool, 0).port() == primary
+                    && pool.replicas().getFirst().state() == State.DOWN);
+            relay.swallowLogins(0);
+            cluster.awaitReadsOn(pool, cluster.replica());
+            assertThat(logOf(pool).getFirst()).contains("left out", "no login");
+        }
+    }
+
     @Test
+    @Execution(CONCURRENT)
+    @ResourceLock(value = CLUSTER, mode = READ)
     void aReplicaWhoseSessionsCannotBeSetUpIsLeftOutUntilTheyCan() throws Exception {
         cluster.primary.execute("CREATE TABLE gate AS SELECT 0 AS open");
         ((PostgresServer) cluster.replica()).catchUpWith((PostgresServer) cluster.primary);
@@ -165,6 +221,7 @@ class ReplicaHealthTest {
 
     @ParameterizedTest
     @EnumSource(Mode.class)
+    @ResourceLock(CLUSTER)
     void aReadThatRecoveryCancelsRunsOnThePrimary(Mode mode) throws Exception {
         String slow = cluster.select(0) + " AND pg_sleep(pg_is_in_recovery()::int * 60) IS NOT NULL";
         try (MillpondDataSource pool = pool(mode, cluster.replica().url())) {
@@ -223,6 +280,7 @@ class ReplicaHealthTest {
     }
 
     @Test
+    @ResourceLock(CLUSTER)
     void aCommitThatIsNotYetOnDiskIsSeenAndWalThatCommitsNothingHoldsNoReadBack() throws Exception {
         try (MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
             pool.setConnectionInitSql("SET synchronous_commit = off");
@@ -244,6 +302,8 @@ class ReplicaHealthTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
+    @ResourceLock(value = CLUSTER, mode = READ)
     void aStandbyOfAnotherClusterOrOfAFormerPrimaryIsLeftOut() throws Exception {
         try (MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
             pool.setJdbcUrl(PostgresServer.shared().url());
@@ -268,6 +328,7 @@ class ReplicaHealthTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aReplicaOfAnotherMySqlClusterIsLeftOut() throws Exception {
         try (var other = new Cluster(false, 1);
                 MariaDbServer ours = MariaDbServer.startPrimary();
@@ -279,6 +340,7 @@ class ReplicaHealthTest {
     }
 
     @Test
+    @ResourceLock(CLUSTER)
     void withoutPositionsThePrimaryServesUnlessStalenessIsAccepted() throws Exception {
         SqlServer replica = cluster.replica();
         cluster.primary.execute("REVOKE EXECUTE ON FUNCTION pg_current_wal_insert_lsn FROM PUBLIC");
@@ -300,6 +362,7 @@ class ReplicaHealthTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aServerWithGtidsOffIsNamedAsSuch() throws Exception {
         try (MariaDbServer readOnly = MariaDbServer.start("read_only");
                 MillpondDataSource pool = Db.MARIADB.pool(1)) {

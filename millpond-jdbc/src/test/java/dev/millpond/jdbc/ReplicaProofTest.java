@@ -2,6 +2,7 @@ package dev.millpond.jdbc;
 
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.jdbc.Cluster.Mode;
 import dev.millpond.jdbc.Cluster.Seen;
@@ -22,6 +23,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -29,6 +31,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 class ReplicaProofTest {
     @ParameterizedTest
     @Timeout(600)
+    @Execution(CONCURRENT)
     @CsvSource({"POSTGRESQL, 70000", "MARIADB, 30000"})
     void noReadIsStaleOrFails(Db db, int pairs) throws Exception {
         try (var cluster = new Cluster(db == Db.POSTGRESQL, 2);
@@ -132,7 +135,7 @@ class ReplicaProofTest {
             }
             try (Connection connection = pool.getConnection()) {
                 connection.setAutoCommit(false);
-                Db.execute(connection, "UPDATE counter SET n = " + value + " WHERE id = " + id);
+                Cluster.write(connection, id, value);
                 connection.commit();
             }
         }

@@ -1,501 +1,62 @@
 package dev.millpond.jdbc;
 
-import static dev.millpond.jdbc.Sandbox.eventually;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.jdbc.Cluster.Mode;
-import dev.millpond.jdbc.Cluster.Seen;
-import dev.millpond.jdbc.ReplicaStats.State;
-import dev.millpond.testkit.FaultRelay;
-import dev.millpond.testkit.MariaDbServer;
-import java.io.StringReader;
-import java.sql.Connection;
-import java.sql.PreparedStatement;
-import java.sql.ResultSet;
-import java.sql.SQLException;
-import java.sql.Statement;
-import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.List;
-import java.util.Map;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ResourceLock;
 import org.junit.jupiter.params.ParameterizedClass;
-import org.junit.jupiter.params.provider.Arguments;
-import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 
-/** Which server a statement runs on, and what it sees there. */
-@ParameterizedClass
-@MethodSource("setups")
+/** The {@link ReplicaCases} on two clusters at once. They pause the replica, so each cluster has one at a time. */
 class ReplicaTest {
-    private static final Map<Boolean, Cluster> CLUSTERS = new HashMap<>();
-    private static final AtomicLong VALUES = new AtomicLong();
+    @Nested
+    @ParameterizedClass
+    @EnumSource(Mode.class)
+    @Execution(CONCURRENT)
+    @ResourceLock("PostgreSQL cluster")
+    class OnPostgres extends ReplicaCases {
+        private static Cluster servers;
 
-    private final Db db;
-    private final Mode mode;
-    private final Cluster cluster;
-    private final int primary;
-    private final int replica;
-    private final List<MillpondDataSource> pools = new ArrayList<>();
-    private MillpondDataSource pool;
-    private boolean paused;
-
-    static Stream<Arguments> setups() {
-        return Stream.of(
-                Arguments.of(Db.POSTGRESQL, Mode.PLAIN),
-                Arguments.of(Db.POSTGRESQL, Mode.SHARING),
-                Arguments.of(Db.POSTGRESQL, Mode.PIPELINING),
-                Arguments.of(Db.MARIADB, Mode.PLAIN),
-                Arguments.of(Db.MYSQL, Mode.PIPELINING));
-    }
-
-    ReplicaTest(Db db, Mode mode) {
-        this.db = db;
-        this.mode = mode;
-        cluster = CLUSTERS.computeIfAbsent(db == Db.POSTGRESQL, postgres -> new Cluster(postgres, 1));
-        primary = cluster.primary.port();
-        replica = cluster.replica().port();
-    }
-
-    @BeforeEach
-    void start() {
-        pool = ready(cluster.pool(db, mode));
-    }
-
-    @AfterEach
-    void stop() {
-        if (paused) {
-            Cluster.pause(cluster.replica(), false);
+        OnPostgres(Mode mode) {
+            super(servers, Db.POSTGRESQL, mode);
         }
-        pools.forEach(each ->
-                each.forEachPool(engine -> eventually(() -> engine.stats().active() == 0)));
-        pools.forEach(MillpondDataSource::close);
-    }
 
-    @AfterAll
-    static void stopServers() {
-        CLUSTERS.values().forEach(Cluster::close);
-        CLUSTERS.clear();
-    }
-
-    private MillpondDataSource ready(MillpondDataSource made) {
-        pools.add(made);
-        cluster.awaitReadsOn(made, cluster.replica());
-        return made;
-    }
-
-    private void pause() {
-        paused = true;
-        Cluster.pause(cluster.replica(), true);
-    }
-
-    private long write(MillpondDataSource through) throws SQLException {
-        long value = VALUES.incrementAndGet();
-        Cluster.write(through, 1, value);
-        return value;
-    }
-
-    private Connection readOnly(int isolation) throws SQLException {
-        Connection connection = pool.getConnection();
-        connection.setReadOnly(true);
-        connection.setTransactionIsolation(isolation);
-        connection.setAutoCommit(false);
-        return connection;
-    }
-
-    @Test
-    void onlyReadOnlyWorkGoesToTheReplica() throws Exception {
-        assertThat(pool.read(cluster.select(0), Seen::of)).containsExactly(new Seen(0, replica));
-        try (Connection connection = pool.getConnection()) {
-            connection.setReadOnly(true);
-            // Left open, as much code does.
-            Statement open = connection.createStatement();
-            open.execute(cluster.select(0));
-            assertThat(cluster.read(connection, 0).port()).isEqualTo(replica);
-
-            connection.setReadOnly(false);
-            long value = VALUES.incrementAndGet();
-            Db.execute(connection, "UPDATE counter SET n = " + value + " WHERE id = 1");
-            assertThat(cluster.read(connection, 1)).isEqualTo(new Seen(value, primary));
-            ResultSet earlier = open.getResultSet();
-            assertThat(earlier.next()).isTrue();
-            assertThat(Seen.of(earlier).port()).isEqualTo(replica);
-            open.close();
-
-            connection.setReadOnly(true);
-            eventually(() -> cluster.read(connection, 1).equals(new Seen(value, replica)));
+        @BeforeAll
+        static void startServers() {
+            servers = new Cluster(true, 1);
         }
-        assertThat(pool.replicas().getFirst().reads()).isGreaterThanOrEqualTo(5);
-    }
 
-    @Test
-    void aPausedReplicaLosesOnlyTheReadsThatItWouldGetWrong() throws Exception {
-        pause();
-        assertThat(cluster.read(pool, 1).port()).isEqualTo(replica);
-        long before = pool.fallbacks().get(FallbackReason.BEHIND);
-
-        var fresh = new Seen(write(pool), primary);
-
-        assertThat(cluster.read(pool, 1)).isEqualTo(fresh);
-        assertThat(pool.read(cluster.select(1), Seen::of)).containsExactly(fresh);
-        assertThat(pool.fallbacks()).containsEntry(FallbackReason.BEHIND, before + 2);
-    }
-
-    @Test
-    void eachStatementOfAReadCommittedTransactionSeesTheLatestCommit() throws Exception {
-        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED);
-                Statement cursor = connection.createStatement()) {
-            cursor.setFetchSize(2);
-            ResultSet rows = cursor.executeQuery("SELECT id FROM counter ORDER BY id");
-            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
-            pause();
-            var fresh = new Seen(write(pool), primary);
-
-            assertThat(cluster.read(connection, 1)).isEqualTo(fresh);
-            int count = 0;
-            while (rows.next()) {
-                assertThat(rows.getInt(1)).isEqualTo(count++);
-            }
-            assertThat(count).isEqualTo(Cluster.ROWS);
-            connection.commit();
+        @AfterAll
+        static void stopServers() {
+            servers.close();
         }
     }
 
-    @Test
-    void aRepeatableReadTransactionKeepsItsSnapshotAndCannotLockOnTheReplica() throws Exception {
-        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
-            Seen first = cluster.read(connection, 1);
-            pause();
-            var fresh = new Seen(write(pool), primary);
+    @Nested
+    @ParameterizedClass
+    @CsvSource({"MARIADB, PLAIN", "MYSQL, PIPELINING"})
+    @Execution(CONCURRENT)
+    @ResourceLock("MySQL cluster")
+    class OnMySql extends ReplicaCases {
+        private static Cluster servers;
 
-            assertThat(cluster.read(connection, 1)).isEqualTo(first).returns(replica, Seen::port);
-            String lock = db == Db.POSTGRESQL ? "SELECT pg_advisory_lock(1)" : "SELECT GET_LOCK('a', 0)";
-            assertThatThrownBy(() -> Db.query(connection, lock)).hasMessageContaining("replica");
-            connection.commit();
-            assertThat(cluster.read(connection, 1)).isEqualTo(fresh);
-        }
-    }
-
-    @Test
-    void aTransactionThatSqlHasEndedLeavesNoOldSnapshotBehind() throws Exception {
-        List<String> endings = db == Db.POSTGRESQL
-                ? List.of("COMMIT AND CHAIN", "/* again */ ROLLBACK; BEGIN")
-                : List.of("COMMIT", "/* again */ START TRANSACTION");
-        for (String ending : endings) {
-            cluster.awaitReadsOn(pool, cluster.replica());
-            try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
-                Seen first = cluster.read(connection, 1);
-                pause();
-                var fresh = new Seen(write(pool), primary);
-                Db.execute(connection, "SAVEPOINT s");
-                Db.execute(connection, "ROLLBACK TO s");
-                assertThat(cluster.read(connection, 1)).isEqualTo(first).returns(replica, Seen::port);
-
-                Db.execute(connection, ending);
-
-                assertThat(cluster.read(connection, 1)).as(ending).isEqualTo(fresh);
-            }
-            Cluster.pause(cluster.replica(), false);
-        }
-    }
-
-    @Test
-    void aReplicaGetsTheOptionsOfThePrimarysUrl() throws Exception {
-        MillpondDataSource tuned = cluster.pool(db, mode);
-        String options = db == Db.POSTGRESQL
-                ? "targetServerType=primary&currentSchema=elsewhere,public"
-                : "sessionVariables=div_precision_increment=7";
-        tuned.setJdbcUrl(tuned.getJdbcUrl() + (tuned.getJdbcUrl().contains("?") ? "&" : "?") + options);
-        pool = ready(tuned);
-        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
-            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
-            assertThat(Db.query(
-                            connection, db == Db.POSTGRESQL ? "SHOW search_path" : "SELECT @@div_precision_increment"))
-                    .isEqualTo(db == Db.POSTGRESQL ? "elsewhere,public" : "7");
-        }
-    }
-
-    @Test
-    void aLockThatWouldExcludeNobodyIsRefused() throws Exception {
-        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
-            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
-            String lock = db == Db.POSTGRESQL ? "SELECT pg_advisory_xact_lock(1)" : "SELECT GET_LOCK('one', 0)";
-
-            assertThatThrownBy(() -> Db.execute(connection, lock)).hasMessageContaining("bound to replica");
-        }
-    }
-
-    @Test
-    void aSessionThatCannotLeaveGivesNoStaleRead() throws Exception {
-        assumeTrue(db == Db.MARIADB, "PostgreSQL takes its snapshot at any query, and has no FOUND_ROWS().");
-        MillpondDataSource impatient = cluster.pool(db, mode);
-        impatient.setValidationTimeout(1_000);
-        pool = ready(impatient);
-        try (Connection tableless = readOnly(Connection.TRANSACTION_REPEATABLE_READ);
-                Connection counting = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
-            assertThat(Db.query(tableless, "SELECT @@global.port")).isEqualTo(String.valueOf(replica));
-            assertThat(cluster.read(counting, 1).port()).isEqualTo(replica);
-            pause();
-            write(pool);
-
-            assertThatThrownBy(() -> cluster.read(tableless, 1)).hasMessageContaining("lacks a commit");
-            assertThat(Db.query(counting, "SELECT FOUND_ROWS()")).isEqualTo("1");
-            assertThatThrownBy(() -> Db.query(counting, "SELECT n, FOUND_ROWS() FROM counter WHERE id = 1"))
-                    .hasMessageContaining("lacks a commit");
-        }
-    }
-
-    @Test
-    void aSettingThatBeginsATransactionTakesNoStaleSnapshot() throws Exception {
-        for (boolean sets : List.of(false, true)) {
-            cluster.awaitReadsOn(pool, cluster.replica());
-            try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
-                assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
-                connection.commit();
-                pause();
-                var fresh = new Seen(write(pool), primary);
-
-                if (sets) {
-                    connection.setSchema("public");
-                } else {
-                    connection.getSchema();
-                }
-
-                assertThat(cluster.read(connection, 1)).isEqualTo(fresh);
-            }
-            Cluster.pause(cluster.replica(), false);
-        }
-    }
-
-    @Test
-    void aSnapshotOnTheReplicaRunsRoutinesButNoneCanWriteThere() throws Exception {
-        assumeTrue(db != Db.POSTGRESQL, "A standby cannot write at all.");
-        // The replica's read_only does not stop this user.
-        MillpondDataSource privileged = cluster.pool(db, mode);
-        privileged.setUsername(cluster.primary.adminUser());
-        privileged.setPassword(cluster.primary.adminPassword());
-        privileged.setMaximumPoolSize(1);
-        pool = ready(privileged);
-        String reads = "reads_" + db;
-        String writes = "writes_" + db;
-        try (Connection connection = pool.getConnection()) {
-            Db.execute(connection, "CREATE FUNCTION " + reads + "() RETURNS int DETERMINISTIC RETURN 7");
-            Db.execute(connection, "CREATE PROCEDURE " + writes + "() UPDATE counter SET n = -1 WHERE id = 9");
-        }
-        // Later rounds meet routines that are known, and a session that has been reset.
-        for (int round = 0; round < 3; round++) {
-            cluster.awaitReadsOn(pool, cluster.replica());
-            try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
-                assertThat(cluster.read(connection, 9)).isEqualTo(new Seen(0, replica));
-                assertThatThrownBy(() -> Db.execute(connection, "CALL " + writes + "()"))
-                        .hasMessageContaining("READ ONLY");
-                assertThat(Db.query(connection, "SELECT " + reads + "()")).isEqualTo("7");
-                Db.execute(connection, "SET @x = RAND()");
-                connection.commit();
-            }
-        }
-    }
-
-    @Test
-    void aChangedSessionWhoseTransactionSqlHasEndedGivesNoStaleRead() throws Exception {
-        assumeTrue(db == Db.MARIADB, "PostgreSQL's driver knows when a transaction ends.");
-        MillpondDataSource impatient = cluster.pool(db, mode);
-        impatient.setValidationTimeout(1_000);
-        pool = ready(impatient);
-        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
-            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
-            Db.execute(connection, "SET @x = 1");
-            Db.execute(connection, "COMMIT");
-            pause();
-            write(pool);
-
-            assertThatThrownBy(() -> cluster.read(connection, 1)).hasMessageContaining("lacks a commit");
-        }
-    }
-
-    @Test
-    void aCommitThatEndsWhileResultsAreStreamedCountsByTheClose() throws Exception {
-        assumeTrue(db == Db.MARIADB && !MariaDbServer.isMySql(), "Only MariaDB streams the rows of a write.");
-        try (Connection connection = pool.getConnection()) {
-            Db.execute(connection, "CREATE TABLE streamed (id int)");
-        }
-        cluster.awaitReadsOn(pool, cluster.replica());
-        pause();
-        try (Connection gate = cluster.primary.connect();
-                Connection connection = pool.getConnection()) {
-            Db.query(gate, "SELECT GET_LOCK('late', 0)");
-            Statement leftOpen = connection.createStatement();
-            leftOpen.setFetchSize(1);
-            ResultSet rows = leftOpen.executeQuery("INSERT INTO streamed SELECT id FROM counter ORDER BY id"
-                    + " RETURNING REPEAT('x', 10000), IF(id = 63, GET_LOCK('late', 60), 0)");
-            cluster.awaitReadsOn(pool, cluster.replica());
-            Db.query(gate, "SELECT RELEASE_LOCK('late')");
-            while (rows.next()) {
-                assertThat(rows.getString(1)).isNotEmpty();
-            }
+        OnMySql(Db db, Mode mode) {
+            super(servers, db, mode);
         }
 
-        assertThat(pool.read("SELECT count(*) FROM streamed", row -> row.getInt(1)))
-                .containsExactly(Cluster.ROWS);
-    }
-
-    @Test
-    void updatableResultsAndUnwrappedStatementsAreOnThePrimary() throws Exception {
-        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
-            ResultSet row = connection
-                    .createStatement(ResultSet.TYPE_FORWARD_ONLY, ResultSet.CONCUR_UPDATABLE)
-                    .executeQuery(cluster.select(0));
-            assertThat(row.next()).isTrue();
-            assertThat(Seen.of(row).port()).isEqualTo(primary);
+        @BeforeAll
+        static void startServers() {
+            servers = new Cluster(false, 1);
         }
-        cluster.awaitReadsOn(pool, cluster.replica());
-        Class<?> type = switch (db) {
-            case POSTGRESQL -> org.postgresql.PGStatement.class;
-            case MARIADB -> org.mariadb.jdbc.Statement.class;
-            default -> com.mysql.cj.jdbc.JdbcStatement.class;
-        };
-        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
-            assertThat(cluster.read(connection, 0).port()).isEqualTo(replica);
-            connection.createStatement().unwrap(type);
-            assertThat(cluster.read(connection, 0).port()).isEqualTo(primary);
-        }
-    }
 
-    @Test
-    void whatDependsOnOneSessionRunsOnThePrimary() throws Exception {
-        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
-            assertThat(cluster.read(connection, 0).port()).isEqualTo(replica);
-            Db.execute(connection, db == Db.POSTGRESQL ? "SET LOCAL app.x = '7'" : "SET @x = 7");
-            assertThat(Db.query(connection, db == Db.POSTGRESQL ? "SELECT current_setting('app.x')" : "SELECT @x"))
-                    .isEqualTo("7");
-            assertThat(cluster.read(connection, 0).port()).isEqualTo(primary);
-        }
-        cluster.awaitReadsOn(pool, cluster.replica());
-        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
-            assertThat(cluster.read(connection, 0).port()).isEqualTo(replica);
-            PreparedStatement query = connection.prepareStatement(cluster.select(0) + " AND ? = 'a'");
-            query.setCharacterStream(1, new StringReader("a"));
-            ResultSet row = query.executeQuery();
-            assertThat(row.next()).isTrue();
-            assertThat(Seen.of(row).port()).isEqualTo(primary);
-        }
-        assertThat(pool.fallbacks().get(FallbackReason.STATEMENT)).isPositive();
-    }
-
-    @Test
-    void aCommitThroughTheDriversOwnConnectionCounts() throws Exception {
-        pause();
-        Class<? extends Connection> type = switch (db) {
-            case POSTGRESQL -> org.postgresql.jdbc.PgConnection.class;
-            case MARIADB -> org.mariadb.jdbc.Connection.class;
-            default -> com.mysql.cj.jdbc.JdbcConnection.class;
-        };
-        try (Connection connection = pool.getConnection()) {
-            Connection own = connection.unwrap(type);
-            cluster.awaitReadsOn(pool, cluster.replica());
-            long value = VALUES.incrementAndGet();
-            Db.execute(own, "UPDATE counter SET n = " + value + " WHERE id = 1");
-            assertThat(cluster.read(pool, 1)).isEqualTo(new Seen(value, primary));
-        }
-    }
-
-    @Test
-    void readsReachTheReplicaWhileEverySessionOfThePrimaryIsHeld() throws Exception {
-        pool.setMaximumPoolSize(1);
-        long value = write(pool);
-        try (Connection holder = pool.getConnection()) {
-            holder.setAutoCommit(false);
-            Db.execute(holder, "UPDATE counter SET n = 0 WHERE id = 2");
-            eventually(() -> pool.stats().size() == 1);
-            // A read that fell back would wait for the holder.
-            pool.setConnectionTimeout(50);
-            eventually(() -> {
-                try {
-                    return cluster.read(pool, 1).equals(new Seen(value, replica));
-                } catch (java.sql.SQLTransientConnectionException fellBack) {
-                    return false;
-                }
-            });
-        }
-    }
-
-    @Test
-    void aPositionCarriesTheGuaranteeToAnotherDataSource() throws Exception {
-        MillpondDataSource lagging = cluster.pool(db, mode);
-        lagging.setReplicaLag(60_000);
-        ready(lagging);
-        String old = pool.position();
-        lagging.catchUp(old);
-        cluster.awaitReadsOn(lagging, cluster.replica());
-        pause();
-        var fresh = new Seen(write(pool), primary);
-        assertThat(cluster.read(lagging, 1).value()).isLessThan(fresh.value());
-
-        String position = pool.position();
-        lagging.catchUp(position);
-
-        assertThat(position).isNotEqualTo(old).matches("[\\w-]{33}");
-        assertThat(cluster.read(lagging, 1)).isEqualTo(fresh);
-        assertThat(lagging.read(cluster.select(1), Seen::of)).containsExactly(fresh);
-    }
-
-    @Test
-    void noPositionFromOutsideKeepsReadsFromTheReplica() throws Exception {
-        String real = pool.position();
-        for (String forged : List.of(real.substring(0, 17) + "7fffffffffffffff", "0123456789abcdef-0000000000000001")) {
-            pool.catchUp(forged);
-            cluster.awaitReadsOn(pool, cluster.replica());
-        }
-        for (String bad : List.of("", real.substring(1), real + "0", "0/16B3748", "'; DROP TABLE counter")) {
-            assertThatThrownBy(() -> pool.catchUp(bad)).isInstanceOf(IllegalArgumentException.class);
-        }
-    }
-
-    @Test
-    void replicaLagBoundsHowStaleAReadIs() throws Exception {
-        assumeTrue(mode == Mode.PLAIN, "It does not depend on the mode, and takes time.");
-        MillpondDataSource lagging = cluster.pool(db, mode);
-        lagging.setReplicaLag(400);
-        ready(lagging);
-        pause();
-        long value = write(lagging);
-        long written = System.nanoTime();
-        eventually(() -> {
-            long age = System.nanoTime() - written;
-            Seen seen = cluster.read(lagging, 1);
-            assertThat(seen.value() == value || age <= 400_000_000).isTrue();
-            return seen.port() == primary && age > 400_000_000;
-        });
-        eventually(() -> lagging.replicas().getFirst().state() == State.BEHIND);
-        assertThat(lagging.replicas().getFirst().lag().toMillis()).isGreaterThan(1_400);
-    }
-
-    @Test
-    void aWriteSendsNothingExtra() throws Exception {
-        assumeTrue(mode == Mode.PLAIN, "One mode is enough to show that no position is asked for.");
-        try (var relay = FaultRelay.to(cluster.primary)) {
-            MillpondDataSource counted = cluster.pool(db, mode);
-            counted.setJdbcUrl(Cluster.url(db, cluster.primary, relay.port()));
-            counted.setMaximumPoolSize(1);
-            ready(counted);
-            try (Connection connection = counted.getConnection();
-                    PreparedStatement update = connection.prepareStatement("UPDATE counter SET n = 1 WHERE id = 3")) {
-                update.executeUpdate();
-                long before = relay.roundTrips();
-                long started = System.nanoTime();
-                for (int i = 0; i < 500; i++) {
-                    update.executeUpdate();
-                }
-                long heartbeats = 2 + (System.nanoTime() - started) / 250_000_000;
-                assertThat(relay.roundTrips() - before).isBetween(500L, 500 + heartbeats);
-            }
-            counted.close();
+        @AfterAll
+        static void stopServers() {
+            servers.close();
         }
     }
 }

@@ -12,8 +12,8 @@ abstract class MySqlProfile extends Profile {
     /** Expired passwords, and accounts that are locked or blocked for failed logins. */
     private static final Set<Integer> ACCOUNT_BARRED = Set.of(1820, 1862, 3118, 3955, 3957, 4150, 4151);
 
-    /** The server is read-only, or has ended the session. */
-    private static final Set<Integer> REPLICA_REFUSALS = Set.of(1290, 1836, 1874, 1927, 3032, 3169);
+    /** The server or the session is read-only, or the server has ended the session. */
+    private static final Set<Integer> REPLICA_REFUSALS = Set.of(1290, 1792, 1836, 1874, 1927, 3032, 3169);
 
     MySqlProfile(String name) {
         super(name, Syntax.MYSQL);

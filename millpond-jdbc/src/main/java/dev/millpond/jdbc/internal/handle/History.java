@@ -19,6 +19,9 @@ final class History {
 
     boolean pinned;
 
+    /** A write's results are being streamed, and it commits whenever the server has sent the last of them. */
+    boolean streamsWrite;
+
     /** Other threads read it to close the connection, and to use a LOB. */
     volatile @Nullable FormerSession former;
 

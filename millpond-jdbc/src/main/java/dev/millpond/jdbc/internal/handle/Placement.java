@@ -2,6 +2,7 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.FallbackReason;
 import dev.millpond.jdbc.internal.driver.Dialect.Transaction;
+import dev.millpond.jdbc.internal.route.EarlyLookup;
 import dev.millpond.jdbc.internal.route.Replica;
 import dev.millpond.jdbc.internal.route.Replicas;
 import dev.millpond.jdbc.internal.session.Session;
@@ -13,6 +14,7 @@ import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientException;
+import java.sql.Statement;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.BooleanSupplier;
@@ -49,6 +51,34 @@ final class Placement {
     /** Runs a statement on the server where it belongs. */
     <R extends @Nullable Object> R run(StatementLink<?> statement, String sql, boolean query, Sockets.DriverCall<R> run)
             throws SQLException {
+        R result = placeAndRun(statement, sql, query, run);
+        Link link = statement.link;
+        if (link.handles == primary
+                && link.session instanceof Session held
+                && held.dialect.streamsResults()
+                && mayStream(statement.physical)
+                && mayWrite(held.classifier.classify(sql))) {
+            // Rows are read without the lock, so no call of the pool's marks the moment of its commit.
+            link.history().streamsWrite = true;
+            replicas.writesUnseen(new Streaming(link));
+        }
+        return result;
+    }
+
+    private static boolean mayStream(@Nullable Statement physical) {
+        try {
+            return physical != null && physical.getFetchSize() != 0;
+        } catch (SQLException unknown) {
+            return true;
+        }
+    }
+
+    private static boolean mayWrite(SqlTraits traits) {
+        return traits.writes() || traits.isProvisional();
+    }
+
+    private <R extends @Nullable Object> R placeAndRun(
+            StatementLink<?> statement, String sql, boolean query, Sockets.DriverCall<R> run) throws SQLException {
         Link link = statement.link;
         if ((!link.readOnlyWanted() && link.handles == primary)
                 || !(primary.database.classifier() instanceof SqlClassifier classifier)) {
@@ -69,14 +99,18 @@ final class Placement {
             // It has only read. The statement runs on the primary, so no next snapshot can begin here unchecked.
             link.rollback();
         }
-        place(link, query && isPlain(traits) && statement.kind != Results.UPDATABLE, traits);
+        if (link.handles != primary) {
+            // The replica may be behind by now, and its session is in the caller's use.
+            traits = EarlyLookup.judge(primary.database, sql, traits);
+        }
+        place(link, query && isPlain(traits) && statement.kind != Results.UPDATABLE, sql, traits);
         if (!(link.handles.replica instanceof Replica replica)) {
             return run.call();
         }
         boolean unseen = !(link.session instanceof Session held && (held.inTransaction() || held.isDirty()));
         boolean readOutside = link.readOutside;
         long began = System.nanoTime();
-        replicas.countRead(replica);
+        replica.countRead();
         try {
             return run.call();
         } catch (SQLException e) {
@@ -120,7 +154,7 @@ final class Placement {
         }
     }
 
-    private void place(Link link, boolean plain, SqlTraits traits) throws SQLException {
+    private void place(Link link, boolean plain, String sql, SqlTraits traits) throws SQLException {
         boolean fits = plain && link.readOnlyWanted() && !link.hasFailedRead() && servesIsolation(link);
         if (link.handles.replica instanceof Replica held && link.session != null) {
             if (!fits) {
@@ -144,8 +178,13 @@ final class Placement {
         }
         if (!fits || !canLeavePrimary(link)) {
             fellBack(link);
-        } else if (replicas.choose() instanceof Replica chosen && link.leaveSession()) {
-            link.handles = onReplicas.get(chosen.index);
+        } else if (replicas.choose() instanceof Replica chosen) {
+            SqlTraits judged = EarlyLookup.judge(chosen.router.database, sql, traits);
+            if (isPlain(judged) && !judged.isProvisional() && link.leaveSession()) {
+                link.handles = onReplicas.get(chosen.index);
+            } else {
+                fellBack(link);
+            }
         }
     }
 
@@ -279,6 +318,10 @@ final class Placement {
         if (!link.isOutermost()) {
             return;
         }
+        if (link.historyIfAny() instanceof History history && history.streamsWrite && link.holdingChildren == 0) {
+            history.streamsWrite = false;
+            replicas.writesSeen(new Streaming(link));
+        }
         link.share();
         // At once when it stops being read-only, since what is bound for a write may not be kept for binding again.
         if (link.session == null || !link.readOnlyWanted()) {
@@ -306,12 +349,20 @@ final class Placement {
     /** The caller has one of the driver's own objects. */
     void unwrapped(Link link) {
         if (link.handles == primary) {
-            replicas.writesUnseen(new Closed(link));
+            replicas.writesUnseen(new Unwrapped(link));
         }
     }
 
-    /** A record, so that one connection counts once. */
-    private record Closed(Link link) implements BooleanSupplier {
+    // Records, so that one connection counts once for each reason. At the latest, each has finished when it is closed.
+
+    private record Streaming(Link link) implements BooleanSupplier {
+        @Override
+        public boolean getAsBoolean() {
+            return link.closed;
+        }
+    }
+
+    private record Unwrapped(Link link) implements BooleanSupplier {
         @Override
         public boolean getAsBoolean() {
             return link.closed;

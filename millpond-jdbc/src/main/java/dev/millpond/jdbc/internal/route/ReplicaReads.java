@@ -5,6 +5,7 @@ import dev.millpond.jdbc.RowMapper;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
+import dev.millpond.jdbc.internal.sql.SqlTraits;
 import java.io.InputStream;
 import java.io.Reader;
 import java.sql.ResultSet;
@@ -22,13 +23,11 @@ public record ReplicaReads(Replicas replicas, Database database, Reads primary) 
         long began = System.nanoTime();
         if (!(database.classifier() instanceof SqlClassifier classifier)) {
             replicas.fellBack(FallbackReason.UNAVAILABLE);
-        } else if (classifier.classify(sql).writes() || hasStream(parameters) || !servesIsolation()) {
-            replicas.fellBack(FallbackReason.STATEMENT);
-        } else if (replicas.choose(timeout == 0 ? Long.MAX_VALUE : timeout / 2) instanceof Replica replica) {
+        } else if (choose(sql, classifier.classify(sql), parameters, timeout) instanceof Replica replica) {
             var watched = new Watched<>(mapper);
-            replicas.countRead(replica);
+            replica.countRead();
             try {
-                return replica.reads().read(sql, parameters, left(timeout, began), watched, single);
+                return replica.sessions.reads().read(sql, parameters, left(timeout, began), watched, single);
             } catch (SQLException e) {
                 if (watched.called || e instanceof SQLTimeoutException || !replica.mayRunElsewhere(e, began)) {
                     throw e;
@@ -42,6 +41,23 @@ public record ReplicaReads(Replicas replicas, Database database, Reads primary) 
     @Override
     public void close() {
         primary.close();
+    }
+
+    private @Nullable Replica choose(String sql, SqlTraits traits, @Nullable Object[] parameters, long timeout)
+            throws SQLException {
+        // No timeout bounds a lookup.
+        boolean mustLookUpInTime = traits.isProvisional() && timeout != 0;
+        if (!traits.writes() && !mustLookUpInTime && !hasStream(parameters) && servesIsolation()) {
+            if (!(replicas.choose(timeout == 0 ? Long.MAX_VALUE : timeout / 2) instanceof Replica replica)) {
+                return null;
+            }
+            SqlTraits judged = EarlyLookup.judge(replica.router.database, sql, traits);
+            if (!judged.writes() && !judged.isProvisional()) {
+                return replica;
+            }
+        }
+        replicas.fellBack(FallbackReason.STATEMENT);
+        return null;
     }
 
     private boolean servesIsolation() {
