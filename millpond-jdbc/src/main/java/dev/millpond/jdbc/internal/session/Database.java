@@ -12,6 +12,7 @@ import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolBuilder;
 import dev.millpond.pool.PoolException;
 import dev.millpond.pool.internal.Background;
+import dev.millpond.pool.internal.Classes;
 import java.lang.System.Logger.Level;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -33,6 +34,10 @@ import org.jspecify.annotations.Nullable;
 /** A pool of sessions on one database, and what has been learned about its server. */
 public final class Database {
     static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
+
+    static {
+        Classes.initialize(SQLException.class);
+    }
 
     public final Options options;
     public final Login login;
