@@ -32,7 +32,7 @@ final class Engine {
     Engine(Server server, Settings settings) {
         this.server = server;
         this.settings = settings;
-        budget = new SendBudget(settings.totalSendBuffer());
+        budget = new SendBudget(settings.totalSendBuffer(), settings.dispatch().mode != Dispatch.Mode.INLINE);
         handlers = new Handlers(this);
         supervisor = new Supervisor(failure -> handlers.report("A coroutine of " + server + " failed", failure));
         workers = new Workers(settings, handlers, supervisor);

@@ -1,9 +1,10 @@
 package dev.millpond.net;
 
+import dev.millpond.coroutine.Co;
+import dev.millpond.coroutine.Coroutine;
 import dev.millpond.coroutine.Task;
 import java.lang.System.Logger.Level;
 import java.util.Objects;
-import org.jspecify.annotations.Nullable;
 
 /** Calls the application's code, so that nothing it throws or leaves behind reaches beyond its own connection. */
 final class Handlers {
@@ -16,19 +17,43 @@ final class Handlers {
     }
 
     void connect(ServerConnection connection) {
-        call("onConnect", settings.onConnect(), connection);
+        if (settings.onConnect() instanceof ConnectionHandler handler) {
+            run("onConnect", connection, cancelledIfLate(() -> {
+                awaitShorterLine();
+                handler.handle(connection);
+            }));
+        }
     }
 
     void close(ServerConnection connection) {
-        call("onClose", settings.onClose(), connection);
+        if (settings.onClose() instanceof ConnectionHandler handler) {
+            run("onClose", connection, () -> handler.handle(connection));
+        }
+    }
+
+    /** A call that begins after the grace period has missed the cancellation, and would hold up the close. */
+    Task cancelledIfLate(Task task) {
+        return () -> {
+            if (engine.isAborting()) {
+                Co.current().ifPresent(Coroutine::cancel);
+            }
+            task.run();
+        };
     }
 
     void receive(ServerConnection connection, byte[] message) {
         run("onReceive", connection, () -> {
             if (!engine.isAborting()) { // Asked inside the call, which an abort from now on cancels.
+                awaitShorterLine();
                 settings.onReceive().handle(connection, message);
             }
         });
+    }
+
+    private void awaitShorterLine() throws InterruptedException {
+        if (!(Thread.currentThread() instanceof IoThread)) {
+            engine.budget.awaitShorterLine();
+        }
     }
 
     /** The worker that the dispatch function chooses, or {@link Dispatch#DISCARD}. */
@@ -46,17 +71,16 @@ final class Handlers {
         Server.LOG.log(Level.ERROR, what, failure);
     }
 
-    private void call(String name, @Nullable ConnectionHandler handler, ServerConnection connection) {
-        if (handler != null) {
-            run(name, connection, () -> handler.handle(connection));
-        }
-    }
-
     private void run(String name, ServerConnection connection, Task task) {
-        Throwable failure =
-                Thread.currentThread() instanceof IoThread io ? io.call(name, task) : engine.supervisor.call(task);
-        if (failure != null) {
-            report(name + " failed for " + connection, failure);
+        try {
+            Throwable failure =
+                    Thread.currentThread() instanceof IoThread io ? io.call(name, task) : engine.supervisor.call(task);
+            if (failure != null) {
+                report(name + " failed for " + connection, failure);
+                connection.close(CloseReason.HANDLER_FAILED);
+            }
+        } catch (RuntimeException | Error unreportable) {
+            // Out of memory, say, or a logger that throws. The thread must live on: connections wait for it.
             connection.close(CloseReason.HANDLER_FAILED);
         }
     }

@@ -19,8 +19,7 @@ final class Outbox {
     private final int limit;
     private final SendBudget budget;
 
-    /** When output that is stalled last moved, by {@link System#nanoTime}. The I/O thread writes it. */
-    volatile long movedAt;
+    final Pace pace = new Pace();
 
     /** Bytes in line for the socket: here, or in Netty's queue. */
     private final AtomicLong queued = new AtomicLong();
@@ -116,6 +115,11 @@ final class Outbox {
 
     long unsent() {
         return queued.get() + held.get();
+    }
+
+    /** Whether any output waits for the socket, and not just for an earlier reply. */
+    boolean hasQueued() {
+        return queued.get() > 0;
     }
 
     /** Whether enough is held back to matter to the {@link SendBudget}. */

@@ -71,6 +71,7 @@ final class Pump extends ByteToMessageDecoder {
     private boolean socketClosed;
     private boolean wasBusy;
     private boolean wasStalled;
+    private long lastUnsent;
 
     Pump(Engine engine, Channel channel, long id, @Nullable IdleStateHandler idleClock) {
         this.engine = engine;
@@ -168,13 +169,15 @@ final class Pump extends ByteToMessageDecoder {
     private void accountForOutput() {
         boolean stalled = !socketClosed && (wire.isBlocked() || connection.outbox.holdsMuch());
         if (stalled && !wasStalled) {
-            connection.outbox.movedAt = System.nanoTime();
+            connection.outbox.pace.caughtUp(System.nanoTime());
             engine.budget.stalled(connection);
         } else if (wasStalled && !stalled) {
             engine.budget.cleared(connection);
         }
         wasStalled = stalled;
-        engine.budget.enforce();
+        long before = lastUnsent;
+        lastUnsent = connection.outbox.unsent();
+        engine.budget.enforce(channel.eventLoop(), lastUnsent > before);
     }
 
     private void dropOutput() {

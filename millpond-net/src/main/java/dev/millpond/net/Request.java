@@ -77,17 +77,16 @@ final class Request implements ServerConnection, Runnable {
 
     @Override
     public boolean send(byte[] bytes) {
-        if (!itsTurn) {
-            if (!connection.hasRoom(bytes.length, false)) {
-                connection.awaitRoom(bytes.length, () -> itsTurn);
-            }
-            synchronized (this) {
-                if (!itsTurn) {
-                    return hold(bytes);
-                }
-            }
+        if (itsTurn) {
+            return connection.send(bytes);
         }
-        return connection.send(bytes);
+        return connection.hasRoom(bytes.length, false)
+                ? addOrHold(bytes)
+                : connection.whenRoom(bytes.length, () -> itsTurn, () -> addOrHold(bytes));
+    }
+
+    private synchronized boolean addOrHold(byte[] bytes) {
+        return itsTurn ? connection.add(bytes) : hold(bytes);
     }
 
     @Override

@@ -2,6 +2,7 @@ package dev.millpond.net;
 
 import dev.millpond.coroutine.Co;
 import dev.millpond.coroutine.Coroutine;
+import dev.millpond.coroutine.Task;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.nio.NioIoHandler;
@@ -13,6 +14,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -34,7 +36,7 @@ import org.jspecify.annotations.Nullable;
  * }
  */
 public final class Server implements AutoCloseable {
-    static final System.Logger LOG = System.getLogger(Server.class.getName());
+    static final System.Logger LOG = new ServerLog();
 
     static final Duration DEFAULT_GRACE = Duration.ofSeconds(10);
     private static final long WATCH_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
@@ -49,6 +51,9 @@ public final class Server implements AutoCloseable {
 
     /** Completes when {@code onStart} has ended: with whether it succeeded, or false if it never ran. */
     private final CompletableFuture<Boolean> started = new CompletableFuture<>();
+
+    /** For the starting thread, which an interrupt may take away while {@code onStart} still runs. */
+    private CompletableFuture<@Nullable Throwable> onStartEnded = CompletableFuture.completedFuture(null);
 
     private Server(Settings settings) {
         engine = new Engine(this, settings);
@@ -75,8 +80,8 @@ public final class Server implements AutoCloseable {
                 Runtime.getRuntime().addShutdownHook(server.exitHook);
             }
             server.begin();
-        } catch (RuntimeException e) {
-            server.started.complete(false);
+        } catch (RuntimeException | Error e) {
+            var _ = server.onStartEnded.whenComplete((_, _) -> server.started.complete(false));
             server.close(Duration.ZERO);
             throw e;
         }
@@ -92,11 +97,20 @@ public final class Server implements AutoCloseable {
         ServerHandler onStart = engine.settings.onStart();
         if (onStart != null) {
             var returned = new AtomicBoolean(); // A cancelled handler has no failure, but has not succeeded either.
-            Throwable failure = run(server -> {
-                        onStart.handle(server);
-                        returned.set(true);
-                    })
-                    .join();
+            onStartEnded = run(server -> {
+                onStart.handle(server);
+                returned.set(true);
+            });
+            Throwable failure;
+            try {
+                failure = onStartEnded.get();
+            } catch (InterruptedException e) {
+                onStartEnded = onStartEnded.whenComplete((late, _) -> report("onStart", late));
+                Thread.currentThread().interrupt();
+                throw new IllegalStateException("Interrupted while waiting for onStart of " + this, e);
+            } catch (ExecutionException e) {
+                failure = e.getCause();
+            }
             if (failure != null) {
                 throw new IllegalStateException("onStart failed for " + this, failure);
             }
@@ -114,7 +128,8 @@ public final class Server implements AutoCloseable {
         if (handler == null) {
             ended.complete(null);
         } else {
-            engine.workers.spawn(() -> ended.complete(engine.supervisor.call(() -> handler.handle(this))));
+            Task task = engine.handlers.cancelledIfLate(() -> handler.handle(this));
+            engine.workers.spawn(() -> ended.complete(engine.supervisor.call(task)));
         }
         return ended;
     }
@@ -190,11 +205,7 @@ public final class Server implements AutoCloseable {
     private void shutDown() {
         listeners.forEach(Listener::stopAccepting);
         shutdown.drain(started.thenCompose(succeeded -> run(succeeded ? engine.settings.onStop() : null))
-                .thenAccept(failure -> {
-                    if (failure != null) {
-                        engine.handlers.report("onStop failed for " + this, failure);
-                    }
-                }));
+                .thenAccept(failure -> report("onStop", failure)));
         var _ = loops.shutdownGracefully(0, Shutdown.AFTER_GRACE_NANOS, TimeUnit.NANOSECONDS);
         engine.workers.stop();
         List<Thread> workers = engine.workers.started();
@@ -204,6 +215,12 @@ public final class Server implements AutoCloseable {
             Runtime.getRuntime().removeShutdownHook(exitHook);
         } catch (IllegalStateException exiting) {
             // The hook is running, and waits for this.
+        }
+    }
+
+    private void report(String handler, @Nullable Throwable failure) {
+        if (failure != null) {
+            engine.handlers.report(handler + " failed for " + this, failure);
         }
     }
 

@@ -146,8 +146,9 @@ public final class ServerBuilder {
     }
 
     /**
-     * How many unsent bytes all connections may have together. Near it, those whose output has stood still longest are
-     * aborted. By default a quarter of the JVM's heap or direct memory, whichever is less, and at most 1 GiB.
+     * How many unsent bytes all connections may have together. Near it, clients that do not keep up are aborted, the
+     * slowest first; at it, {@code send} waits. By default a quarter of the JVM's heap or direct memory, whichever is
+     * less, and at most 1 GiB.
      */
     public ServerBuilder totalSendBuffer(long bytes) {
         if (bytes < LEAST_TOTAL) {
@@ -229,7 +230,8 @@ public final class ServerBuilder {
      * Binds the addresses and returns the running server.
      *
      * @throws UncheckedIOException if an address cannot be bound
-     * @throws IllegalStateException if {@code onStart} fails or is cancelled
+     * @throws IllegalStateException if {@code onStart} fails or is cancelled. Interrupting the caller cancels it, closes
+     *     the server and leaves the interrupt status set.
      */
     public Server start() {
         if (onReceive == null) {

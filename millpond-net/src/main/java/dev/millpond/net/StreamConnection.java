@@ -51,10 +51,7 @@ final class StreamConnection implements ServerConnection {
 
     @Override
     public boolean send(byte[] bytes) {
-        if (!hasRoom(bytes.length, true)) {
-            awaitRoom(bytes.length, () -> true);
-        }
-        return add(bytes);
+        return hasRoom(bytes.length, true) ? add(bytes) : whenRoom(bytes.length, () -> true, () -> add(bytes));
     }
 
     @Override
@@ -62,7 +59,7 @@ final class StreamConnection implements ServerConnection {
         return hasRoom(bytes.length, true) && add(bytes);
     }
 
-    private boolean add(byte[] bytes) {
+    boolean add(byte[] bytes) {
         if (!outbox.add(bytes, bytes.length)) {
             return false;
         }
@@ -78,23 +75,22 @@ final class StreamConnection implements ServerConnection {
         return engine.budget.stops(outbox.unsent() + length) && isOpen();
     }
 
-    /** Returns once there is room to send, or the connection is closed. */
-    void awaitRoom(int length, BooleanSupplier itsTurn) {
+    /** Runs the send once there is room for it, or the connection is closed, and returns its result. */
+    boolean whenRoom(int length, BooleanSupplier itsTurn, BooleanSupplier send) {
         if (Thread.currentThread() instanceof IoThread) {
-            if (!outbox.isBelowLimit(itsTurn.getAsBoolean()) || isOverBudget(length)) {
+            if (!outbox.isBelowLimit(itsTurn.getAsBoolean()) || (isOverBudget(length) && engine.budget.staysFull())) {
                 dropSlowReader("there is no room for its output and an I/O thread cannot wait; raise sendBuffer or"
                         + " totalSendBuffer, or use trySend");
             }
-            return;
+            return send.getAsBoolean();
         }
         try {
             outbox.awaitRoom(itsTurn);
-            if (isOverBudget(length)) {
-                engine.budget.awaitRoom();
-            }
+            return isOverBudget(length) ? engine.budget.whenRoom(length, send) : send.getAsBoolean();
         } catch (InterruptedException e) {
             abort();
             Thread.currentThread().interrupt();
+            return false;
         }
     }
 

@@ -26,6 +26,9 @@ final class Wire {
     /** Whether the last flush left pieces for later. */
     private boolean flushedPartly;
 
+    /** When output that is blocked last moved, by {@link System#nanoTime}. */
+    private long movedAt;
+
     private long bytesWritten;
     private @Nullable Farewell farewell;
 
@@ -58,8 +61,9 @@ final class Wire {
         }
         channel.flush();
         flushedPartly = isBlocked();
-        if (flushedPartly) {
-            outbox.movedAt = System.nanoTime();
+        if (flushedPartly || outbox.holdsMuch()) {
+            movedAt = System.nanoTime();
+            outbox.pace.caughtUp(movedAt);
             if (timer == null) {
                 checkProgress();
             }
@@ -69,7 +73,8 @@ final class Wire {
     private void written(int length, boolean success) {
         piecesWritten++;
         if (flushedPartly) {
-            outbox.movedAt = System.nanoTime();
+            movedAt = System.nanoTime();
+            outbox.pace.took(length, movedAt);
         }
         if (success) {
             bytesWritten += length;
@@ -91,7 +96,7 @@ final class Wire {
             return;
         }
         long timeout = engine.settings.sendTimeoutNanos();
-        long left = timeout - (System.nanoTime() - outbox.movedAt);
+        long left = timeout - (System.nanoTime() - movedAt);
         if (left > 0) {
             timer = channel.eventLoop().schedule(this::checkProgress, left, TimeUnit.NANOSECONDS);
         } else {

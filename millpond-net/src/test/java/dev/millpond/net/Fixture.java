@@ -16,6 +16,7 @@ import java.io.InputStreamReader;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -144,6 +145,16 @@ abstract class Fixture {
 
     Peer connectFrom(String address, Server server) throws IOException {
         return closing(new Peer(new Socket(HOST, server.port(), InetAddress.getByName(address), 0)));
+    }
+
+    /** Another JVM that runs the class. */
+    static ProcessBuilder java(Class<?> main, String... flags) {
+        var command = new ArrayList<String>();
+        command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+        command.addAll(List.of(flags));
+        command.addAll(
+                List.of("-XX:TieredStopAtLevel=1", "-cp", System.getProperty("java.class.path"), main.getName()));
+        return new ProcessBuilder(command);
     }
 
     static String text(byte[] bytes) {

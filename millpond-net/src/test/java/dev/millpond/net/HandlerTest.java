@@ -18,6 +18,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.logging.Logger;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -320,6 +321,48 @@ class HandlerTest extends Fixture {
                         .start())
                 .hasMessageContaining("onStart was cancelled");
         assertThat(events).isEmpty();
+    }
+
+    @Test
+    void interruptingTheStartCancelsOnStartAndLeavesNothingRunning() throws Exception {
+        Thread starter = Thread.currentThread();
+        var interrupted = new CompletableFuture<Server>();
+        ServerBuilder builder = plain().onStop(_ -> events.add("stop")).onStart(server -> {
+            interrupted.complete(server);
+            Co.defer(() -> pauseAndNote("cleaned up"));
+            starter.interrupt();
+            gate.await();
+        });
+        assertThatThrownBy(builder::start).hasCauseInstanceOf(InterruptedException.class);
+        assertThat(Thread.interrupted()).isTrue();
+        assertThat(events).containsExactly("cleaned up");
+        assertThatThrownBy(() -> connect(interrupted.get())).isInstanceOf(ConnectException.class);
+        assertThat(Co.count()).isZero();
+        assertThat(log).isEmpty();
+    }
+
+    @Test
+    void anOnConnectThatIsStillQueuedAfterTheGraceIsCancelledToo() throws Exception {
+        Server server = start(plain().workers(1).onConnect(_ -> gate.await()).onClose(_ -> events.add("close")));
+        connect(server);
+        connect(server);
+        eventually(() -> server.connections().size() == 2);
+        server.close(Duration.ZERO);
+        assertThat(events).containsExactly("close", "close");
+        assertThat(log).isEmpty();
+    }
+
+    @Test
+    void aFailureThatCannotBeLoggedCostsOnlyItsOwnConnection() throws Exception {
+        Logger logger = Logger.getLogger(Server.class.getName());
+        closing(() -> logger.setFilter(null));
+        logger.setFilter(_ -> {
+            throw new OutOfMemoryError("injected");
+        });
+        Server server = start(plain().workers(1)
+                .onReceive((connection, message) -> connection.sendFrame("" + Integer.parseInt(text(message)))));
+        assertThat(connect(server).ask("no number")).isNull();
+        assertThat(connect(server).ask("1")).isEqualTo("1");
     }
 
     @Test

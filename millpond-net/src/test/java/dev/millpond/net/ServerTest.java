@@ -88,7 +88,7 @@ class ServerTest extends Fixture {
     void aUnixSocketRepliesAfterAHalfCloseAndRemovesItsFile() throws Exception {
         Path path = directory.resolve("s");
         Server server = start(echo().bindUnix(path).dispatch(Dispatch.BY_IP).onReceive((connection, message) -> {
-            Thread.sleep(20); // Long enough for the half-close to arrive first.
+            eventually(() -> connection.closeReason().isPresent()); // The half-close has arrived.
             connection.sendFrame(message);
         }));
         try (SocketChannel channel = SocketChannel.open(UnixDomainSocketAddress.of(path))) {

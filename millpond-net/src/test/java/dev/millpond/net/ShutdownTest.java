@@ -1,10 +1,12 @@
 package dev.millpond.net;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.coroutine.Co;
 import java.io.IOException;
@@ -17,7 +19,9 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.logging.Logger;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -43,6 +47,7 @@ class ShutdownTest extends Fixture {
     }
 
     @ParameterizedTest
+    @Execution(CONCURRENT)
     @MethodSource("workerModes")
     void closingFinishesWhatWasReceived(Dispatch mode) throws Exception {
         var gate = new CountDownLatch(1);
@@ -70,6 +75,7 @@ class ShutdownTest extends Fixture {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void afterTheGracePeriodHandlersAreInterrupted() throws Exception {
         var events = new CopyOnWriteArrayList<String>();
         Server server = start(echo().onReceive((_, _) -> {
@@ -89,6 +95,7 @@ class ShutdownTest extends Fixture {
     }
 
     @ParameterizedTest
+    @Execution(CONCURRENT)
     @MethodSource("mainModes")
     void aHandlerCanCloseItsOwnServer(Dispatch mode) throws Exception {
         var server = new CompletableFuture<Server>();
@@ -102,6 +109,7 @@ class ShutdownTest extends Fixture {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aCoroutineThatAHandlerAwaitsCanCloseTheServer() throws Exception {
         var server = new CompletableFuture<Server>();
         server.complete(start(echo().onReceive((connection, _) -> {
@@ -114,6 +122,7 @@ class ShutdownTest extends Fixture {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void anyOtherCoroutineWaitsForTheClose() throws Exception {
         Server server = start(echo());
         assertThat(connect(server).ask("a")).isEqualTo("a");
@@ -121,7 +130,34 @@ class ShutdownTest extends Fixture {
         assertThat(server.stats().connections()).isZero();
     }
 
+    /** Serves until SIGTERM, and then fails in onStop, once java.util.logging has removed its handlers. */
+    public static void main(String[] args) {
+        Logger root = Logger.getLogger("");
+        plain().closeOnSigterm()
+                .onStop(_ -> {
+                    while (root.getHandlers().length > 0) {
+                        Thread.sleep(1);
+                    }
+                    throw new IOException("the disk is full");
+                })
+                .start();
+        System.out.println(root.getHandlers().length + " handler");
+    }
+
     @Test
+    @Execution(CONCURRENT)
+    void aFailureAfterSigtermIsStillLogged() throws Exception {
+        Process server = java(ShutdownTest.class).start();
+        closing(server::destroyForcibly);
+        assertThat(server.inputReader(UTF_8).readLine()).isEqualTo("1 handler");
+        server.toHandle().destroy();
+        assertThat(text(server.getErrorStream().readAllBytes()))
+                .containsOnlyOnce("onStop failed")
+                .contains("IOException: the disk is full");
+    }
+
+    @Test
+    @Execution(CONCURRENT)
     void aSecondCloseShortensTheGrace() throws Exception {
         Server server = start(echo().onReceive((_, _) -> Thread.sleep(PATIENCE)));
         Peer idle = connect(server);
@@ -134,6 +170,7 @@ class ShutdownTest extends Fixture {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aClientThatHasItsRepliesNeedNotHangUp() throws Exception {
         Server server = start(echo().sendTimeout(ENDLESS));
         assertThat(connect(server).ask(REPLY)).isEqualTo(REPLY);
@@ -141,6 +178,7 @@ class ShutdownTest extends Fixture {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aClientThatSendsWhileTheServerStopsStillGetsItsReply() throws Exception {
         Server server = start(echo());
         Peer peer = awaitUnreadReply(server);
@@ -152,6 +190,7 @@ class ShutdownTest extends Fixture {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aSlowClientThatSendsLongAfterItsConnectionWasClosedStillGetsItsReply() throws Exception {
         Server server = start(echo().onReceive((connection, message) -> {
             connection.sendFrame(message);
@@ -164,6 +203,7 @@ class ShutdownTest extends Fixture {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aReplyThatWasWrittenOutlivesTheGrace() throws Exception {
         Server server = start(echo());
         Peer peer = awaitUnreadReply(server);
@@ -172,6 +212,7 @@ class ShutdownTest extends Fixture {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aClientThatNeverReadsItsLastReplyIsLetGoAfterTheSendTimeout() throws Exception {
         Server server = start(echo().sendTimeout(Duration.ofMillis(200)));
         awaitUnreadReply(server);

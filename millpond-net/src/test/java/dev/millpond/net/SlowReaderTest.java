@@ -2,21 +2,26 @@ package dev.millpond.net;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.coroutine.Co;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
-import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Future;
+import java.util.concurrent.Semaphore;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -33,6 +38,7 @@ class SlowReaderTest extends Fixture {
     }
 
     @ParameterizedTest
+    @Execution(CONCURRENT)
     @MethodSource("mainModes")
     void aBroadcastSkipsAClientThatIsFullAndLeavesItOpenWithWholeFrames(Dispatch mode) throws Exception {
         Server server = start(echo(mode).sendBuffer(MIB).sendTimeout(ENDLESS).onReceive((sender, message) -> {
@@ -60,6 +66,7 @@ class SlowReaderTest extends Fixture {
     }
 
     @ParameterizedTest
+    @Execution(CONCURRENT)
     @MethodSource("mainModes")
     void theReadersThatHaveStoodStillLongestGoFirst(Dispatch mode) throws Exception {
         var dropped = new CopyOnWriteArrayList<Long>();
@@ -79,15 +86,101 @@ class SlowReaderTest extends Fixture {
             assertThat(deaf.socket.getInputStream().read()).isZero();
         }
         assertThat(connect(server).ask("newcomer")).isEqualTo("newcomer");
-        eventually(() -> dropped.size() >= 4 && dropped.size() == server.stats().slowReaders());
-        assertThat(dropped)
+        var seen = new CopyOnWriteArrayList<Long>();
+        eventually(() -> {
+            seen.clear();
+            seen.addAll(dropped);
+            return seen.size() >= 4 && seen.size() == server.stats().slowReaders();
+        });
+        assertThat(seen)
                 .hasSizeLessThan(9)
                 .containsExactlyInAnyOrderElementsOf(
-                        LongStream.rangeClosed(1, dropped.size()).boxed().toList());
-        assertThat(log.getFirst().getMessage()).contains("totalSendBuffer");
+                        LongStream.rangeClosed(1, seen.size()).boxed().toList());
+        assertThat(log).anyMatch(entry -> entry.getMessage().contains("totalSendBuffer of " + 64 * MIB));
+    }
+
+    /** Takes the whole reply at some 16 MB a second, and signals when it has taken more than a kernel holds. */
+    private Future<?> readSteadily(Server server, int length, Semaphore underWay) {
+        return inBackground(() -> {
+            Peer peer = connectDeaf(server.port());
+            peer.socket.setReceiveBufferSize(MIB / 4);
+            peer.write("\n");
+            InputStream in = peer.socket.getInputStream();
+            for (int piece = 1; piece <= length / (MIB / 4); piece++) {
+                in.skipNBytes(MIB / 4);
+                if (piece == 20) {
+                    underWay.release();
+                }
+                Thread.sleep(15);
+            }
+            return null;
+        });
     }
 
     @Test
+    @Execution(CONCURRENT)
+    void largeRepliesToClientsThatReadTakeTurnsAndNobodyIsAborted() throws Exception {
+        byte[] reply = new byte[12 * MIB];
+        Server server = start(plain().totalSendBuffer(24 * MIB).onReceive((connection, _) -> connection.send(reply)));
+        var readers = new ArrayList<Future<?>>();
+        for (int i = 0; i < 4; i++) {
+            readers.add(readSteadily(server, reply.length, new Semaphore(0)));
+        }
+        for (Future<?> reader : readers) {
+            reader.get();
+        }
+        assertThat(server.stats().slowReaders()).isZero();
+    }
+
+    @ParameterizedTest
+    @Execution(CONCURRENT)
+    @MethodSource("mainModes")
+    void aClientThatReadsOutlastsLaterOnesThatDoNot(Dispatch mode) throws Exception {
+        byte[] large = new byte[40 * MIB];
+        byte[] small = new byte[12 * MIB];
+        Server server = start(echo(mode)
+                .totalSendBuffer(40 * MIB)
+                .onReceive((connection, message) -> connection.send(message.length == 0 ? large : small)));
+        var underWay = new Semaphore(0);
+        Future<?> reader = readSteadily(server, large.length, underWay);
+        eventually(() -> reader.isDone() || underWay.tryAcquire());
+        for (int i = 0; i < 5; i++) {
+            connectDeaf(server.port()).write("deaf\n");
+        }
+        reader.get();
+        eventually(() -> server.stats().slowReaders() > 0);
+    }
+
+    @Test
+    @Execution(CONCURRENT)
+    void aReplyThatWaitsForAnEarlierHandlerIsNotDroppedForOthers() throws Exception {
+        var gate = new CountDownLatch(1);
+        var held = new CountDownLatch(1);
+        String reply = "x".repeat(10_000);
+        Server server = start(echo().dispatch(Dispatch.IDLE_WORKER)
+                .totalSendBuffer(2 * MIB)
+                .onReceive((connection, message) -> {
+                    switch (text(message)) {
+                        case "slow" -> gate.await();
+                        case "deaf" -> connection.send(new byte[12 * MIB]);
+                        default -> {
+                            connection.sendFrame(reply);
+                            held.countDown();
+                        }
+                    }
+                }));
+        closing(gate::countDown);
+        Peer patient = connect(server);
+        patient.write("slow\nquick\n");
+        held.await();
+        connectDeaf(server.port()).write("deaf\n");
+        eventually(() -> server.stats().slowReaders() > 0);
+        gate.countDown();
+        assertThat(patient.read()).isEqualTo(reply);
+    }
+
+    @Test
+    @Execution(CONCURRENT)
     void streamsToClientsThatReadAreSlowedAndNotAborted() {
         Server server = start(plain().totalSendBuffer(8 * MIB).onReceive((connection, _) -> {
             byte[] piece = new byte[32 << 10];
@@ -107,6 +200,7 @@ class SlowReaderTest extends Fixture {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void repliesHeldBehindASlowRequestCountAndAreFreed() throws Exception {
         var gate = new CountDownLatch(1);
         String reply = "x".repeat(MIB);
@@ -137,22 +231,19 @@ class SlowReaderTest extends Fixture {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void byDefaultAskingForMoreThanAllMemoryLocksNobodyOut() throws Exception {
-        Process server = new ProcessBuilder(
-                        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                        "-Xmx512m",
-                        "-XX:MaxDirectMemorySize=96m",
-                        "-XX:TieredStopAtLevel=1",
-                        "-cp",
-                        System.getProperty("java.class.path"),
-                        SlowReaderTest.class.getName())
+        Process server = java(SlowReaderTest.class, "-Xmx512m", "-XX:MaxDirectMemorySize=96m")
                 .redirectError(ProcessBuilder.Redirect.DISCARD)
                 .start();
         closing(server::destroyForcibly);
         int port = Integer.parseInt(server.inputReader(UTF_8).readLine());
+        var flood = new ArrayList<Peer>();
         for (int i = 0; i < 60; i++) {
-            Peer deaf = connectDeaf(port);
-            deaf.write("8 MiB...\n");
+            flood.add(connectDeaf(port));
+            flood.getLast().write("8 MiB...\n");
+        }
+        for (Peer deaf : flood) {
             assertThat(deaf.socket.getInputStream().read()).isZero();
         }
         assertThat(closing(new Peer(new Socket(InetAddress.ofLiteral(HOST), port)))

@@ -12,6 +12,8 @@ import java.net.SocketAddress;
 import java.util.HashSet;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -143,14 +145,21 @@ class UdpServerTest extends Fixture {
 
     @Test
     void closingWaitsForTheReply() throws Exception {
+        var gate = new CountDownLatch(1);
         Server server = start(udp().onReceive((source, message) -> {
-            Thread.sleep(50);
+            gate.await();
             source.send(message);
         }));
         DatagramSocket socket = from(HOST, server);
         send(socket, "last");
         eventually(() -> server.stats().messages() == 1);
-        server.close();
+        Future<?> closing = inBackground(Executors.callable(() -> server.close(PATIENCE)));
+        eventually(() -> {
+            send(socket, "late"); // Dropped once the server has stopped reading.
+            return server.stats().droppedDatagrams() > 0;
+        });
+        gate.countDown();
+        closing.get();
         assertThat(receive(socket)).isEqualTo("last");
     }
 }
