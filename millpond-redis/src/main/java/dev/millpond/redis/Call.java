@@ -1,5 +1,6 @@
 package dev.millpond.redis;
 
+import dev.millpond.pool.internal.Carriers;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import java.util.concurrent.locks.LockSupport;
@@ -110,6 +111,11 @@ final class Call {
             stranded = true;
             LockSupport.unpark(caller);
         }
+    }
+
+    /** Whether its virtual caller is pinned, or has yet to park and so may turn out to be. */
+    boolean callerHoldsCarrier() {
+        return !Carriers.isUnmounted(caller);
     }
 
     boolean isWithdrawn() {

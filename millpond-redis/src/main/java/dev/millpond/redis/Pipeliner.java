@@ -5,6 +5,7 @@ import dev.millpond.redis.CallQueue.Link;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -44,10 +45,14 @@ final class Pipeliner implements CallQueue.Destination {
     /** With fewer callers than this to a queue, larger batches are worth more than staying on one core. */
     private static final int CROWD = 128;
 
+    /** What the empty send buffer of a connected socket takes on the usual systems. */
+    private static final int SENT_WITHOUT_WAITING = 32 * 1024;
+
     private static final boolean MONITORS_PIN = Runtime.version().feature() < 24;
 
     private final WirePool pool;
     private final Settings settings;
+    private final Background background;
     private final long timeoutNanos;
     private final ReplySizes sizes = new ReplySizes();
     private final List<CallQueue> virtual;
@@ -65,6 +70,7 @@ final class Pipeliner implements CallQueue.Destination {
     Pipeliner(WirePool pool, Settings settings, Background background) {
         this.pool = pool;
         this.settings = settings;
+        this.background = background;
         this.timeoutNanos = settings.timeout().toNanos();
         var virtualPermits = new Semaphore(settings.lanes(), true);
         virtual = Stream.generate(() -> new CallQueue(this, background::executeVirtual, virtualPermits))
@@ -167,7 +173,7 @@ final class Pipeliner implements CallQueue.Destination {
         WireLoan loan = pool.borrowLive(settings.timeout());
         try {
             loan.wire().owesWrite = Thread.currentThread().isVirtual() && CommandKind.mayWrite(call.command());
-            exchange(loan.wire(), call, 0);
+            exchange(loan.wire(), call);
         } catch (Throwable failure) {
             call.lose(failure);
         } finally {
@@ -176,26 +182,98 @@ final class Pipeliner implements CallQueue.Destination {
         return call.outcome();
     }
 
-    /** Sends a batch and completes its calls. If it is smaller than the crowd, the rest get a turn in between. */
+    /** Sends a batch and completes its calls. */
+    private void exchange(Wire wire, Call batch) {
+        send(wire, batch);
+        receive(wire, batch);
+    }
+
+    /**
+     * A virtual lane's exchange. Once it gives up its carrier it may get none again before a pinned caller returns, so
+     * it does not wait with such a caller's call in hand. It looks as late as it can, when the other callers have parked.
+     * If the batch is smaller than the crowd, the rest get a turn between sending and receiving.
+     */
     @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on what the scheduler does.
-    private void exchange(Wire wire, Call batch, int crowd) {
+    private void exchangeOnCarrier(Wire wire, Call batch, int crowd) {
+        int size = 0;
+        long bytes = 0;
+        boolean asksFirst = false;
+        for (Call call = batch; call != null; call = call.next, size++) {
+            bytes += call.bytes;
+            asksFirst |= call.onlyOn != null;
+        }
+        if ((asksFirst || bytes > SENT_WITHOUT_WAITING) && mayBePinned(batch)) {
+            runOffCarrier(batch, () -> exchange(wire, batch));
+            return;
+        }
+        send(wire, batch);
+        if (mayBePinned(batch)) {
+            runOffCarrier(batch, () -> receive(wire, batch));
+            return;
+        }
+        if (size < crowd) {
+            Thread.yield(); // By the time that the other callers have had a turn, the replies are often in.
+        }
+        receive(wire, batch);
+    }
+
+    private static boolean mayBePinned(Call batch) {
+        for (Call call = batch; call != null; call = call.next) {
+            if (call.callerHoldsCarrier()) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Waits while a platform thread ends the batch's calls. A failure leaves the wire busy, so it is discarded. */
+    private void runOffCarrier(Call batch, Runnable rest) {
+        var ended = new Semaphore(0);
+        var claimed = new AtomicBoolean();
+        Runnable task = () -> {
+            if (claimed.getAndSet(true)) {
+                return;
+            }
+            try {
+                rest.run();
+            } catch (Throwable failure) {
+                for (Call call = batch; call != null; call = call.next) {
+                    call.lose(failure);
+                }
+            } finally {
+                ended.release();
+            }
+        };
+        try {
+            background.execute(task);
+        } catch (Error noThread) {
+            task.run(); // It may yet start there too.
+        }
+        ended.acquireUninterruptibly();
+    }
+
+    private void send(Wire wire, Call batch) {
         for (Call call = batch; call != null; call = call.next) {
             if (call.onlyOn != null) {
                 wire.askServerId();
             }
         }
         wire.busy = true;
-        Call unanswered = batch;
-        long read = wire.bytesRead();
         try {
-            int size = 0;
-            for (Call call = batch; call != null; call = call.next, size++) {
+            for (Call call = batch; call != null; call = call.next) {
                 call.sendOn(wire);
             }
             wire.flush();
-            if (size < crowd) {
-                Thread.yield(); // By the time that the other callers have had a turn, the replies are often in.
-            }
+        } catch (RuntimeException | Error e) {
+            noteLoss(batch, 0, e);
+            throw e;
+        }
+    }
+
+    private void receive(Wire wire, Call batch) {
+        Call unanswered = batch;
+        long read = wire.bytesRead();
+        try {
             for (; unanswered != null; unanswered = unanswered.next) {
                 Object reply = unanswered.receiveFrom(wire);
                 long before = read;
@@ -204,12 +282,16 @@ final class Pipeliner implements CallQueue.Destination {
                 unanswered.complete(reply);
             }
         } catch (RuntimeException | Error e) {
-            if (unanswered != null && !Interrupts.caused(e)) {
-                sizes.lost(unanswered, wire.bytesRead() - read);
-            }
+            noteLoss(unanswered, wire.bytesRead() - read, e);
             throw e;
         }
         wire.busy = false;
+    }
+
+    private void noteLoss(@Nullable Call unanswered, long bytesRead, Throwable failure) {
+        if (unanswered != null && !Interrupts.caused(failure)) {
+            sizes.lost(unanswered, bytesRead);
+        }
     }
 
     @Override
@@ -244,14 +326,15 @@ final class Pipeliner implements CallQueue.Destination {
 
         @Override
         public void exchange(Call batch) {
-            boolean onCarrier = Thread.currentThread().isVirtual();
             int crowd = virtualCallers();
             adjustSpread(crowd);
-            Pipeliner.this.exchange(loan.wire(), batch, onCarrier ? crowd : 0);
-            lastAnswered = System.nanoTime();
-            if (onCarrier) {
+            if (Thread.currentThread().isVirtual()) {
+                exchangeOnCarrier(loan.wire(), batch, crowd);
                 watchdog.carrierRan();
+            } else {
+                Pipeliner.this.exchange(loan.wire(), batch);
             }
+            lastAnswered = System.nanoTime();
         }
 
         @Override

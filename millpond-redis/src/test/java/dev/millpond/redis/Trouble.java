@@ -40,6 +40,7 @@ public final class Trouble {
             switch (args[0]) {
                 case "busyCarriers" -> busyCarriers(url);
                 case "pinnedCarriers" -> pinnedCarriers(url);
+                case "lastCarrierTaken" -> lastCarrierTaken(url);
                 case "fullHeap" -> fullHeap(url);
                 case "stackOverflows" -> stackOverflows(url);
                 case "idleClients" -> idleClients(url);
@@ -193,12 +194,7 @@ public final class Trouble {
 
     private static void pinnedCarriers(String url) throws InterruptedException {
         try (var redis = client(url).build()) {
-            // Two stuck callers are company, so that the pinned one has to queue.
-            redis.executeCommand(CommandKindTest.raw("CLIENT PAUSE 60000 WRITE"));
-            for (int i = 0; i < 2; i++) {
-                Thread.ofPlatform().daemon().start(() -> redis.incr("counter"));
-            }
-            await("company", () -> redis.info("clients").contains("blocked_clients:2"));
+            pauseWritesWithCompany(redis);
             hog(1);
             whilePinned = () -> IntStream.range(0, 100).forEach(i -> echo(redis, i, "pinned" + i));
             var served = new CountDownLatch(1);
@@ -210,6 +206,41 @@ public final class Trouble {
             hogging = false;
             redis.executeCommand(CommandKindTest.raw("CLIENT UNPAUSE"));
         }
+    }
+
+    /** The carrier that sent a pinned caller's write is gone by the time of the reply. */
+    private static void lastCarrierTaken(String url) throws InterruptedException {
+        try (var redis = client(url).build();
+                var admin = client(url).build()) {
+            pauseWritesWithCompany(redis);
+            var served = new CountDownLatch(1);
+            whilePinned = () -> {
+                expect("OK", redis.set("pinned", "sent while a carrier was free"));
+                try (var cold = client(url).build()) {
+                    IntStream.range(0, 100).forEach(i -> echo(cold, i, "alone" + i));
+                }
+                served.countDown();
+            };
+            Thread.startVirtualThread(() -> Pin.run());
+            awaitBlocked(admin, 3);
+            hog(1);
+            admin.executeCommand(CommandKindTest.raw("CLIENT UNPAUSE"));
+            await("the pinned caller", () -> served.getCount() == 0);
+            hogging = false;
+        }
+    }
+
+    private static void awaitBlocked(MillpondRedis redis, int clients) {
+        await(clients + " blocked clients", () -> redis.info("clients").contains("blocked_clients:" + clients));
+    }
+
+    /** Two stuck callers are company, so that the next one has to queue. */
+    private static void pauseWritesWithCompany(MillpondRedis redis) {
+        redis.executeCommand(CommandKindTest.raw("CLIENT PAUSE 60000 WRITE"));
+        for (int i = 0; i < 2; i++) {
+            Thread.ofPlatform().daemon().start(() -> redis.incr("counter"));
+        }
+        awaitBlocked(redis, 2);
     }
 
     private static void fullHeap(String url) {

@@ -14,7 +14,15 @@ import org.junit.jupiter.params.provider.ValueSource;
 class TroubleTest {
     @ParameterizedTest
     @ValueSource(
-            strings = {"busyCarriers", "pinnedCarriers", "fullHeap", "stackOverflows", "idleClients", "classLoader"})
+            strings = {
+                "busyCarriers",
+                "pinnedCarriers",
+                "lastCarrierTaken",
+                "fullHeap",
+                "stackOverflows",
+                "idleClients",
+                "classLoader"
+            })
     void theClientComesThrough(String scenario, @TempDir Path directory) throws Exception {
         Path log = directory.resolve("log");
         try (var server = RedisServer.start()) {
