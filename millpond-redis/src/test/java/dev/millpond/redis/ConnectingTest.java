@@ -22,6 +22,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Isolated;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -35,6 +36,7 @@ import redis.clients.jedis.exceptions.JedisAccessControlException;
 import redis.clients.jedis.resps.Tuple;
 import redis.clients.jedis.util.PrefixedKeyArgumentPreProcessor;
 
+@Isolated // It sets the JVM's proxy, and reads the log that all clients share.
 class ConnectingTest {
     @AutoClose
     private final RedisServer server = RedisServer.start("--user", "shop", "on", ">p@ss+w:rd", "~*", "&*", "+@all");

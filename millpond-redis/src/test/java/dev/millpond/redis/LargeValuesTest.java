@@ -61,12 +61,14 @@ class LargeValuesTest {
 
     @Test
     void aReplyThatCostsTheConnectionSoonFailsOnlyItsOwnCaller() {
-        direct.set("report", LARGE);
+        // Not a string for GET, which Valkey 9 sends without a copy and does not count against the limit.
+        direct.hset("report", "body", LARGE);
         server.cli("CONFIG", "SET", "client-output-buffer-limit", "normal 1mb 0 0");
         try (var redis = Fixtures.to(server).build()) {
             var load = new Load(redis, 48, 1, (key, random) -> redis.incr(key));
             load.awaitProgress();
-            Runnable ask = () -> assertThat(Task.call(() -> redis.get("report")).failure())
+            Runnable ask = () -> assertThat(
+                            Task.call(() -> redis.hget("report", "body")).failure())
                     .isInstanceOf(OutcomeUnknownException.class);
             ask.run();
             ask.run(); // The first loss may have had many suspects.

@@ -3,6 +3,7 @@ package dev.millpond.redis;
 import static dev.millpond.redis.Fixtures.await;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.millpond.pool.Pool;
 import dev.millpond.redis.Fixtures.Task;
 import java.util.List;
 import java.util.Queue;
@@ -43,6 +44,9 @@ final class Load {
                     count(caller, increment, random);
                 } catch (JedisConnectionException e) {
                     failures.add(e);
+                    if (redis.pools().stream().allMatch(Pool::isClosed)) {
+                        return; // The test has failed, and this loop must not starve the next ones.
+                    }
                 }
                 Thread.interrupted();
             }

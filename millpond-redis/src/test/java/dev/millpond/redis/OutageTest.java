@@ -251,12 +251,12 @@ class OutageTest {
 
     @Test
     void withTheServerStalledEveryCallerTimesOutEvenInALargeWrite() {
+        byte[] value = new byte[40_000_000]; // First, or the connections might be idle long enough to be checked.
         try (var redis = through(relay).timeout(SHORT).build()) {
             await().ignoreExceptions().untilAsserted(() -> inParallel(40, unused -> redis.ping()));
             relay.swallowLogins(Integer.MAX_VALUE);
             relay.freeze();
-            var large = Task.call(() -> redis.set(new byte[1], new byte[40_000_000]))
-                    .awaitParked();
+            var large = Task.call(() -> redis.set(new byte[1], value)).awaitParked();
             long start = System.nanoTime();
             inParallel(
                     2000,

@@ -52,8 +52,7 @@ public final class RedisCluster implements AutoCloseable {
         Unchecked.await(
                 "the nodes to agree",
                 () -> nodes.stream().map(RedisCluster::slotOwners).distinct().count() == 1);
-        source.cli(
-                "--cluster",
+        source.manageCluster(
                 "reshard",
                 source.host() + ":" + source.port(),
                 "--cluster-from",

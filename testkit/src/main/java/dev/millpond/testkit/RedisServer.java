@@ -58,7 +58,17 @@ public final class RedisServer extends ServerProcess {
 
     /** Runs a command through redis-cli on the Unix socket, and returns the reply as it prints it. */
     public String cli(String... command) {
-        var line = new ArrayList<>(List.of(Host.program("redis-cli", "redis-server"), "-s", file("redis.sock")));
+        return runCli(List.of("-s", file("redis.sock")), command);
+    }
+
+    /** Runs redis-cli's cluster manager, which takes an address of its own. Valkey's refuses a socket beside it. */
+    void manageCluster(String... command) {
+        runCli(List.of("--cluster"), command);
+    }
+
+    private String runCli(List<String> options, String... command) {
+        var line = new ArrayList<>(List.of(Host.program("redis-cli", "redis-server")));
+        line.addAll(options);
         line.addAll(List.of(command));
         return runTool(line).strip();
     }
