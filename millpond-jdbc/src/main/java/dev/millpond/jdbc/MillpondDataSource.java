@@ -3,6 +3,7 @@ package dev.millpond.jdbc;
 import dev.millpond.jdbc.internal.driver.Login;
 import dev.millpond.jdbc.internal.handle.Handles;
 import dev.millpond.jdbc.internal.handle.PooledReads;
+import dev.millpond.jdbc.internal.handle.Preload;
 import dev.millpond.jdbc.internal.lane.Lanes;
 import dev.millpond.jdbc.internal.route.PositionText;
 import dev.millpond.jdbc.internal.route.Reads;
@@ -335,6 +336,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
                 if (others != null) {
                     others.start();
                 }
+                Preload.once(login.profile().syntax());
             }
             return running;
         }

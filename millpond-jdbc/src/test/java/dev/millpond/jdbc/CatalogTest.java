@@ -9,6 +9,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
+import dev.millpond.jdbc.internal.driver.Profiles;
+import dev.millpond.jdbc.internal.sql.CatalogReader;
 import dev.millpond.testkit.FaultRelay;
 import java.sql.Connection;
 import java.sql.DriverManager;
@@ -22,11 +24,15 @@ import java.util.logging.Handler;
 import java.util.logging.LogRecord;
 import java.util.logging.Logger;
 import java.util.logging.StreamHandler;
+import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.parallel.Execution;
 
 /** When the pool learns what triggers, views and routines do, and what it does until then. */
 @Execution(CONCURRENT)
+@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class CatalogTest {
     private static final Logger LOGGER = Logger.getLogger("dev.millpond.jdbc");
 
@@ -150,6 +156,8 @@ class CatalogTest {
         }
     }
 
+    /** First, so that the others run while it waits. */
+    @Order(1)
     @OnEveryDriver
     void anIdlePoolAsksNothingYetSeesAnotherClientsDefinitionsInTenSeconds(Db db) throws Exception {
         try (var box = new Sandbox(db)) {
@@ -283,6 +291,59 @@ class CatalogTest {
             if (db == Db.POSTGRESQL) {
                 assertThat(leavesLock(box, pool, create + "; SELECT taken FROM hidden; DROP VIEW hidden"))
                         .isFalse();
+            }
+        }
+    }
+
+    @OnEveryDriver
+    void aTableThatIsGoneBeforeItIsLookedUpCostsAReset(Db db) throws Exception {
+        try (var box = new Sandbox(db);
+                Connection owner = connect(box)) {
+            for (String removal : List.of("DROP TABLE item", "ALTER TABLE item RENAME TO gone", "elsewhere")) {
+                execute(owner, "CREATE TABLE IF NOT EXISTS item (n int)");
+                addLockingTrigger(box, owner);
+                MillpondDataSource pool = box.pool(2);
+                try (Connection other = pool.getConnection()) {
+                    try (Connection connection = pool.getConnection()) {
+                        execute(connection, insert(1));
+                        boolean elsewhere = removal.equals("elsewhere");
+                        execute(elsewhere ? other : connection, elsewhere ? "DROP TABLE item" : removal);
+                        assertThat(holdsLock(box, connection)).isTrue();
+                    }
+                    try (Connection connection = pool.getConnection()) {
+                        assertThat(holdsLock(box, connection)).as(removal).isFalse();
+                    }
+                }
+                execute(owner, "DROP TABLE IF EXISTS gone");
+            }
+        }
+    }
+
+    /** On a server of its own, which other tests do not change. */
+    @Test
+    void theStampOfTheWholeCatalogChangesWithEachKindOfDefinitionAndNothingElse() throws Exception {
+        try (var box = Sandbox.withOwnServer(Db.POSTGRESQL);
+                Connection owner = connect(box)) {
+            CatalogReader reader =
+                    Profiles.of(owner).meet(owner, unused -> {}, unused -> {}).catalog();
+            long stamp = reader.wholeStamp();
+            execute(owner, insert(1));
+            assertThat(reader.wholeStamp()).isEqualTo(stamp);
+            for (String change : List.of(
+                    "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'",
+                    "CREATE TRIGGER a AFTER INSERT ON item EXECUTE FUNCTION f()",
+                    "ALTER TABLE item DISABLE TRIGGER a",
+                    "ALTER TABLE item ALTER n SET DEFAULT 1",
+                    "CREATE POLICY p ON item USING (true)",
+                    "CREATE VIEW v AS SELECT 1 AS n",
+                    "CREATE OR REPLACE VIEW v AS SELECT 2 AS n",
+                    "CREATE DOMAIN d AS int CHECK (VALUE > 0)",
+                    "ALTER TABLE item ALTER n TYPE d",
+                    "GRANT USAGE ON SCHEMA " + box.name + " TO public")) {
+                execute(owner, change);
+                long before = stamp;
+                stamp = reader.wholeStamp();
+                assertThat(stamp).as(change).isNotEqualTo(before);
             }
         }
     }

@@ -219,6 +219,7 @@ class CleanSessionTest {
     @Tag(NEEDS_REPORTS)
     @ParameterizedTest
     @EnumSource(names = {"MARIADB", "MYSQL"})
+    @Execution(CONCURRENT)
     void assignedVariablesAreUndoneInOneRoundTripUnlessSomethingElseChanged(Db db) throws Exception {
         try (var box = new Sandbox(db)) {
             box.admin("CREATE TRIGGER $box.marks BEFORE INSERT ON $box.item FOR EACH ROW SET @mark = 'x'");

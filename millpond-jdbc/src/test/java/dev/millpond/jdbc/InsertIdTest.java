@@ -6,8 +6,11 @@ import static dev.millpond.jdbc.Sandbox.eventually;
 import static dev.millpond.jdbc.Sandbox.insert;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.testkit.FaultRelay;
+import dev.millpond.testkit.MariaDbServer;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -18,6 +21,7 @@ import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
 
 /** {@code LAST_INSERT_ID()} and its kin give each borrower its own. */
 class InsertIdTest {
@@ -138,7 +142,119 @@ class InsertIdTest {
         }
     }
 
+    /** Each round is a new pool, so that the question is its application's first. */
+    @OnEveryDriver
+    void theFirstQuestionShowsOnlyWhatTheBorrowerDrew(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            String nothing = box.pick("55000", "0");
+            String ignored =
+                    box.pick("INSERT INTO item (n) SELECT 1 WHERE false", "INSERT IGNORE INTO item VALUES (1, 0)");
+            for (boolean sharing : new boolean[] {false, true}) {
+                String given = "INSERT INTO item (id, n) VALUES (" + (sharing ? -1 : -2) + ", 0)";
+                String drawing = box.pick("INSERT INTO item VALUES (DEFAULT, 2)", "INSERT INTO item VALUES (NULL, 2)");
+                for (List<String> inserts : List.of(
+                        List.of(given),
+                        List.of(ignored),
+                        List.of(drawing, ignored),
+                        List.of("INSERT INTO item (n) SELECT max(n) FROM item"))) {
+                    try (MillpondDataSource pool = box.pool(1)) {
+                        pool.setConnectionSharing(sharing);
+                        Sandbox.execute(pool, insert(1));
+                        try (Connection connection = pool.getConnection()) {
+                            for (String sql : inserts) {
+                                execute(connection, sql);
+                            }
+                            boolean drew = !inserts.getFirst().equals(given)
+                                    && !inserts.getFirst().equals(ignored);
+                            String newest = sharing
+                                    ? Sandbox.query(pool, "SELECT max(id) FROM item")
+                                    : query(connection, "SELECT max(id) FROM item");
+                            assertThat(answer(connection, lastId(box)))
+                                    .as("%s", inserts)
+                                    .isEqualTo(drew ? newest : nothing);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /** The value, or the error's state. */
+    private static String answer(Connection connection, String sql) {
+        try {
+            return query(connection, sql);
+        } catch (SQLException e) {
+            return e.getSQLState();
+        }
+    }
+
+    @OnEveryDriver
+    void aRoutineThatAsksAfterItsOwnInsertSeesNoOtherBorrowersId(Db db) throws Exception {
+        // Other tests have sequences with a cache, for whose sake PostgreSQL's ids are not cleared.
+        try (var box = db == Db.POSTGRESQL ? Sandbox.withOwnServer(db) : new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(
+                    pool,
+                    box.pick(
+                            "CREATE FUNCTION put(a int) RETURNS bigint LANGUAGE plpgsql AS 'BEGIN INSERT INTO item VALUES (a, 0); RETURN lastval(); END'",
+                            "CREATE PROCEDURE put(a int) BEGIN INSERT INTO item VALUES (a, 0); SELECT LAST_INSERT_ID(); END"));
+            for (int i = 1; i <= 2; i++) {
+                try (Connection connection = pool.getConnection()) {
+                    assertThat(answer(connection, box.pick("SELECT", "CALL") + " put(-" + i + ")"))
+                            .isEqualTo(box.pick("55000", "0"));
+                }
+                Sandbox.execute(pool, insert(i));
+            }
+        }
+    }
+
+    @OnEveryDriver
+    void aSequenceShowsOnlyWhatTheBorrowerDrewFromIt(Db db) throws Exception {
+        assumeFalse(db != Db.POSTGRESQL && MariaDbServer.isMySql(), "MySQL has no sequences.");
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, "CREATE SEQUENCE a CACHE 100");
+            Sandbox.execute(pool, "CREATE SEQUENCE b CACHE 100");
+            String draw = box.pick("SELECT nextval('#')", "SELECT NEXT VALUE FOR #");
+            String hidden = box.pick("DO $$ BEGIN PERFORM nextval('b'); END $$", "DO IF(true, NEXTVAL(b), 0)");
+            String nothing = box.pick("55000", null);
+            int round = 0;
+            for (String ask : box.pick(
+                    List.of("SELECT currval('#')", "SELECT currval('#'::regclass)", "SELECT currval(lower('#'))"),
+                    List.of(
+                            "SELECT PREVIOUS VALUE FOR #",
+                            "SELECT LASTVAL(`#`)",
+                            "SELECT lastval(" + box.name + ".#)"))) {
+                round++;
+                assertThat(Sandbox.query(pool, draw.replace("#", "a"))).isEqualTo("" + round);
+                if (db != Db.POSTGRESQL) {
+                    assertThat(Sandbox.query(pool, ask.replace("#", "a"))).isNull();
+                }
+                try (Connection connection = pool.getConnection()) {
+                    execute(connection, round == 2 ? hidden : draw.replace("#", "b"));
+                    assertThat(answer(connection, ask.replace("#", "a")))
+                            .as(ask)
+                            .isEqualTo(nothing);
+                    assertThat(answer(connection, ask.replace("#", "b")))
+                            .as(ask)
+                            .isEqualTo("" + round);
+                }
+            }
+            if (db == Db.POSTGRESQL) {
+                MillpondDataSource other = box.pool(1);
+                for (int i = 1; i <= 2; i++) {
+                    Sandbox.execute(other, insert(i));
+                    try (Connection connection = other.getConnection()) {
+                        execute(connection, "INSERT INTO item VALUES (-" + i + ", 0)");
+                        assertThat(answer(connection, lastId(box))).isEqualTo(nothing);
+                    }
+                }
+            }
+        }
+    }
+
     @Test
+    @Execution(CONCURRENT)
     void aSequencesCacheOutlivesItsBorrower() throws SQLException {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             MillpondDataSource pool = box.pool(1);

@@ -5,16 +5,19 @@ import static dev.millpond.jdbc.Db.query;
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static dev.millpond.jdbc.Sandbox.insert;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.MariaDbServer;
 import java.lang.reflect.Proxy;
 import java.nio.file.Path;
+import java.sql.CallableStatement;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.Types;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -23,6 +26,7 @@ import jdk.jfr.Recording;
 import jdk.jfr.consumer.RecordingFile;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -87,6 +91,7 @@ class ResetTest {
 
     /** Login triggers came with PostgreSQL 17. Before that, a role's own settings are the nearest thing. */
     @Test
+    @Execution(CONCURRENT)
     void whatTheServerSetsUpAtLoginSurvivesEveryReset() throws Exception {
         try (var box = Sandbox.withOwnServer(Db.POSTGRESQL)) {
             box.admin("CREATE ROLE $box_low", "GRANT $box_low TO $box");
@@ -172,6 +177,38 @@ class ResetTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
+    void outParametersReachNoLaterBorrowerAndCostNothingUntilTheyAreRead() throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            FaultRelay relay = box.relay();
+            MillpondDataSource pool = box.pool(1, relay);
+            Sandbox.execute(pool, "CREATE PROCEDURE give(OUT secret int) SET secret = 7");
+            Sandbox.execute(pool, "CREATE FUNCTION peek() RETURNS int RETURN @com_mysql_jdbc_outparam_secret");
+            for (String read : List.of(
+                    "SELECT @com_mysql_jdbc_outparam_secret",
+                    "SELECT @'COM_mysql_jdbc_outparam_secret'",
+                    "SELECT peek()",
+                    "SELECT peek()")) {
+                try (Connection connection = pool.getConnection();
+                        CallableStatement call = connection.prepareCall("{call give(?)}")) {
+                    call.registerOutParameter(1, Types.INTEGER);
+                    call.execute();
+                    assertThat(call.getInt(1)).isEqualTo(7);
+                    assertThat(query(connection, read)).isEqualTo("7");
+                }
+                try (Connection connection = pool.getConnection()) {
+                    long before = relay.roundTrips();
+                    query(connection, "SELECT @other");
+                    assertThat(relay.roundTrips() - before).isOne();
+                    assertThat(query(connection, read)).as(read).isNull();
+                }
+            }
+            assertThat(CatalogTest.resets(pool)).isZero();
+        }
+    }
+
+    @Test
+    @Execution(CONCURRENT)
     void plansOutliveAResetUnlessTheyWereDropped() throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             MillpondDataSource pool = box.pool(1);
@@ -201,6 +238,7 @@ class ResetTest {
 
     @ParameterizedTest
     @EnumSource(names = {"MARIADB", "MYSQL"})
+    @Execution(CONCURRENT)
     void theServersOtherTrackersAreNoChange(Db db) throws Exception {
         var trackers = new ArrayList<>(
                 List.of("session_track_transaction_info='STATE'", "session_track_system_variables='*'"));
@@ -226,6 +264,7 @@ class ResetTest {
 
     @ParameterizedTest
     @EnumSource(names = {"MARIADB", "MYSQL"})
+    @Execution(CONCURRENT)
     void reportsAreNotAskedForUnderNeverOrOfAProxy(Db db) throws Exception {
         String tracked = "SELECT @@session_track_state_change + 0";
         try (var box = new Sandbox(db)) {
@@ -243,6 +282,7 @@ class ResetTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void withNoResetOnlyAPlainChangeCostsALoginAndIsWarnedOfOnce() throws Exception {
         try (var pool = new MillpondDataSource();
                 var log = new Warnings(pool)) {

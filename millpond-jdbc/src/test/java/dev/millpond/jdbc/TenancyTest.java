@@ -4,6 +4,7 @@ import static dev.millpond.jdbc.Db.execute;
 import static dev.millpond.jdbc.Db.query;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.testkit.FaultRelay;
 import java.sql.Connection;
@@ -13,6 +14,7 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
 
 /** Borrowers who each set their own tenant pay for no reset, and those who set none see none. */
 class TenancyTest {
@@ -166,6 +168,7 @@ class TenancyTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aLeftoverPathReachesNoGetterMetadataSetterOrTestQuery() throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             String other = box.otherSchema();
@@ -194,6 +197,7 @@ class TenancyTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void whatASetterGaveIsNotTakenForTheLoginsValue() throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             String show = "SELECT current_setting('search_path') || current_setting('application_name')";
@@ -213,6 +217,7 @@ class TenancyTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void whatTheInitSqlPreparedOutlivesATenantsPath() throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             MillpondDataSource pool = box.pool(1);
@@ -223,6 +228,7 @@ class TenancyTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void noRollbackBringsAnEarlierTenantBack() throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             MillpondDataSource pool = box.pool(1);
@@ -282,6 +288,7 @@ class TenancyTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aFailedSetLeavesNoEarlierRoleAndAbortsItsTransaction() throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             String tenant = tenants(box).getFirst();

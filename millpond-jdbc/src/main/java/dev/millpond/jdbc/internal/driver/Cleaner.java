@@ -3,7 +3,9 @@ package dev.millpond.jdbc.internal.driver;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.Collection;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -113,6 +115,14 @@ public class Cleaner {
     public boolean resetsJdbcSettings() {
         return false;
     }
+
+    /** The variables, as SQL, that the driver itself sets to run this call. */
+    public List<String> outParameters(Statement call) {
+        return List.of();
+    }
+
+    /** Empties variables that {@link #outParameters} has named. */
+    public void empty(Collection<String> variables) throws SQLException {}
 
     public DrawnIds drawnIds() {
         return DrawnIds.NONE;

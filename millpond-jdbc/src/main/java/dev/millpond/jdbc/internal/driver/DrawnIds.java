@@ -1,12 +1,13 @@
 package dev.millpond.jdbc.internal.driver;
 
-import dev.millpond.jdbc.internal.sql.IdCalls;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.SQLException;
+import java.sql.Statement;
 import java.util.Collection;
-import java.util.HashSet;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,47 +20,86 @@ public class DrawnIds {
     /** The key of the id drawn last. Other keys name sequences. */
     static final String LAST = "";
 
+    /** What a session holds for a key, which is {@link #LAST} or tells one sequence from all others. Empty for nothing. */
+    record Held(String key, String value) {}
+
+    /** A column whose default draws the id with this key. */
+    record Column(String name, int position, String key) {}
+
     static final int MOST_CACHED = 64;
 
-    /** Only this answer is kept: if it goes out of date, nothing of a borrower's own is wiped. */
-    private final Set<String> tablesThatDraw = new HashSet<>();
+    /** Within the time for which the catalog's other answers may be out of date. */
+    private static final long COLUMNS_EXPIRE = TimeUnit.SECONDS.toNanos(9);
 
-    private final Syntax syntax;
+    final Syntax syntax;
+    private final Map<String, List<Column>> recentColumns = new HashMap<>();
+    private long recentSince = System.nanoTime();
 
     DrawnIds(Syntax syntax) {
         this.syntax = syntax;
     }
 
-    /** Whether it is certain that these texts drew nothing. */
-    public final boolean noneDrawnBy(Collection<String> texts) throws SQLException {
-        for (String text : texts) {
-            String table = canMove() ? IdCalls.plainTarget(syntax, text) : null;
-            if (table == null || tablesThatDraw.contains(table)) {
-                return false;
-            }
-            if (mayDraw(table)) {
-                if (tablesThatDraw.size() == MOST_CACHED) {
-                    tablesThatDraw.clear();
-                }
-                tablesThatDraw.add(table);
-                return false;
-            }
-        }
-        return true;
+    /** The columns that draw, of a table named as in SQL. */
+    List<Column> drawingColumns(String table) throws SQLException {
+        return List.of();
     }
 
-    /** Whether adding a row to the table, named as in SQL, may draw an id. */
-    boolean mayDraw(String table) throws SQLException {
-        return true;
+    /** As {@link #drawingColumns}, but perhaps of a moment ago, or of another tenant's table of that name. */
+    final List<Column> recentDrawingColumns(String table) throws SQLException {
+        if (System.nanoTime() - recentSince > COLUMNS_EXPIRE || recentColumns.size() > MOST_CACHED) {
+            recentColumns.clear();
+            recentSince = System.nanoTime();
+        }
+        List<Column> columns = recentColumns.get(table);
+        if (columns == null) {
+            columns = drawingColumns(table);
+            recentColumns.put(table, columns);
+        }
+        return columns;
     }
+
+    /** What the session holds for {@link #LAST} or a sequence named as in SQL, or null if there is no such sequence. */
+    @Nullable
+    Held read(String sequence) throws SQLException {
+        return null;
+    }
+
+    /** The id that the reply to a statement has named, or null if it has named none or says nothing of draws. */
+    @Nullable
+    Long idInReply(Statement statement) throws SQLException {
+        return null;
+    }
+
+    /** Whether a text cannot have changed the last id, though it may have drawn from a sequence. */
+    boolean keepsLast(String sql) {
+        return false;
+    }
+
+    /** Notes that a caller may draw. Returns whether sequences hold values of earlier ones, which {@link #clear} leaves. */
+    public boolean noteNewOwner() {
+        return false;
+    }
+
+    /** Whether sequences may hold values that {@link #clear} leaves. */
+    public boolean keepsSequences() {
+        return false;
+    }
+
+    void wasReset() {}
+
+    /** Adds the present values of these sequences, named as in SQL, if {@link #clear} leaves them. */
+    public void noteSequences(Collection<String> sequences, Map<String, String> values) throws SQLException {}
 
     /** Makes the session answer as a new one does. Returns false if that cannot be done. */
     public boolean clear() throws SQLException {
         return false;
     }
 
-    /** As {@link #clear}, unless that would throw away values that a sequence has set aside for this session. */
-    public boolean clearIfFree() throws SQLException {
+    /**
+     * As {@link #clear}, unless that would throw away values that a sequence has set aside for this session. Then it adds
+     * the last id and the values of these sequences to {@code values}.
+     */
+    public boolean clearIfFree(Collection<String> sequences, Map<String, String> values) throws SQLException {
         return clear();
     }
 

@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.driver;
 
 import java.io.IOException;
+import java.lang.reflect.Field;
 import java.lang.reflect.InvocationTargetException;
 import java.nio.charset.StandardCharsets;
 import java.sql.SQLException;
@@ -18,6 +19,8 @@ import org.mariadb.jdbc.message.ClientMessage;
 final class MariaDbDriverCleaner extends MySqlCleaner {
     private final org.mariadb.jdbc.Connection driver;
     private final boolean readOnly;
+
+    private final @Nullable Reply reply = Reply.find();
 
     MariaDbDriverCleaner(MySqlDialect dialect, org.mariadb.jdbc.Connection driver) throws SQLException {
         super(dialect);
@@ -71,6 +74,39 @@ final class MariaDbDriverCleaner extends MySqlCleaner {
     @Override
     public boolean resetsJdbcSettings() {
         return true;
+    }
+
+    @Override
+    @Nullable
+    Long idInReply(Statement statement) throws SQLException {
+        Class<org.mariadb.jdbc.Statement> own = org.mariadb.jdbc.Statement.class;
+        return reply != null && statement.isWrapperFor(own) ? reply.idOf(statement.unwrap(own)) : null;
+    }
+
+    /** The way to a statement's id, which the driver's API gives only where keys were asked for beforehand. */
+    private record Reply(Field result, Field id) {
+        /** Null where the driver is a module that does not open these. */
+        static @Nullable Reply find() {
+            try {
+                Class<?> statement = org.mariadb.jdbc.Statement.class;
+                Class<?> ok =
+                        Class.forName("org.mariadb.jdbc.message.server.OkPacket", false, statement.getClassLoader());
+                var reply = new Reply(statement.getDeclaredField("currResult"), ok.getDeclaredField("lastInsertId"));
+                return reply.result.trySetAccessible() && reply.id.trySetAccessible() ? reply : null;
+            } catch (ReflectiveOperationException e) {
+                return null;
+            }
+        }
+
+        @Nullable
+        Long idOf(Statement statement) {
+            try {
+                Object last = result.get(statement);
+                return id.getDeclaringClass().isInstance(last) ? id.getLong(last) : null;
+            } catch (IllegalAccessException e) {
+                throw new LinkageError(e.toString(), e);
+            }
+        }
     }
 
     private Configuration settings() {

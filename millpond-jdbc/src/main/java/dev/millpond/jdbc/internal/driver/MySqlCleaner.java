@@ -5,6 +5,7 @@ import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
@@ -56,7 +57,7 @@ abstract class MySqlCleaner extends Cleaner {
 
     MySqlCleaner(MySqlDialect dialect) {
         this.dialect = dialect;
-        this.drawnIds = new MySqlIds(dialect);
+        this.drawnIds = new MySqlIds(dialect, this);
     }
 
     /** Why the driver cannot carry COM_RESET_CONNECTION, or null if it can. */
@@ -213,14 +214,28 @@ abstract class MySqlCleaner extends Cleaner {
             return value == null ? null : setting(name, value);
         }
         if (!loginSetsAnything || "1".equals(dialect.query("SELECT CONCAT(" + name + " IS NULL) LIMIT 1"))) {
-            // A plain NULL would leave the variable its type, and on MySQL any NULL leaves it its character set.
-            return "_binary '', " + name + " = CAST(NULL AS BINARY)";
+            return nothing(name);
         }
         // A copy on the server keeps the value's type and collation.
         String copy = "@millpond_" + name.substring(1);
         dialect.execute("SET " + copy + " = " + name);
         return copy;
     }
+
+    /** A plain NULL would leave the variable its type, and on MySQL any NULL leaves it its character set. */
+    private static String nothing(String variable) {
+        return "_binary '', " + variable + " = CAST(NULL AS BINARY)";
+    }
+
+    @Override
+    public void empty(Collection<String> variables) throws SQLException {
+        var set = new StringJoiner(", ", "SET ", "");
+        variables.forEach(name -> set.add(name + " = " + nothing(name)));
+        dialect.execute(set.toString());
+    }
+
+    /** The id in the reply to the statement's last execution, or null if the driver shows none. */
+    abstract @Nullable Long idInReply(Statement statement) throws SQLException;
 
     /** MySQL gives roles as it takes them, and MariaDB gives a bare name. */
     private String roleSql(String current) {
@@ -245,6 +260,7 @@ abstract class MySqlCleaner extends Cleaner {
 
     @Override
     public void reset(Prepared prepared, @Nullable String initSql, boolean onlySets) throws SQLException {
+        drawnIds.wasReset();
         atLogin.values().removeIf(value -> atLogin.size() >= MOST_NAMES / 2 || value.startsWith("@"));
         try {
             sendReset(restore, !proxied);

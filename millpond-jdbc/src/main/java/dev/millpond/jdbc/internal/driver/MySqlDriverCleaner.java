@@ -6,6 +6,7 @@ import com.mysql.cj.exceptions.CJException;
 import com.mysql.cj.jdbc.ConnectionImpl;
 import com.mysql.cj.jdbc.JdbcConnection;
 import com.mysql.cj.jdbc.ServerPreparedStatement;
+import com.mysql.cj.jdbc.StatementImpl;
 import com.mysql.cj.jdbc.exceptions.SQLExceptionsMapping;
 import com.mysql.cj.protocol.ServerSessionStateController;
 import com.mysql.cj.protocol.a.NativeProtocol;
@@ -29,6 +30,7 @@ final class MySqlDriverCleaner extends MySqlCleaner {
     private static final int AUTO_COMMIT = 2;
 
     private final JdbcConnection driver;
+    private final MySqlOutParameters outParameters = new MySqlOutParameters();
     private String database;
 
     /** The driver's cache of statements that the server has prepared. It has no call to empty it. */
@@ -176,6 +178,19 @@ final class MySqlDriverCleaner extends MySqlCleaner {
     void use(String name) throws SQLException {
         super.use(name);
         driver.setDatabase(name);
+    }
+
+    @Override
+    public List<String> outParameters(Statement call) {
+        return outParameters.of(call);
+    }
+
+    @Override
+    @Nullable
+    Long idInReply(Statement statement) throws SQLException {
+        return statement.isWrapperFor(StatementImpl.class)
+                ? statement.unwrap(StatementImpl.class).getLastInsertID()
+                : null;
     }
 
     private boolean isOn(PropertyKey key) {

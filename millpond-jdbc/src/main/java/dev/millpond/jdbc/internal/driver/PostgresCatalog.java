@@ -80,6 +80,12 @@ final class PostgresCatalog implements CatalogReader {
         return Long.parseLong(run(statement -> lastValue(statement, sql)));
     }
 
+    @Override
+    public long wholeStamp() throws SQLException {
+        String sql = settings() + ", set_config('enable_seqscan', 'on', true); " + PostgresDefinitions.wholeStamp();
+        return Long.parseLong(run(statement -> lastValue(statement, sql)));
+    }
+
     /**
      * For this transaction: not the borrower's time limit, little waiting for a table that DDL has locked, and index
      * probes. The planner overrates a recursive query, and would scan or compile for it.

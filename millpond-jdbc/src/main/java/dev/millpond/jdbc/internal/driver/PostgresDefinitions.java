@@ -180,6 +180,23 @@ final class PostgresDefinitions {
                 + sources;
     }
 
+    /**
+     * The query for one number that stands for every row that {@link #query} may read. Columns are left out, being most
+     * of the catalog: adding one, or changing its type to one with checks, writes its table's row too.
+     */
+    static String wholeStamp() {
+        var sum = new StringJoiner(" + ", "SELECT (SELECT count(*) FROM pg_catalog.pg_roles WHERE rolsuper) + ", "");
+        String catalogs =
+                "class trigger rewrite policy attrdef constraint index inherits proc operator type cast namespace auth_members";
+        for (String catalog : catalogs.split(" ", -1)) {
+            sum.add("(SELECT coalesce(sum(hashtext(xmin::text) | 1), 0) FROM pg_catalog.pg_" + catalog
+                    + (catalog.equals("class")
+                            ? " WHERE relpersistence <> 't')"
+                            : catalog.equals("type") ? " WHERE typtype = 'd')" : ")"));
+        }
+        return sum.toString();
+    }
+
     private static String select(Source source, int version, boolean bodies) {
         String body = source.body.replace("$sqlbody", version >= 14 ? "pg_get_function_sqlbody(p.oid)" : "''");
         return "SELECT r.i, " + source.uses + " AS uses, " + source.form + "::text AS form, " + source.home

@@ -2,9 +2,11 @@ package dev.millpond.jdbc.internal.driver;
 
 import dev.millpond.jdbc.internal.sql.IdCalls;
 import dev.millpond.jdbc.internal.sql.Syntax;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
 import java.sql.Statement;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -25,7 +27,7 @@ final class PostgresIds extends DrawnIds {
     /** Among very many sequences, one with a cache is assumed rather than looked for. */
     private static final String CLEAR_IF_FREE = "IF (SELECT pg_catalog.count(*) < 1000 AND pg_catalog.max(seqcache) = 1"
             + " FROM (SELECT seqcache FROM pg_catalog.pg_sequence LIMIT 1000) AS s)"
-            + " THEN DISCARD SEQUENCES; RAISE INFO 'cleared'; END IF;";
+            + " THEN DISCARD SEQUENCES; RAISE INFO 'cleared';";
 
     /** The sequences of these names, and those that belong to tables of these names or fill their columns. */
     private static final String SEQUENCES = "WITH named AS (SELECT oid FROM pg_catalog.pg_class WHERE relname IN (%s))"
@@ -35,14 +37,16 @@ final class PostgresIds extends DrawnIds {
             + " JOIN named n ON adrelid = n.oid JOIN pg_catalog.pg_depend"
             + " ON classid = 'pg_catalog.pg_attrdef'::regclass AND objid = a.oid))";
 
-    /** A plain table with no trigger, no identity and no default that calls anything. */
-    private static final String DRAWS_NOTHING = "SELECT 1 FROM pg_catalog.pg_class c"
-            + " WHERE oid = pg_catalog.to_regclass('%s') AND relkind = 'r' AND NOT relhasrules"
-            + " AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)"
-            + " AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = atttypid"
-            + " WHERE attrelid = c.oid AND (attidentity <> '' OR typdefault IS NOT NULL))"
-            + " AND NOT EXISTS (SELECT FROM pg_catalog.pg_attrdef WHERE adrelid = c.oid"
-            + " AND pg_catalog.pg_get_expr(adbin, adrelid) ~ '[(]')";
+    /** Each column's name and position, and the sequence of its identity, or of a default that has no branches. */
+    private static final String DRAWING_COLUMNS = """
+            SELECT attname, position, sequence FROM (SELECT attname, pg_catalog.row_number() OVER (ORDER BY attnum) - 1 AS position,
+                coalesce((SELECT objid FROM pg_catalog.pg_depend WHERE refclassid = 'pg_catalog.pg_class'::regclass
+                    AND refobjid = attrelid AND refobjsubid = attnum AND classid = refclassid AND deptype = 'i' AND attidentity <> '' LIMIT 1),
+                (SELECT seqrelid FROM pg_catalog.pg_attrdef a JOIN pg_catalog.pg_depend
+                    ON classid = 'pg_catalog.pg_attrdef'::regclass AND objid = a.oid JOIN pg_catalog.pg_sequence ON seqrelid = refobjid
+                    WHERE adrelid = attrelid AND adnum = attnum AND pg_catalog.pg_get_expr(adbin, adrelid) !~ 'CASE|COALESCE' LIMIT 1)) AS sequence
+                FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass('%s') AND attnum > 0 AND NOT attisdropped) AS c
+            WHERE sequence IS NOT NULL""";
 
     private final BaseConnection driver;
     private final Map<Set<String>, String> sequences = new HashMap<>();
@@ -53,9 +57,30 @@ final class PostgresIds extends DrawnIds {
     }
 
     @Override
-    boolean mayDraw(String table) throws SQLException {
-        return !table.matches("[\\w$.]+|(\\w+\\.)?\"\\w+\"")
-                || PostgresCleaner.ask(driver, DRAWS_NOTHING.replace("%s", table)) == null;
+    List<Column> drawingColumns(String table) throws SQLException {
+        var columns = new ArrayList<Column>();
+        // Any other spelling could be an error, which would abort the caller's transaction.
+        if (table.matches("N(\\.N)?".replace("N", "([\\p{L}\\w$]+|\"[^\"]+\")"))) {
+            try (Statement statement =
+                    PostgresCleaner.run(driver, DRAWING_COLUMNS.replace("%s", driver.escapeString(table)))) {
+                for (ResultSet rows = statement.getResultSet(); rows.next(); ) {
+                    columns.add(new Column(rows.getString(1), rows.getInt(2), rows.getString(3)));
+                    columns.add(new Column(rows.getString(1), rows.getInt(2), LAST));
+                }
+            }
+        }
+        return columns;
+    }
+
+    @Override
+    @Nullable
+    Held read(String sequence) throws SQLException {
+        var values = new HashMap<String, String>();
+        run(reportNamed(sequence), values);
+        return values.entrySet().stream()
+                .map(held -> new Held(held.getKey(), held.getValue()))
+                .findAny()
+                .orElse(null);
     }
 
     @Override
@@ -65,8 +90,14 @@ final class PostgresIds extends DrawnIds {
     }
 
     @Override
-    public boolean clearIfFree() throws SQLException {
-        return runAndClear("", new HashMap<>());
+    public boolean clearIfFree(Collection<String> sequences, Map<String, String> values) throws SQLException {
+        if (sequences.contains("")) {
+            // There is no telling which values to note.
+            return clear();
+        }
+        var otherwise = new StringBuilder(reportNamed(LAST));
+        sequences.forEach(sequence -> otherwise.append(reportNamed(sequence)));
+        return run(CLEAR_IF_FREE + " ELSE " + otherwise + "END IF;", values);
     }
 
     @Override
@@ -87,7 +118,7 @@ final class PostgresIds extends DrawnIds {
         for (String oid : oids) {
             block.append(oid.isEmpty() ? "" : report(oid, "pg_catalog.currval(" + oid + ")"));
         }
-        return runAndClear(block.toString(), ids);
+        return run(block + CLEAR_IF_FREE + " END IF;", ids);
     }
 
     /** INFO reaches the client whatever {@code client_min_messages} says. */
@@ -95,13 +126,22 @@ final class PostgresIds extends DrawnIds {
         return "BEGIN RAISE INFO '" + key + "=%', " + call + "; EXCEPTION WHEN OTHERS THEN NULL; END; ";
     }
 
-    private boolean runAndClear(String block, Map<String, String> ids) throws SQLException {
+    /** As {@link #report}, and with an empty value where the session has none. */
+    private static String reportNamed(String sequence) {
+        String key = sequence.equals(LAST) ? "''" : "(" + sequence + ")::regclass::oid";
+        String call = sequence.equals(LAST) ? "pg_catalog.lastval()" : "pg_catalog.currval(" + key + ")";
+        return "BEGIN BEGIN RAISE INFO '%=%', " + key + ", " + call + "; EXCEPTION WHEN OTHERS THEN RAISE INFO '%=', "
+                + key + "; END; EXCEPTION WHEN OTHERS THEN NULL; END; ";
+    }
+
+    /** Adds what the block reports, and returns whether it has cleared the session. */
+    private boolean run(String block, Map<String, String> ids) throws SQLException {
         boolean cleared = false;
-        try (Statement statement = PostgresCleaner.run(driver, "DO $$ BEGIN " + block + CLEAR_IF_FREE + " END $$")) {
+        try (Statement statement = PostgresCleaner.run(driver, "DO $$ BEGIN " + block + " END $$")) {
             for (SQLWarning info = statement.getWarnings(); info != null; info = info.getNextWarning()) {
                 String text = String.valueOf(info.getMessage());
                 cleared |= text.equals("cleared");
-                if (text.matches("\\d*=-?\\d+")) {
+                if (text.matches("\\d*=-?\\d*")) {
                     ids.put(text.substring(0, text.indexOf('=')), text.substring(text.indexOf('=') + 1));
                 }
             }

@@ -223,6 +223,9 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         }
         link.lastStamp = held.begin(statement, sql, traits, interrupted);
         R result = send(call, statement, sql, traits, held, sent);
+        if ((batch || traits.setsInsertId()) && link.historyIfAny() instanceof History history) {
+            history.insertIds.after(batchSql != null && batch ? batchSql : List.of(sql), batch, statement, held);
+        }
         // MySQL lets a cancelled SLEEP or GET_LOCK end early with a result that means nothing.
         if (held.end(true) && !traits.writes()) {
             throw Errors.cancelled();
@@ -351,6 +354,9 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     private String guardEarlierValues(String sql, SqlTraits traits, Session held) throws SQLException {
         if (traits.readsLastStatement() && held.lastStamp() != link.lastStamp) {
             throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
+        }
+        if (traits.mayReadOutParameters()) {
+            held.emptyOutParameters();
         }
         if (traits.leavesRowCount()) {
             link.pin(PinReason.ROW_COUNT);

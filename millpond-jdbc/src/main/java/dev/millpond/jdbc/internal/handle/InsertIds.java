@@ -2,14 +2,18 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.driver.DrawnIds;
+import dev.millpond.jdbc.internal.driver.Draws;
+import dev.millpond.jdbc.internal.driver.Draws.Whose;
 import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.sql.IdCalls;
+import dev.millpond.jdbc.internal.sql.IdCalls.Question;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Proxy;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.HashMap;
-import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -21,9 +25,11 @@ import org.jspecify.annotations.Nullable;
  * what another caller left in it. Doing either for every insert would tax the many applications that never ask, so the
  * first such read switches both on for the whole pool. Until then a shared connection takes its ids along when it gives
  * its session back, which {@link Lingerers} spares those that are about to close.
+ *
+ * <p>Where a session was not cleared first, {@link Draws} tells whose a value is. One that it cannot tell is refused.
  */
 final class InsertIds {
-    private static final int MOST_TEXTS = 16;
+    private static final int MOST_SEQUENCES = 64;
 
     /** The stamp that marks a session as holding this caller's values, or 0 if none does. */
     private long claim;
@@ -34,9 +40,21 @@ final class InsertIds {
 
     /** The ids taken from earlier sessions. */
     private @Nullable Map<String, String> saved;
-    /** The texts that may have drawn since, where that can matter. */
-    private final Set<String> drawnBy = new HashSet<>();
+    /** What may have drawn since, where that can matter. */
+    private Draws draws = new Draws();
 
+    /** Values taken from a session that held others' too. They are sorted only if the caller asks. */
+    private record Unsorted(Draws draws, Map<String, String> values) {}
+
+    private @Nullable Unsorted unsorted;
+
+    /** Whether MariaDB's sequences may hold earlier callers' values. */
+    private boolean sequencesMixed;
+
+    /** Whether ids have been taken out of a session, which leaves those of MariaDB's sequences behind. */
+    private boolean moved;
+
+    private boolean ranUnseen;
     private boolean watched;
 
     /** Set when the connection has stayed open for too long to keep its session for the ids alone. */
@@ -53,16 +71,35 @@ final class InsertIds {
     /** Returns the text to run, which is another only where saved ids have to be written into it. */
     String before(String sql, SqlTraits traits, Link link, Session session) throws SQLException {
         String text = sql;
-        boolean draws = traits.setsInsertId();
+        boolean sets = traits.setsInsertId();
         if (traits.readsInsertId()) {
             link.handles.readsInsertIds = true;
-            draws |= saved != null;
-            text = saved == null ? (canRead(session, link.handles.sharing) ? sql : null) : restore(sql, session);
+            if (ranUnseen) {
+                link.handles.asksAfterUnseen = true;
+            }
+            List<Question> questions =
+                    ids(session).canMove() ? IdCalls.questions(session.dialect.syntax(), sql) : List.of();
+            learn(questions, link.handles.sequencesAsked);
+            if (saved == null
+                    && isMixed(session)
+                    && !ids(session).keepsSequences()
+                    && questions.stream()
+                            .anyMatch(question -> question.sequence().isEmpty())) {
+                // Only the text itself can tell which sequence it asks for.
+                saved = take(session);
+            }
+            sets |= saved != null;
+            text = saved != null
+                    ? restore(sql, session)
+                    : canRead(session, link.handles.sharing) ? hideOthers(sql, questions, session) : null;
             if (text == null) {
                 throw Errors.earlierValueGone("the last insert id or sequence value", link.handles.sharing);
             }
         }
-        if (draws) {
+        if (traits.handlesInsertId() && ids(session).canMove()) {
+            clearFirst(link, session);
+        }
+        if (sets) {
             draw(text, link, session);
             if (link.handles.readsInsertIds) {
                 link.pin(PinReason.INSERT_ID);
@@ -82,43 +119,117 @@ final class InsertIds {
         inserted = true;
     }
 
-    private void mayDraw(String sql, Link link, Session session) throws SQLException {
-        if (!owns(session)) {
-            takeOver(link.handles.readsInsertIds && !sql.isEmpty(), session);
-        }
-        if ((session.insertIdsMixed || link.handles.sharing) && drawnBy.size() <= MOST_TEXTS) {
-            drawnBy.add(drawnBy.size() < MOST_TEXTS ? sql : "");
+    /** Notes that the texts have succeeded. */
+    void after(List<String> texts, boolean batch, Statement statement, Session session) {
+        if (!draws.texts().isEmpty() && ids(session).canMove()) {
+            SqlTraits traits = session.classifier.classify(texts.isEmpty() ? "" : texts.getFirst());
+            draws.succeeded(
+                    texts,
+                    !batch && traits.isDataStatement() && !traits.hasSeveralStatements(),
+                    statement,
+                    ids(session));
         }
     }
 
-    private void takeOver(boolean likelyAsked, Session session) throws SQLException {
+    /** Clears others' ids ahead of something that shows nothing of what it draws, or that asks for it at once. */
+    void clearFirst(Link link, Session session) throws SQLException {
+        if (!owns(session)) {
+            takeOver(true, link.handles, session);
+        } else if (!inserted && isMixed(session)) {
+            // Only provisional statements have run. What they may have drawn is about to be overwritten.
+            session.insertIdsMixed = !ids(session).clearIfFree(link.handles.sequencesAsked, draws.earlier);
+        }
+    }
+
+    private static void learn(List<Question> questions, Set<String> asked) {
+        for (Question question : questions) {
+            if (!asked.contains(question.sequence())) {
+                asked.add(asked.size() < MOST_SEQUENCES ? question.sequence() : "");
+            }
+        }
+    }
+
+    private void mayDraw(String sql, Link link, Session session) throws SQLException {
+        if (!owns(session)) {
+            Handles handles = link.handles;
+            boolean asks = handles.readsInsertIds;
+            takeOver(asks && (!sql.isEmpty() || handles.asksAfterUnseen || !handles.triedUnseen), handles, session);
+            if (asks && sql.isEmpty()) {
+                handles.triedUnseen = true;
+            }
+        }
+        ranUnseen |= sql.isEmpty();
+        if (session.insertIdsMixed || sequencesMixed || link.handles.sharing) {
+            draws.sending(sql);
+        }
+    }
+
+    private void takeOver(boolean likelyAsked, Handles handles, Session session) throws SQLException {
         if (inserted) {
             lost = true;
             saved = null;
+            unsorted = null;
         }
+        DrawnIds ids = ids(session);
+        draws.earlier.clear();
         if (session.insertIdOwner != 0) {
             // If this caller draws nothing now, another's id must not pass for its earlier one.
             boolean hasEarlier = saved != null || lost;
-            DrawnIds ids = ids(session);
-            session.insertIdsMixed = !(hasEarlier ? ids.clear() : likelyAsked && ids.clearIfFree());
+            session.insertIdsMixed =
+                    !(hasEarlier ? ids.clear() : likelyAsked && ids.clearIfFree(handles.sequencesAsked, draws.earlier));
         }
         claim(session);
+        if (sequencesMixed && likelyAsked) {
+            ids.noteSequences(handles.sequencesAsked, draws.earlier);
+        }
     }
 
-    /** An insert that drew nothing has left another's id on top. */
-    private void unmix(Session session) throws SQLException {
-        if (owns(session) && session.insertIdsMixed) {
-            if (!inserted && session.unjudged.isPending() && !session.inTransaction()) {
-                session.judge();
-            }
-            dropHarmless(session);
-            session.insertIdsMixed =
-                    !(ids(session).noneDrawnBy(drawnBy) && ids(session).clear());
+    private boolean isMixed(Session session) {
+        return owns(session) && session.insertIdsMixed && ids(session).canMove();
+    }
+
+    /** Returns a text that can show no earlier caller's value, or throws. */
+    private String hideOthers(String sql, List<Question> questions, Session session) throws SQLException {
+        DrawnIds ids = ids(session);
+        boolean mixed = isMixed(session);
+        boolean sequences = ids.keepsSequences() ? sequencesMixed || !owns(session) : mixed;
+        if (!mixed && (!sequences || questions.isEmpty())) {
+            return sql;
         }
+        if (!inserted && session.unjudged.isPending() && !session.inTransaction()) {
+            session.judge();
+        }
+        dropHarmless(session);
+        if (mixed && (draws.texts().isEmpty() || IdCalls.asksForLast(session.dialect.syntax(), sql))) {
+            Whose whose = draws.texts().isEmpty() ? Whose.OTHERS : draws.last(ids);
+            if (whose == Whose.UNKNOWN) {
+                throw cannotTell();
+            }
+            session.insertIdsMixed = whose == Whose.OWN || !ids.clear();
+        }
+        var text = new StringBuilder(sql);
+        for (Question question : sequences ? questions.reversed() : List.<Question>of()) {
+            Whose whose = draws.sequence(question.sequence(), ids);
+            // PostgreSQL's answer to a session that has drawn nothing is an error too.
+            if (whose == Whose.UNKNOWN || (whose == Whose.OTHERS && (moved || lost || !ids.keepsSequences()))) {
+                throw cannotTell();
+            } else if (whose == Whose.OTHERS) {
+                text.replace(question.start(), question.end(), "CAST(NULL AS SIGNED)");
+            }
+        }
+        return text.toString();
+    }
+
+    /** With the state of PostgreSQL's own error for a session that has drawn nothing. */
+    private static SQLException cannotTell() {
+        return new SQLException(
+                "The last insert id or sequence value is not yet defined for this connection: nothing shows that it drew"
+                        + " one, and the session's may be an earlier borrower's. Use getGeneratedKeys() or RETURNING.",
+                "55000");
     }
 
     private void dropHarmless(Session session) {
-        drawnBy.removeIf(text -> {
+        draws.texts().removeIf(text -> {
             SqlTraits traits = session.classifier.classify(text);
             return !text.isEmpty() && !traits.setsInsertId() && !traits.isProvisional();
         });
@@ -127,6 +238,7 @@ final class InsertIds {
     private void claim(Session session) {
         claim = session.newStamp();
         session.insertIdOwner = claim;
+        sequencesMixed = ids(session).noteNewOwner();
     }
 
     private boolean owns(Session session) {
@@ -137,7 +249,6 @@ final class InsertIds {
         if (!inserted && !owns(session)) {
             return !lost && (clearOthers(session) || !sharing);
         }
-        unmix(session);
         boolean unsure = lost || (sharing && !ids(session).canMove());
         return owns(session)
                 && !(session.insertIdsMixed && unsure)
@@ -157,6 +268,13 @@ final class InsertIds {
             return null;
         }
         Map<String, String> ids = !owns(session) && saved != null && clearOthers(session) ? saved : take(session);
+        if (unsorted instanceof Unsorted taken) {
+            if (!taken.draws.addOwn(taken.values, ids, ids(session))
+                    && IdCalls.asksForLast(session.dialect.syntax(), sql)) {
+                throw cannotTell();
+            }
+            unsorted = null;
+        }
         String text = ids(session).restore(sql, ids);
         claim(session);
         // Where the text stays, the session itself has them again.
@@ -168,12 +286,18 @@ final class InsertIds {
         Map<String, String> ids = saved == null ? new HashMap<>() : saved;
         // This becomes the session's last statement.
         session.newStamp();
-        unmix(session);
-        if (ids(session).save(drawnBy, ids)) {
+        dropHarmless(session);
+        Map<String, String> values = ids;
+        if (session.insertIdsMixed) {
+            values = new HashMap<>();
+            unsorted = new Unsorted(draws, values);
+        }
+        if (ids(session).save(draws.texts(), values)) {
             session.insertIdOwner = 0;
             session.insertIdsMixed = false;
         }
-        drawnBy.clear();
+        draws = new Draws();
+        moved = true;
         claim = 0;
         inserted = false;
         return ids;
@@ -197,7 +321,7 @@ final class InsertIds {
             return;
         }
         dropHarmless(session);
-        if (!inserted && drawnBy.isEmpty()) {
+        if (!inserted && draws.texts().isEmpty()) {
             session.insertIdOwner = session.insertIdsMixed ? claim : 0;
             claim = 0;
         } else {

@@ -536,6 +536,7 @@ abstract class Link extends Guarded implements Connection {
     final <T> T unwrapped(Session from, Wrapper raw, Class<T> type) throws SQLException {
         T inner = type != null && type.isInstance(raw) ? type.cast(raw) : raw.unwrap(type);
         undoLeftovers(from);
+        from.emptyOutParameters();
         history().insertIds.draw("", this, from);
         from.markUnwrapped();
         pin(PinReason.UNWRAPPED);

@@ -99,26 +99,26 @@ final class ResultSetHandle extends ForwardingResultSet {
 
     @Override
     public void insertRow() throws SQLException {
-        write(ResultSet::insertRow);
+        write(ResultSet::insertRow, true);
     }
 
     @Override
     public void updateRow() throws SQLException {
-        write(ResultSet::updateRow);
+        write(ResultSet::updateRow, false);
     }
 
     @Override
     public void deleteRow() throws SQLException {
-        write(ResultSet::deleteRow);
+        write(ResultSet::deleteRow, false);
     }
 
     @Override
     public void refreshRow() throws SQLException {
-        write(ResultSet::refreshRow);
+        write(ResultSet::refreshRow, false);
     }
 
     /** These send a statement, which has to run with the state that the caller has set since the query. */
-    private void write(Call<ResultSet> call) throws SQLException {
+    private void write(Call<ResultSet> call, boolean inserts) throws SQLException {
         link.lock();
         try {
             raw();
@@ -129,6 +129,9 @@ final class ResultSetHandle extends ForwardingResultSet {
                 throw Errors.earlierValueGone("this result set's rows to change", false);
             }
             try {
+                if (inserts) {
+                    link.history().insertIds.clearFirst(link, from);
+                }
                 link.history().insertIds.draw("", link, from);
                 link.pin(PinReason.INSERT_ID);
                 from.touch();

@@ -132,6 +132,11 @@ public final class Session {
         }
     }
 
+    /** Call before something that may read the variables in which a driver has passed earlier holders' OUT parameters. */
+    public void emptyOutParameters() throws SQLException {
+        variables.emptyOutParameters(borrowers);
+    }
+
     /** Whether a statement may be sent over the variables that an earlier holder has left, because it sets them. */
     public boolean isOverwrittenBy(@Nullable String sql) {
         return variables.hasLeftovers && sql != null && variables.areOverwrittenBy(classifier.classify(sql));
@@ -231,6 +236,9 @@ public final class Session {
         cancellation.requested = false;
         busy = true;
         note(sql, traits);
+        if (!traits.isDataStatement()) {
+            variables.noteCall(statement, borrowers);
+        }
         transaction.sending(state.actual.autoCommit(), residue.dirty);
         return ++stamp;
     }

@@ -6,7 +6,10 @@ import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.HashMap;
 import java.util.HashSet;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -33,6 +36,9 @@ final class Variables {
     private final Set<String> leftovers = new HashSet<>();
     /** Sent ahead of the holder's present transaction. */
     private final Set<String> ahead = new HashSet<>();
+
+    /** The variables that the driver has set for calls, each with the number of the borrower whose value it holds. */
+    private final Map<String, Long> outParameters = new HashMap<>();
 
     /** Read before every call, so kept out of the set. */
     boolean hasLeftovers;
@@ -127,6 +133,26 @@ final class Variables {
         }
     }
 
+    void noteCall(Statement call, long borrower) {
+        for (String name : dialect.cleaner().outParameters(call)) {
+            outParameters.put(name, borrower);
+        }
+    }
+
+    /** They stay until something may read them, so that a call costs no more than it must. */
+    void emptyOutParameters(long borrower) throws SQLException {
+        if (outParameters.isEmpty()) {
+            return;
+        }
+        var others = new HashMap<>(outParameters);
+        others.values().removeIf(owner -> owner == borrower);
+        if (!others.isEmpty()) {
+            dialect.cleaner().empty(others.keySet());
+            dialect.cleaner().forgetChangeReport();
+            outParameters.keySet().removeAll(others.keySet());
+        }
+    }
+
     /** Whether a JDBC setter has set one of these too, which then neither has the login's value nor should get it. */
     static boolean clash(Set<String> names, State actual) {
         return (names.contains("search_path") && isSet(actual, Setting.SCHEMA))
@@ -156,6 +182,7 @@ final class Variables {
     }
 
     void wiped() {
+        outParameters.clear();
         leftovers.clear();
         hasLeftovers = false;
     }

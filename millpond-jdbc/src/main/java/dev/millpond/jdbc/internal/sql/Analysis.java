@@ -5,6 +5,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEFINES_CODE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.HANDLES_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LEAVES_ROW_COUNT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
@@ -13,7 +14,9 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PREPARES;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_OUT_PARAMETERS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.REDEFINES;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.REMOVES;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETTING;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SEVERAL;
@@ -132,6 +135,8 @@ final class Analysis {
                 traits |= DIRTY; // With pg_temp first on the search path, a plain CREATE TABLE is temporary.
             } else if (syntax == POSTGRESQL && Vocabulary.MOMENTS.contains(token.name())) {
                 traits |= TRANSACTION_TIME;
+            } else if (functions.isOutParameter(token)) {
+                traits |= READS_OUT_PARAMETERS;
             }
         }
         if (verb.isEmpty() || depth != 0) {
@@ -139,7 +144,7 @@ final class Analysis {
         }
         mentions.endStatement();
         traits |= procedureFollows || verb.equals("{") ? OPAQUE : 0;
-        traits &= temporary ? ~(REDEFINES | DEFINES_CODE) : -1;
+        traits &= temporary ? ~(REDEFINES | DEFINES_CODE | REMOVES) : -1;
         hasInserted |= inserts;
         idIsSet |= inserts;
     }
@@ -169,6 +174,7 @@ final class Analysis {
         // CALL NEXT VALUE FOR is how Hibernate has drawn ids.
         procedureFollows = token.is("call") && !(next.is("next") && afterNext.is("value"));
         traits |= Verbs.redefines(verb, next.key()) ? REDEFINES : 0;
+        traits |= Verbs.removes(verb, next.key()) ? REMOVES : 0;
         traits |= Verbs.isData(verb) ? 0 : OTHER_VERB;
         int found = Verbs.traits(syntax, verb, next.key());
         // SET LOCAL is for the transaction, but "local" may also begin the name of a setting: SET local.x = 1.
@@ -291,7 +297,8 @@ final class Analysis {
     private void systemVariable() {
         boolean assigned = verb.equals("set") && (next.is("=") || next.is(":"));
         switch (token.name()) {
-            case "identity", "last_insert_id", "insert_id" -> traits |= assigned ? SETS_ID : idIsSet ? 0 : READS_ID;
+            case "identity", "last_insert_id", "insert_id" ->
+                traits |= assigned ? SETS_ID | HANDLES_ID : idIsSet ? HANDLES_ID : READS_ID;
             case "warning_count", "error_count", "rowcount" -> traits |= READS_LAST_STATEMENT;
             case "autocommit" -> traits |= verb.equals("set") ? CONTROLS_TRANSACTION : 0;
             default -> {}
@@ -321,6 +328,7 @@ final class Analysis {
                         && (syntax == POSTGRESQL || syntax == MYSQL)
                         && (previous.is("create") || (previous.is("replace") && earlier.is("or")));
             }
+            case "drop", "rename", "disable", "detach" -> traits |= verb.equals("alter") ? REMOVES : 0;
             case "share" -> traits |= previous.is("for") || previous.is("key") || previous.is("in") ? WRITES : 0;
             case "temp", "temporary", "volatile" -> {
                 temporary |= declaresTemporary();
@@ -384,7 +392,7 @@ final class Analysis {
     }
 
     private void readSequence(Token sequence) {
-        traits |= hasInserted || sequencesDrawn.contains(sequence.name()) ? 0 : READS_ID;
+        traits |= sequencesDrawn.contains(sequence.name()) ? 0 : hasInserted ? HANDLES_ID : READS_ID;
     }
 
     /** A name before a parenthesis: a function, or else a keyword, a type, a table or an alias. */
@@ -414,6 +422,7 @@ final class Analysis {
         if (token.name().equals("set_config") && bit() != 0) {
             insideSetConfig |= bit();
         } else if ((effect & SETS_ID) != 0 || (token.name().equals("last_insert_id") && hasArgument)) {
+            traits |= token.name().equals("nextval") ? 0 : HANDLES_ID;
             draw(afterNext);
         } else if (effect != READS_ID) {
             traits |= effect;
@@ -421,8 +430,8 @@ final class Analysis {
             return; // AS IDENTITY (START WITH 1)
         } else if (hasArgument) {
             readSequence(afterNext);
-        } else if (!idIsSet) {
-            traits |= READS_ID;
+        } else {
+            traits |= idIsSet ? HANDLES_ID : READS_ID;
         }
     }
 

@@ -42,6 +42,11 @@ final class Catalog {
      */
     private record State(Entries entries, boolean expired, long checked, int checks) {}
 
+    /** Counts the starts and ends of DDL that removes something. */
+    final AtomicInteger removals = new AtomicInteger();
+
+    private final AtomicInteger changes = new AtomicInteger();
+    private final Stamps stamps = new Stamps();
     private final AtomicReference<State> state;
     private final AtomicReference<@Nullable Long> checkingSince = new AtomicReference<>();
     private final AtomicInteger version = new AtomicInteger();
@@ -81,6 +86,11 @@ final class Catalog {
 
     /** Notes DDL that has run through the pool. A count may already have shown it, when it began. */
     void changed() {
+        changes.incrementAndGet();
+        expire();
+    }
+
+    private void expire() {
         long now = System.nanoTime();
         state.updateAndGet(old -> !old.entries.isReadable()
                 ? old
@@ -115,7 +125,7 @@ final class Catalog {
     }
 
     /**
-     * A check takes seconds where each name is in a thousand schemas. Sessions that joined in would leave the pool with
+     * After DDL a check takes seconds where each name is in a thousand schemas. Sessions that joined in would leave the pool with
      * none to lend, so while one lasts that long, they look up only their own names.
      */
     private Entries confirm(State before, CatalogReader reader) throws SQLException {
@@ -141,7 +151,7 @@ final class Catalog {
         var names = new ArrayList<Name>();
         long expected = entries.expectedStamp(names);
         boolean tooMany = names.size() > Entries.MOST_NAMES;
-        long stamp = reader.stamp(tooMany ? List.of() : names);
+        long stamp = tooMany || counts ? reader.stamp(List.of()) : stamps.of(names, expected, entries, reader);
         boolean differs = stamp != expected;
         int checks = differs && !names.isEmpty() ? 1 : before.checks == 0 ? 0 : before.checks + 1;
         // DDL that was counted may have been waiting for a lock, so look again at ever longer intervals.
@@ -159,8 +169,14 @@ final class Catalog {
     }
 
     private void lookUp(List<Name> names, Entries entries, CatalogReader reader) throws SQLException {
+        int changesBefore = changes.get();
         List<Definition> definitions = reader.lookUp(names);
         entries.add(names, definitions);
+        // The answer may be older than DDL whose check has already passed without these names.
+        if (changes.get() != changesBefore) {
+            stamps.forget();
+            expire();
+        }
         version.incrementAndGet();
         if (names.stream().anyMatch(name -> name.kind() == Name.Kind.RELATION) && !askedAboutTriggers.get()) {
             if (reader.hidesTriggers()) {

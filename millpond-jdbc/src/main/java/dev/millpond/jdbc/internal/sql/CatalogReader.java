@@ -15,6 +15,11 @@ public interface CatalogReader {
      */
     long stamp(Collection<Name> names) throws SQLException;
 
+    /** A number that changes when any definition does. It costs by the size of the catalog, and not by the names. */
+    default long wholeStamp() throws SQLException {
+        return stamp(List.of());
+    }
+
     /** Whether the stamp counts the DDL statements that the server has begun, finished or not. */
     boolean countsChanges();
 

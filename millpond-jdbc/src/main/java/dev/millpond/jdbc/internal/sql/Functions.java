@@ -6,6 +6,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_OUT_PARAMETERS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SESSION_LOCK;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.TRANSACTION_LOCK;
@@ -134,14 +135,23 @@ record Functions(Syntax syntax, Set<String> vouched) {
                     "performance_schema",
                     "session_status",
                     "session_variables",
-                    "user_variables",
                     "innodb_trx" -> DEPENDS_ON_SESSION;
+            case "user_variables", "user_variables_by_thread" -> DEPENDS_ON_SESSION | READS_OUT_PARAMETERS;
             // On SQL Server and Oracle, these are how a session is changed.
             case "sp_set_session_context", "sp_setapprole", "sp_getapplock", "dbms_session" ->
                 syntax == Syntax.UNKNOWN ? DIRTY : 0;
             default ->
-                name.name().startsWith("pg_stat_") || name.name().startsWith("pg_statio_") ? DEPENDS_ON_SESSION : 0;
+                name.name().startsWith("pg_stat_") || name.name().startsWith("pg_statio_")
+                        ? DEPENDS_ON_SESSION
+                        : isOutParameter(name) ? READS_OUT_PARAMETERS : 0;
         };
+    }
+
+    /** A variable's name may be quoted as a string. */
+    boolean isOutParameter(Token token) {
+        String prefix = "com_mysql_jdbc_outparam_";
+        return syntax == Syntax.MYSQL
+                && token.name().regionMatches(true, token.isName() ? 0 : 1, prefix, 0, prefix.length());
     }
 
     /** How the catalog is to be asked about any other function, or null if there is no need. */

@@ -5,10 +5,24 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Finds where a text of SQL draws ids, and where it asks for them. PostgreSQL's, unless a syntax is given. */
 public final class IdCalls {
+    private static final Set<String> MYSQL_LAST = Vocabulary.words("last_insert_id identity insert_id");
+    private static final Set<String> DRAWING_VERBS = Vocabulary.words("select values insert update");
+
+    /** What follows one of these may not be evaluated. */
+    private static final Set<String> BRANCHES =
+            Vocabulary.words("case coalesce if ifnull nvl and or conflict duplicate");
+
+    private static final Pattern MYSQL_SEQUENCE =
+            Pattern.compile("N(\\.N)?\\s*".replace("N", "([\\p{L}\\w$]+|`[^`.]+`)"));
+    private static final Pattern POSTGRESQL_SEQUENCE = Pattern.compile(
+            "(?i)(N|(pg_catalog\\.)?pg_get_serial_sequence\\s*\\(\\s*N\\s*,\\s*N\\s*\\))(::text)?(::regclass)?\\s*"
+                    .replace("N", "'[\\p{L}\\w.\" -]+'"));
+
     private IdCalls() {}
 
     /** The tables that it adds rows to and the sequences that it names, without their schemas. */
@@ -67,23 +81,149 @@ public final class IdCalls {
         return copied == 0 ? null : text.append(sql, copied, sql.length()).toString();
     }
 
-    /** The table, as written, of an insert that has only a list of values and calls nothing. Otherwise null. */
-    public static @Nullable String plainTarget(Syntax syntax, String sql) {
+    /**
+     * A place where a text names a sequence to ask for its value, or to draw one.
+     *
+     * @param sequence as SQL; empty if only running the text would tell
+     */
+    public record Question(String sequence, int start, int end) {}
+
+    /** Where the text asks for the value that a sequence last gave. */
+    public static List<Question> questions(Syntax syntax, String sql) {
+        return calls(syntax, sql, syntax == Syntax.MYSQL ? "lastval" : "currval", "previous", "currval");
+    }
+
+    /** Whether it asks for the last id of all, or else names no sequence either, so that code it leads to may. */
+    public static boolean asksForLast(Syntax syntax, String sql) {
+        return questions(syntax, sql).isEmpty()
+                || tokens(syntax, sql).stream()
+                        .map(Token::name)
+                        .anyMatch(syntax == Syntax.MYSQL ? MYSQL_LAST::contains : "lastval"::equals);
+    }
+
+    /** The sequences that the text draws from by name, if it has succeeded. */
+    public static List<String> sequencesDrawn(Syntax syntax, String sql, boolean changedRows) {
         List<Token> tokens = tokens(syntax, sql);
-        if (tokens.size() < 6 || !tokens.get(0).is("insert") || !tokens.get(1).is("into")) {
-            return null;
+        if (!DRAWING_VERBS.contains(tokens.getFirst().key())
+                || (!changedRows && has(tokens, "from", "where", "limit"))) {
+            return List.of();
         }
-        int end = tokens.get(3).is(".") ? 5 : 3;
-        for (int i = end; i + 1 < tokens.size(); i++) {
+        int certain = tokens.stream()
+                .filter(token -> BRANCHES.contains(token.key()))
+                .mapToInt(Token::start)
+                .min()
+                .orElse(sql.length());
+        return calls(syntax, sql, "nextval", "next", "nextval").stream()
+                .filter(call -> call.start < certain)
+                .map(Question::sequence)
+                .toList();
+    }
+
+    /** MariaDB has three spellings: {@code NEXTVAL(s)}, {@code NEXT VALUE FOR s} and {@code s.nextval}. */
+    private static List<Question> calls(Syntax syntax, String sql, String function, String keyword, String suffix) {
+        List<Token> tokens = tokens(syntax, sql);
+        var found = new ArrayList<Question>();
+        for (int i = 0; i + 1 < tokens.size(); i++) {
             Token token = tokens.get(i);
-            boolean calls =
-                    token.isName() && !token.is("values") && tokens.get(i + 1).is("(");
-            boolean goesOn = token.is(";") && tokens.get(i + 1).kind() != Lexer.Kind.END;
-            if (calls || goesOn || token.is("select") || token.is("table")) {
-                return null;
+            int close = token.name().equals(function) && tokens.get(i + 1).is("(") ? closing(tokens, i + 1) : -1;
+            if (close > 0) {
+                String argument = sql.substring(
+                        tokens.get(i + 2).start(), tokens.get(close).start());
+                found.add(question(syntax, argument, token, tokens.get(close)));
+            } else if (syntax == Syntax.MYSQL
+                    && token.is(keyword)
+                    && i + 4 < tokens.size()
+                    && tokens.get(i + 1).is("value")
+                    && tokens.get(i + 2).is("for")) {
+                Token last = tokens.get(tokens.get(i + 4).is(".") ? i + 5 : i + 3);
+                found.add(question(syntax, sql.substring(tokens.get(i + 3).start(), last.end()), token, last));
+            } else if (syntax == Syntax.MYSQL
+                    && token.is(suffix)
+                    && i >= 2
+                    && tokens.get(i - 1).is(".")) {
+                Token first = tokens.get(i >= 4 && tokens.get(i - 3).is(".") ? i - 4 : i - 2);
+                found.add(question(
+                        syntax, sql.substring(first.start(), tokens.get(i - 2).end()), first, token));
             }
         }
-        return sql.substring(tokens.get(2).start(), tokens.get(end).start()).strip();
+        return found;
+    }
+
+    private static Question question(Syntax syntax, String sequence, Token first, Token last) {
+        boolean constant = (syntax == Syntax.MYSQL ? MYSQL_SEQUENCE : POSTGRESQL_SEQUENCE)
+                .matcher(sequence)
+                .matches();
+        return new Question(constant ? sequence.strip() : "", first.start(), last.end());
+    }
+
+    /**
+     * An insert that is alone in its text.
+     *
+     * @param table as written
+     * @param columns empty if it lists none
+     * @param defaults for each value of the first row, whether it is DEFAULT; null if the rows come from a query
+     */
+    public record Insert(
+            String table, List<String> columns, @Nullable List<Boolean> defaults) {
+        /** Whether the first row, if there is one, takes this column's default. */
+        public boolean leavesOut(String column, int position) {
+            int at = columns.isEmpty() ? position : columns.indexOf(column.toLowerCase(Locale.ROOT));
+            return at < 0 || (defaults != null && (at >= defaults.size() || defaults.get(at)));
+        }
+    }
+
+    /** Null for any other text, and for an insert that may update instead without drawing. */
+    public static @Nullable Insert insert(Syntax syntax, String sql) {
+        List<Token> tokens = tokens(syntax, sql);
+        if (tokens.size() < 6
+                || !tokens.get(0).is("insert")
+                || !tokens.get(1).is("into")
+                || has(tokens, "duplicate")
+                || has(tokens.subList(0, tokens.size() - 2), ";")) {
+            return null;
+        }
+        int next = tokens.get(3).is(".") ? 5 : 3;
+        String table = sql.substring(tokens.get(2).start(), tokens.get(next - 1).end());
+        next += tokens.get(next).is("as") ? 2 : 0;
+        var columns = new ArrayList<String>();
+        int close = next < tokens.size() && tokens.get(next).is("(") ? closing(tokens, next) : -1;
+        if (close > 0) {
+            items(tokens, next).forEach(first -> columns.add(first.name().toLowerCase(Locale.ROOT)));
+            next = close + 1;
+        }
+        if (next + 1 >= tokens.size() || columns.contains("select")) {
+            return null;
+        }
+        if (tokens.get(next).is("default")) {
+            return new Insert(table, columns, List.of());
+        }
+        boolean listsValues =
+                tokens.get(next).is("values") && tokens.get(next + 1).is("(");
+        return new Insert(
+                table,
+                columns,
+                listsValues
+                        ? items(tokens, next + 1).stream()
+                                .map(first -> first.is("default"))
+                                .toList()
+                        : null);
+    }
+
+    /** The first token of each item of a list in parentheses. */
+    private static List<Token> items(List<Token> tokens, int open) {
+        var firsts = new ArrayList<Token>();
+        for (int i = open + 1, depth = 0, close = closing(tokens, open); i < close; i++) {
+            Token token = tokens.get(i);
+            if (i == open + 1 || (depth == 0 && tokens.get(i - 1).is(","))) {
+                firsts.add(token);
+            }
+            depth += token.is("(") || token.is("[") ? 1 : token.is(")") || token.is("]") ? -1 : 0;
+        }
+        return firsts;
+    }
+
+    private static boolean has(List<Token> tokens, String... keys) {
+        return tokens.stream().map(Token::key).anyMatch(List.of(keys)::contains);
     }
 
     private static int closing(List<Token> tokens, int open) {

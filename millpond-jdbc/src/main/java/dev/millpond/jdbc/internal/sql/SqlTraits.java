@@ -48,6 +48,12 @@ public final class SqlTraits {
     static final int DEFINES_CODE = 1 << 22;
 
     static final int TRANSACTION_LOCK = 1 << 23;
+    /** Sets the last id by hand, or asks for an id after something of its own that may not have drawn one. */
+    static final int HANDLES_ID = 1 << 24;
+    /** Names the user variables in which MySQL's driver passes OUT parameters, or lists them all. */
+    static final int READS_OUT_PARAMETERS = 1 << 25;
+    /** DDL after which the catalog may no longer show what an earlier statement ran. */
+    static final int REMOVES = 1 << 26;
 
     /** What a routine that the user vouches for does not have. */
     static final int SESSION_EFFECTS =
@@ -184,6 +190,16 @@ public final class SqlTraits {
         return (bits & READS_ID) != 0;
     }
 
+    /** Whether it uses those itself, in a way that the pool cannot check beforehand. */
+    public boolean handlesInsertId() {
+        return (bits & HANDLES_ID) != 0;
+    }
+
+    /** Whether it may read the user variables in which MySQL's driver passes {@code OUT} parameters. */
+    public boolean mayReadOutParameters() {
+        return (bits & (READS_OUT_PARAMETERS | UNSEEN | PREPARES)) != 0;
+    }
+
     /** Whether it asks for the row count or the warnings of the statement before it. */
     public boolean readsLastStatement() {
         return (bits & READS_LAST_STATEMENT) != 0;
@@ -231,7 +247,8 @@ public final class SqlTraits {
     /** The traits of this text together with those of the code that it leads to. */
     SqlTraits with(int effects) {
         // Code that draws an id, or runs for a statement that does, is asking for that one.
-        int added = ((bits | effects) & SETS_ID) != 0 ? effects & ~READS_ID : effects;
+        boolean asksForOwn = ((bits | effects) & SETS_ID) != 0 && (effects & READS_ID) != 0;
+        int added = asksForOwn ? (effects & ~READS_ID) | HANDLES_ID : effects;
         // A procedure may commit.
         added |= (effects & UNSEEN) != 0 && !isDataStatement() ? CONTROLS_TRANSACTION : 0;
         return added == 0 ? this : new SqlTraits(bits | added, parameters, end, references);

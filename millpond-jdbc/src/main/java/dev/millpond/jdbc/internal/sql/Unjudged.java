@@ -4,6 +4,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.DEFINES_CODE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PROVISIONAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.REDEFINES;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.REMOVES;
 
 import java.util.HashSet;
 import java.util.List;
@@ -26,13 +27,18 @@ public final class Unjudged {
 
     private boolean checks;
 
+    /** DDL that removes something has run, and may not have ended. */
+    private boolean removing;
+    /** The catalog's count of removals when the first of the references was noted, plus this session's own since. */
+    private int removals;
+
     Unjudged(Catalog catalog) {
         this.catalog = catalog;
     }
 
     /** Notes a statement before it is sent. */
     public void note(SqlTraits traits) {
-        if (uncommitted || traits.has(PROVISIONAL | REDEFINES)) {
+        if (uncommitted || traits.has(PROVISIONAL | REDEFINES | REMOVES)) {
             remember(traits);
         }
     }
@@ -41,7 +47,7 @@ public final class Unjudged {
     private void remember(SqlTraits traits) {
         untraceable |= usedNewCode && traits.has(REDEFINES);
         // It may replace or drop code that has yet to be looked up, which an earlier statement or this text has run.
-        untraceable |= traits.has(DEFINES_CODE)
+        untraceable |= traits.has(DEFINES_CODE | REMOVES)
                 && (!references.isEmpty()
                         || (traits.hasSeveralStatements()
                                 && !traits.references().isEmpty()));
@@ -50,22 +56,39 @@ public final class Unjudged {
             untraceable |= usedNewCode && uncommitted;
             if (traits.references() != last && !untraceable) {
                 last = traits.references();
-                references = references.isEmpty() ? new HashSet<>() : references;
+                if (references.isEmpty()) {
+                    references = new HashSet<>();
+                    removals = catalog.removals.get();
+                }
                 references.addAll(last);
                 untraceable = references.size() > Entries.MOST_NAMES;
             }
         }
         uncommitted |= traits.has(REDEFINES);
         definedCode |= traits.has(DEFINES_CODE);
+        if (traits.has(REMOVES)) {
+            removing = true;
+            countRemoval();
+        }
+    }
+
+    /** At both ends of the DDL, since another session's statement may run between them. */
+    private void countRemoval() {
+        catalog.removals.incrementAndGet();
+        removals++;
     }
 
     /** Whether DDL has run whose end has not been {@linkplain #published published}. */
     public boolean hasDefinitionsToPublish() {
-        return uncommitted;
+        return uncommitted || removing;
     }
 
     /** Tells the other sessions of any DDL. Call when no transaction is open, however it ended. */
     public void published() {
+        if (removing) {
+            removing = false;
+            countRemoval();
+        }
         if (uncommitted) {
             uncommitted = false;
             catalog.changed();
@@ -91,11 +114,13 @@ public final class Unjudged {
     /** Returns what the statements did beyond their text. The reader's connection, any of the pool's, must be free. */
     public SqlTraits judge(@Nullable CatalogReader reader) {
         published();
-        int effects = catalog.judge(references, checks, reader) | (untraceable ? OPAQUE : 0);
+        int effects = catalog.judge(references, checks, reader);
+        // Another session may have dropped what ran here.
+        effects |= untraceable || (!references.isEmpty() && removals != catalog.removals.get()) ? OPAQUE : 0;
         if ((effects & REDEFINES) != 0) {
             catalog.changed();
         }
-        return new SqlTraits(effects & ~(PROVISIONAL | REDEFINES | DEFINES_CODE), 0, 0, List.of());
+        return new SqlTraits(effects & ~(PROVISIONAL | REDEFINES | DEFINES_CODE | REMOVES), 0, 0, List.of());
     }
 
     /** Call once the judgement has been acted on. */

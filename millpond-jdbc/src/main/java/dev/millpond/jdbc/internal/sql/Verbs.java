@@ -48,6 +48,16 @@ final class Verbs {
         };
     }
 
+    /** Whether DDL drops or replaces what other statements may have run, or gives it another name. */
+    static boolean removes(String verb, String second) {
+        return switch (verb) {
+            case "create" -> second.equals("or");
+            case "rename" -> true;
+            case "drop" -> !second.equals("index") && !second.equals("temporary") && !second.equals("prepare");
+            default -> false;
+        };
+    }
+
     /** What a SET does on a server whose settings are not known one by one. */
     static int setting(String name) {
         return INCIDENTAL_SETTINGS.contains(name) ? OPAQUE : DIRTY;

@@ -10,7 +10,9 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
 
 /** What other sessions do while one waits for the server to check the catalog. */
@@ -18,6 +20,8 @@ class SlowCheckTest {
     private static final String QUERY = "SELECT taken FROM hidden";
 
     private final AtomicInteger checks = new AtomicInteger();
+    private final AtomicLong changes = new AtomicLong();
+    private Duration pause = Duration.ZERO;
     private final CompletableFuture<Long> firstStamp = new CompletableFuture<>();
 
     private final CatalogReader reader = new CatalogReader() {
@@ -29,7 +33,16 @@ class SlowCheckTest {
 
         @Override
         public long stamp(Collection<Name> names) {
-            return checks.incrementAndGet() == 1 ? firstStamp.join() : 0;
+            return checks.incrementAndGet() == 1
+                    ? firstStamp.join()
+                    : new CompletableFuture<Long>()
+                            .completeOnTimeout(changes.get(), pause.toMillis(), TimeUnit.MILLISECONDS)
+                            .join();
+        }
+
+        @Override
+        public long wholeStamp() {
+            return changes.get();
         }
 
         @Override
@@ -52,6 +65,23 @@ class SlowCheckTest {
         Unjudged session = classifier.newUnjudged();
         session.note(classifier.classify(sql));
         return session.judge(reader);
+    }
+
+    @Test
+    void slowNamesAreFollowedOnlyWhenTheCatalogHasChanged() throws SQLException {
+        var stamps = new Stamps();
+        var entries = new Entries(Functions.of(Syntax.POSTGRESQL, List.of()), true);
+        var names = List.of(new Name(Name.Kind.RELATION, Name.USABLE, "hidden"));
+        firstStamp.completeOnTimeout(0L, 200, TimeUnit.MILLISECONDS);
+        assertThat(stamps.of(names, 0, entries, reader)).isZero();
+        pause = Duration.ofMillis(110);
+        for (int i = 0; i < 5; i++) {
+            assertThat(stamps.of(names, 0, entries, reader)).isZero();
+        }
+        assertThat(checks).hasValue(2);
+
+        changes.incrementAndGet();
+        assertThat(stamps.of(names, 0, entries, reader)).isOne();
     }
 
     @Test
