@@ -179,6 +179,38 @@ class InsertIdTest {
         }
     }
 
+    @OnEveryDriver
+    void theFirstQuestionShowsWhatARoutineOrATriggerDrew(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource owner = box.pool(1);
+            Sandbox.execute(
+                    owner,
+                    box.pick(
+                            "CREATE PROCEDURE put() LANGUAGE sql AS 'INSERT INTO item (n) VALUES (7)'",
+                            "CREATE PROCEDURE put() INSERT INTO item (n) VALUES (7)"));
+            if (db == Db.POSTGRESQL) {
+                Sandbox.execute(owner, """
+                        CREATE TABLE inbox (n int);
+                        CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN CALL put(); RETURN NEW; END';
+                        CREATE TRIGGER pass BEFORE INSERT ON inbox FOR EACH ROW EXECUTE FUNCTION pass()""");
+            }
+            for (String sql : box.pick(List.of("CALL put()", "INSERT INTO inbox VALUES (1)"), List.of("CALL put()"))) {
+                for (boolean sharing : new boolean[] {false, true}) {
+                    try (MillpondDataSource pool = box.pool(1)) {
+                        pool.setConnectionSharing(sharing);
+                        Sandbox.execute(pool, insert(1));
+                        try (Connection connection = pool.getConnection()) {
+                            execute(connection, sql);
+                            assertThat(answer(connection, lastId(box)))
+                                    .as(sql)
+                                    .isEqualTo(Sandbox.query(owner, "SELECT max(id) FROM item"));
+                        }
+                    }
+                }
+            }
+        }
+    }
+
     /** The value, or the error's state. */
     private static String answer(Connection connection, String sql) {
         try {

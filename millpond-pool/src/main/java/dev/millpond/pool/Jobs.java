@@ -157,12 +157,10 @@ final class Jobs<T> {
     }
 
     private List<? extends Job> listOf(Job job) {
-        return switch (job) {
-            case Jobs<?>.Open open -> opens;
-            case Jobs<?>.Check check -> checks;
-            case Jobs<?>.Clean clean -> cleans;
-            default -> closes;
-        };
+        if (job instanceof Jobs<?>.Open) {
+            return opens;
+        }
+        return job instanceof Jobs<?>.Check ? checks : job instanceof Jobs<?>.Clean ? cleans : closes;
     }
 
     private static int youngerThan(List<? extends Job> jobs, long age, long now) {

@@ -241,13 +241,16 @@ final class Lifecycle<T> {
         if (!jobs.contains(job)) {
             return null;
         }
-        return switch (job) {
-            case Jobs<?>.Open open ->
-                job.succeeded() ? opened((Jobs<T>.Open) open, now) : failed((Jobs<T>.Open) open, now);
-            case Jobs<?>.Check check -> checked((Jobs<T>.Check) check, now);
-            case Jobs<?>.Clean clean -> cleaned((Jobs<T>.Clean) clean, now);
-            default -> closed((Jobs<T>.Close) job, now);
-        };
+        // Not a switch, whose first run loads some 35 classes while the first caller waits.
+        if (job instanceof Jobs<?>.Open open) {
+            return job.succeeded() ? opened((Jobs<T>.Open) open, now) : failed((Jobs<T>.Open) open, now);
+        }
+        if (job instanceof Jobs<?>.Check check) {
+            return checked((Jobs<T>.Check) check, now);
+        }
+        return job instanceof Jobs<?>.Clean clean
+                ? cleaned((Jobs<T>.Clean) clean, now)
+                : closed((Jobs<T>.Close) job, now);
     }
 
     private Slot<T> opened(Jobs<T>.Open job, long now) {

@@ -58,6 +58,11 @@ public class DrawnIds {
         return columns;
     }
 
+    /** Whether an insert into it runs code whose draws outlast it. */
+    boolean hasTriggers(String table) throws SQLException {
+        return false;
+    }
+
     /** What the session holds for {@link #LAST} or a sequence named as in SQL, or null if there is no such sequence. */
     @Nullable
     Held read(String sequence) throws SQLException {

@@ -18,7 +18,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * What one caller has run that may have drawn ids, to tell its values from those that earlier callers left in the same
  * session. Gathering this sends nothing. A value is the caller's own if it has changed since the caller began, if a reply
- * named it, or if a text cannot have succeeded without drawing it.
+ * named it, or if a text cannot have succeeded without drawing it. After a routine or a trigger, with no earlier value to
+ * compare, it is taken to be.
  */
 public final class Draws {
     private static final int MOST_TEXTS = 16;
@@ -131,7 +132,23 @@ public final class Draws {
         boolean certain = last
                 ? runs.entrySet().stream().allMatch(run -> run.getValue().untold <= 0 || ids.keepsLast(run.getKey()))
                 : before != null || runs.isEmpty();
-        return certain ? Whose.OTHERS : Whose.UNKNOWN;
+        if (certain) {
+            return Whose.OTHERS;
+        }
+        return before == null && hasRunHiddenCode(ids) ? Whose.OWN : Whose.UNKNOWN;
+    }
+
+    /** A caller that asks after a routine or a trigger has almost always drawn there, and its work may be committed. */
+    private boolean hasRunHiddenCode(DrawnIds ids) throws SQLException {
+        for (String sql : runs.keySet()) {
+            boolean hidden = IdCalls.insert(ids.syntax, sql) instanceof Insert insert
+                    ? ids.hasTriggers(insert.table())
+                    : IdCalls.sequencesDrawn(ids.syntax, sql, true).isEmpty();
+            if (hidden) {
+                return true;
+            }
+        }
+        return false;
     }
 
     private boolean wasInReply(String value) {

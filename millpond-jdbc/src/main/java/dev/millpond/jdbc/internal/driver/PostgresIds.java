@@ -15,6 +15,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.StringJoiner;
 import java.util.TreeSet;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.core.BaseConnection;
 
@@ -48,6 +49,15 @@ final class PostgresIds extends DrawnIds {
                 FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass('%s') AND attnum > 0 AND NOT attisdropped) AS c
             WHERE sequence IS NOT NULL""";
 
+    /** Rules, a view, a partitioned table or a default that calls anything else count too. */
+    private static final String HAS_TRIGGERS = """
+            SELECT 1 FROM pg_catalog.pg_class c WHERE oid = pg_catalog.to_regclass('%s') AND (relkind <> 'r' OR relhasrules
+                OR EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
+                OR EXISTS (SELECT FROM pg_catalog.pg_attrdef WHERE adrelid = c.oid AND adbin::text ~ 'funcid [0-9]{5,} '))""";
+
+    /** Any other spelling could be an error, which would abort the caller's transaction. */
+    private static final Pattern TABLE = Pattern.compile("N(\\.N)?".replace("N", "([\\p{L}\\w$]+|\"[^\"]+\")"));
+
     private final BaseConnection driver;
     private final Map<Set<String>, String> sequences = new HashMap<>();
 
@@ -59,8 +69,7 @@ final class PostgresIds extends DrawnIds {
     @Override
     List<Column> drawingColumns(String table) throws SQLException {
         var columns = new ArrayList<Column>();
-        // Any other spelling could be an error, which would abort the caller's transaction.
-        if (table.matches("N(\\.N)?".replace("N", "([\\p{L}\\w$]+|\"[^\"]+\")"))) {
+        if (TABLE.matcher(table).matches()) {
             try (Statement statement =
                     PostgresCleaner.run(driver, DRAWING_COLUMNS.replace("%s", driver.escapeString(table)))) {
                 for (ResultSet rows = statement.getResultSet(); rows.next(); ) {
@@ -70,6 +79,12 @@ final class PostgresIds extends DrawnIds {
             }
         }
         return columns;
+    }
+
+    @Override
+    boolean hasTriggers(String table) throws SQLException {
+        return !TABLE.matcher(table).matches()
+                || PostgresCleaner.ask(driver, HAS_TRIGGERS.replace("%s", driver.escapeString(table))) != null;
     }
 
     @Override

@@ -142,6 +142,10 @@ final class ConnectionHandle extends StatefulConnection {
         }
     }
 
+    private @Nullable SQLWarning keptWarnings() {
+        return historyIfAny() instanceof History history ? history.warnings : null;
+    }
+
     @Override
     public void clearWarnings() throws SQLException {
         lock();
@@ -171,7 +175,7 @@ final class ConnectionHandle extends StatefulConnection {
         try {
             for (int attempt = 0; attempt < 2 && deadline - System.nanoTime() > 0; attempt++) {
                 checkOpen();
-                checkNothingLost();
+                Losses.checkNothingLost(this);
                 if (!holds()) {
                     // A connection that only has to wait for its turn is not broken.
                     boolean unlimited = seconds == 0 && attempt == 0;
@@ -181,7 +185,7 @@ final class ConnectionHandle extends StatefulConnection {
                 if (held.seemsAlive(false) && held.raw.isValid(seconds)) {
                     return true;
                 }
-                drop(held, null);
+                Losses.drop(this, held, null);
             }
             return false;
         } catch (SQLException e) {
@@ -209,14 +213,14 @@ final class ConnectionHandle extends StatefulConnection {
     @Override
     public <T> T unwrap(Class<T> type) throws SQLException {
         checkOpen();
-        if (isOwn(type, this)) {
+        if (Unwrapping.isOwn(type, this)) {
             return type.cast(this);
         }
         lock();
         try {
             preferPrimary();
             Session held = ready();
-            return unwrapped(held, held.raw, type);
+            return Unwrapping.unwrap(this, held, held.raw, type);
         } finally {
             unlock();
         }
@@ -226,7 +230,7 @@ final class ConnectionHandle extends StatefulConnection {
     public boolean isWrapperFor(Class<?> type) throws SQLException {
         lock();
         try {
-            return wraps(session().raw, type);
+            return Unwrapping.wraps(session().raw, type);
         } finally {
             unlock();
         }

@@ -50,12 +50,12 @@ abstract class Dependent<T extends Wrapper> extends Child implements Wrapper {
         link.lock();
         try {
             raw();
-            if (Link.isOwn(type, this)) {
+            if (Unwrapping.isOwn(type, this)) {
                 return type.cast(this);
             }
-            link.beginOnServer();
+            DeferredBegin.begin(link);
             attachRows();
-            return link.unwrapped(Objects.requireNonNull(session()), raw(), type);
+            return Unwrapping.unwrap(link, Objects.requireNonNull(session()), raw(), type);
         } finally {
             link.unlock();
         }
@@ -65,7 +65,7 @@ abstract class Dependent<T extends Wrapper> extends Child implements Wrapper {
     public final boolean isWrapperFor(Class<?> type) throws SQLException {
         lock();
         try {
-            return Link.wraps(raw(), type);
+            return Unwrapping.wraps(raw(), type);
         } finally {
             unlock();
         }

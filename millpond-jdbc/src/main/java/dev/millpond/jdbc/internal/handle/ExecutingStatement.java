@@ -71,7 +71,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
 
     private boolean endsLostTransaction(@Nullable String given) throws SQLException {
         String sql = given != null ? given : preparedSql;
-        if (sql == null || !link.hasLostTransaction() || !Session.isRollback(sql)) {
+        if (sql == null || !Losses.hasLostTransaction(link) || !Session.isRollback(sql)) {
             return false;
         }
         checkOpen();
@@ -153,7 +153,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     }
 
     private void keep(Rows rows) {
-        link.noteReadOutside(false);
+        DeferredBegin.noteRead(link, false);
         // No session has run this, so none can answer for it as its last statement.
         link.lastStamp = -1;
         batched = new ResultSetHandle(link, rows.from(), rows.results(), this);
@@ -236,15 +236,15 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     /** A statement begins it by itself. Only {@code SET TRANSACTION} has to find that it has had a query. */
     private void beginTransaction(String sql, SqlTraits traits) throws SQLException {
         try {
-            if (link.hasFailedRead()
+            if (DeferredBegin.hasFailedRead(link)
                     || (!traits.isDataStatement()
                             && sql.toLowerCase(Locale.ROOT).contains("transaction"))) {
-                link.beginOnServer();
+                DeferredBegin.begin(link);
             }
         } catch (SQLException e) {
             throw link.failed(e);
         }
-        link.forgetReadsOutside();
+        DeferredBegin.forgetReads(link);
     }
 
     /** Makes the physical statement, and refuses what would give a wrong answer on this session. */
@@ -313,7 +313,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             boolean cancelled = held.end(false) && held.dialect.isCancellation(e);
             SQLException failure =
                     link.failed(held, cancelled ? Errors.cancelled(e) : e, commitsItself ? Sent.CONTROL : sent);
-            if (commitsItself && !traits.controlsTransaction() && link.hasLostTransaction()) {
+            if (commitsItself && !traits.controlsTransaction() && Losses.hasLostTransaction(link)) {
                 link.history().transactionLost = false;
             }
             throw failure;
@@ -359,7 +359,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             held.emptyOutParameters();
         }
         if (traits.leavesRowCount()) {
-            link.pin(PinReason.ROW_COUNT);
+            Sharing.pin(link, PinReason.ROW_COUNT);
         }
         return traits.setsInsertId() || traits.readsInsertId() || traits.isProvisional()
                 ? link.history().insertIds.before(sql, traits, link, held)

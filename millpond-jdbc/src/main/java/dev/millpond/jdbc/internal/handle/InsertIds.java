@@ -102,7 +102,7 @@ final class InsertIds {
         if (sets) {
             draw(text, link, session);
             if (link.handles.readsInsertIds) {
-                link.pin(PinReason.INSERT_ID);
+                Sharing.pin(link, PinReason.INSERT_ID);
             }
         } else if (traits.isProvisional()
                 && link.handles.replica == null
@@ -196,7 +196,7 @@ final class InsertIds {
         if (!mixed && (!sequences || questions.isEmpty())) {
             return sql;
         }
-        if (!inserted && session.unjudged.isPending() && !session.inTransaction()) {
+        if (session.unjudged.isPending() && !session.inTransaction()) {
             session.judge();
         }
         dropHarmless(session);

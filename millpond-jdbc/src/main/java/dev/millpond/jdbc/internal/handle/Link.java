@@ -1,7 +1,5 @@
 package dev.millpond.jdbc.internal.handle;
 
-import dev.millpond.jdbc.PinReason;
-import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Lender;
 import dev.millpond.jdbc.internal.route.Replica;
 import dev.millpond.jdbc.internal.session.Database;
@@ -9,15 +7,12 @@ import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
-import dev.millpond.jdbc.internal.sql.Unjudged;
 import dev.millpond.pool.PoolException;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.sql.SQLWarning;
 import java.sql.Statement;
-import java.sql.Wrapper;
 import java.time.Duration;
 import java.util.ArrayList;
 import org.jspecify.annotations.Nullable;
@@ -39,7 +34,8 @@ import org.jspecify.annotations.Nullable;
  * <p>Every call that may touch the session runs between {@link #lock} and {@link #unlock}, and looks at {@link #closed}
  * first. A close that finds another thread in such a call does not return the session, but gives it up.
  *
- * <p>A borrow that sends nothing touches no session, which keeps it at the cost of the pool's compare-and-set.
+ * <p>A borrow that sends nothing touches no session, which keeps it at the cost of the pool's compare-and-set. For the
+ * same reason {@link Losses}, {@link Sharing} and {@link DeferredBegin} are functions of a link, and not objects.
  */
 abstract class Link extends Guarded implements Connection {
     /** A bound on swapping sessions within one call, so that a server that drops every login gives an error. */
@@ -84,12 +80,13 @@ abstract class Link extends Guarded implements Connection {
         this.wanted = handles.database.baseline;
     }
 
-    final boolean hasLostTransaction() {
-        return historyIfAny() instanceof History history && history.transactionLost;
-    }
-
     final boolean isRevoked() {
         return attached && !holds();
+    }
+
+    /** Whether the session is still this handle's. */
+    final boolean isHolding() {
+        return !closed && holds();
     }
 
     final void checkOpen() throws SQLException {
@@ -164,7 +161,7 @@ abstract class Link extends Guarded implements Connection {
         Session held = closed ? null : resourceIfHeld();
         if (held == null) {
             checkOpen();
-            checkNothingLost();
+            Losses.checkNothingLost(this);
             attach(null);
             held = resource();
         }
@@ -187,16 +184,6 @@ abstract class Link extends Guarded implements Connection {
             pipelining.meet(held);
         }
         return held.classifier.classify(sql);
-    }
-
-    final void checkNothingLost() throws SQLException {
-        History history = historyIfAny();
-        if (history != null && history.transactionLost) {
-            throw Errors.transactionLost(history.cause);
-        }
-        if (history != null && history.stateLost) {
-            throw Errors.stateLost(history.cause);
-        }
     }
 
     /** A live session with the wanted state. */
@@ -234,7 +221,7 @@ abstract class Link extends Guarded implements Connection {
                 continue;
             } else if (!probe || held.seemsAlive(holdingChildren == 0 || !held.dialect.streamsResults())) {
                 try {
-                    if (hasLostStateUnseen(held)) {
+                    if (Losses.hasLostStateUnseen(this, held)) {
                         break;
                     }
                     if (!held.has(state)) {
@@ -244,8 +231,8 @@ abstract class Link extends Guarded implements Connection {
                             held.apply(state);
                         }
                     }
-                    if (hasFailedRead()) {
-                        abortTransaction(held);
+                    if (DeferredBegin.hasFailedRead(this)) {
+                        DeferredBegin.abort(this, held);
                     }
                     return held;
                 } catch (SQLException e) {
@@ -261,7 +248,8 @@ abstract class Link extends Guarded implements Connection {
             }
             if (swaps >= SPARE_SWAPS
                     && swaps >= SPARE_SWAPS + handles.database.pool.stats().maximumSize()) {
-                throw lose(
+                throw Losses.lose(
+                        this,
                         held,
                         new SQLException("Every new connection died at once.", "08006", failure),
                         Sent.NOTHING_LASTING);
@@ -275,22 +263,22 @@ abstract class Link extends Guarded implements Connection {
         return next != null && (next.isEmpty() || held.isOverwrittenBy(next));
     }
 
-    private void undoLeftovers(Session held) throws SQLException {
+    final void undoLeftovers(Session held) throws SQLException {
         try {
             held.undoLeftovers();
         } catch (SQLException e) {
-            throw lose(held, e, Sent.NOTHING_LASTING);
+            throw Losses.lose(this, held, e, Sent.NOTHING_LASTING);
         }
     }
 
     /** Replaces a session to which nothing has been sent, or throws if the caller would notice. */
     final void swap(Session old, @Nullable SQLException cause, boolean dead) throws SQLException {
         if (old.inTransaction() || old.isDirty()) {
-            drop(old, cause);
+            Losses.drop(this, old, cause);
             checkOpen();
-            checkNothingLost();
+            Losses.checkNothingLost(this);
         }
-        keepUnjudged(old);
+        Losses.keepUnjudged(this, old);
         if (dead) {
             suspectSiblings();
         }
@@ -315,52 +303,6 @@ abstract class Link extends Guarded implements Connection {
         }
     }
 
-    // A transaction that has not begun on the server. See Pipelining.
-
-    final void noteReadOutside(boolean failed) {
-        readOutside = !wanted.autoCommit();
-        if (failed && readOutside) {
-            history().readFailed = true;
-        }
-    }
-
-    final boolean hasFailedRead() {
-        return readOutside && historyIfAny() instanceof History history && history.readFailed;
-    }
-
-    /** The transaction has ended, or is about to begin on the server. */
-    final void forgetReadsOutside() {
-        if (hasFailedRead()) {
-            history().readFailed = false;
-        }
-        readOutside = false;
-    }
-
-    /** Begins it, for a call that behaves differently inside one and would not begin it itself. */
-    final void beginOnServer() throws SQLException {
-        if (readOutside) {
-            Session held = ready();
-            if (!held.inTransaction()) {
-                held.touch();
-                held.dialect.execute("SELECT 1");
-            }
-            forgetReadsOutside();
-        }
-    }
-
-    /** From here on the server and the driver treat the transaction as they would have, had the read been in it. */
-    private void abortTransaction(Session held) throws SQLException {
-        try {
-            held.touch();
-            held.dialect.execute("SELECT 'an earlier statement of this transaction has failed'::int");
-        } catch (SQLException e) {
-            if (held.isLostBy(e, true)) {
-                throw e;
-            }
-        }
-        forgetReadsOutside();
-    }
-
     // Losing one.
 
     /** The error to give the caller for one from the driver. */
@@ -370,7 +312,9 @@ abstract class Link extends Guarded implements Connection {
             if (on == null || on != session || closed) {
                 return failure;
             }
-            return isRevoked() || on.isLostBy(failure, readOnlyWanted()) ? lose(on, failure, sent) : failure;
+            return isRevoked() || on.isLostBy(failure, readOnlyWanted())
+                    ? Losses.lose(this, on, failure, sent)
+                    : failure;
         } finally {
             release();
         }
@@ -378,58 +322,14 @@ abstract class Link extends Guarded implements Connection {
 
     abstract boolean readOnlyWanted();
 
-    private SQLException lose(Session lost, SQLException failure, Sent sent) {
-        boolean revoked = isRevoked();
-        boolean inTransaction = lost.inTransaction() || (sent != Sent.NOTHING_LASTING && !wanted.autoCommit());
-        SQLException cause = failure;
-        if (Thread.currentThread().isInterrupted()) {
-            lost.abandonQuery();
-            cause = Errors.cancelled(failure);
-        }
-        drop(lost, cause);
-        history().transactionLost |= inTransaction;
-        if (sent == Sent.COMMIT || sent == Sent.CONTROL || (sent == Sent.STATEMENT && !inTransaction)) {
-            return Errors.outcomeUnknown(sent == Sent.COMMIT ? "commit" : "statement", cause);
-        }
-        if (revoked) {
-            return Errors.revoked(handles.database.pool.name());
-        }
-        return inTransaction ? Errors.transactionLost(cause) : cause;
-    }
-
-    /** Gives up a dead session, and records what was lost with it. */
-    final void drop(Session dead, @Nullable SQLException cause) {
-        History record = history();
-        record.transactionLost |= dead.inTransaction();
-        record.stateLost |= dead.isDirty();
-        record.cause = cause;
-        keepUnjudged(dead);
+    /** Gives up the session, which has died. */
+    final void discardSession() {
         if (holds()) {
             suspectSiblings();
             letGo();
             discardResource();
         }
         session = null;
-    }
-
-    /** Only the next session can tell whether what ran on a lost one left state that the caller would miss. */
-    private void keepUnjudged(Session lost) {
-        if (lost.unjudged.isPending()) {
-            history().unjudged = lost.unjudged;
-        }
-    }
-
-    private boolean hasLostStateUnseen(Session held) throws SQLException {
-        if (historyIfAny() instanceof History history && history.unjudged instanceof Unjudged earlier) {
-            history.stateLost |= held.judge(earlier).changesSession();
-            history.unjudged = null;
-            if (history.stateLost) {
-                letGo();
-                giveBackSession(held);
-            }
-            return history.stateLost;
-        }
-        return false;
     }
 
     private void suspectSiblings() {
@@ -472,35 +372,13 @@ abstract class Link extends Guarded implements Connection {
             if (handles.placement instanceof Placement placement) {
                 placement.afterCall(this);
             } else {
-                share();
+                Sharing.share(this);
             }
         } catch (Error e) {
             abandonResource();
             throw e;
         } finally {
             release();
-        }
-    }
-
-    final void share() {
-        if (handles.sharing && session instanceof Session held && isOutermost()) {
-            shareIfFree(held);
-        }
-    }
-
-    private void shareIfFree(Session held) {
-        if (closed || !holds()) {
-            return;
-        }
-        if (held.isDirty()) {
-            pin(PinReason.SESSION_STATE);
-        }
-        boolean kept = historyIfAny() instanceof History history && (history.pinned || history.inRequest);
-        if (!kept
-                && holdingChildren == 0
-                && !held.inTransaction()
-                && !(historyIfAny() instanceof History history && history.insertIds.keepSession(this, held))) {
-            detach(held);
         }
     }
 
@@ -514,72 +392,6 @@ abstract class Link extends Guarded implements Connection {
         } finally {
             unlock();
         }
-    }
-
-    final void pin(PinReason reason) {
-        if ((handles.sharing || handles.placement != null) && !history().pinned) {
-            history().pinned = true;
-            if (handles.sharing) {
-                handles.database.ledger.pinned(reason, session == null ? null : session.lastSql());
-            }
-        }
-    }
-
-    /** Notes that the caller has a LOB, which some drivers read through the connection. */
-    final void lobLent(Session from) {
-        if (from.dialect.lobs() == Dialect.Lobs.ATTACHED) {
-            pin(PinReason.LOB);
-        }
-    }
-
-    /** Gives the caller one of the driver's own objects. */
-    final <T> T unwrapped(Session from, Wrapper raw, Class<T> type) throws SQLException {
-        T inner = type != null && type.isInstance(raw) ? type.cast(raw) : raw.unwrap(type);
-        undoLeftovers(from);
-        from.emptyOutParameters();
-        history().insertIds.draw("", this, from);
-        from.markUnwrapped();
-        pin(PinReason.UNWRAPPED);
-        if (handles.placement instanceof Placement placement) {
-            placement.unwrapped(this);
-        }
-        return inner;
-    }
-
-    // A null type is left for the driver to answer.
-
-    static boolean isOwn(@Nullable Class<?> type, Object handle) {
-        return type != null && type.isInterface() && type.isInstance(handle);
-    }
-
-    static boolean wraps(Wrapper raw, @Nullable Class<?> type) throws SQLException {
-        return (type != null && type.isInstance(raw)) || raw.isWrapperFor(type);
-    }
-
-    private void detach(Session held) {
-        try {
-            forEachChild(Child::detach);
-            SQLWarning warnings = held.raw.getWarnings();
-            if (warnings != null) {
-                history().warnings = warnings;
-            }
-        } catch (SQLException | RuntimeException e) {
-            held.spoil();
-        }
-        try {
-            if (held.unjudged.isPending() && held.judge()) {
-                pin(PinReason.SESSION_STATE);
-                return;
-            }
-            if (historyIfAny() instanceof History history) {
-                history.insertIds.leave(held);
-            }
-        } catch (SQLException e) {
-            drop(held, e);
-            return;
-        }
-        letGo();
-        giveBackSession(held);
     }
 
     // Changing servers.
@@ -604,7 +416,7 @@ abstract class Link extends Guarded implements Connection {
             return false;
         }
         if (session instanceof Session held) {
-            detach(held);
+            Sharing.detach(this, held);
         } else if (attached) {
             letGo();
             giveBack();
@@ -621,10 +433,6 @@ abstract class Link extends Guarded implements Connection {
             history().former = new FormerSession(this, held, open);
             letGo();
         }
-    }
-
-    final @Nullable SQLWarning keptWarnings() {
-        return historyIfAny() instanceof History history ? history.warnings : null;
     }
 
     // Giving it back.
@@ -726,6 +534,12 @@ abstract class Link extends Guarded implements Connection {
             }
             discardResource();
         }
+    }
+
+    /** Gives the session back, and goes on without one. */
+    final void returnSession(Session held) {
+        letGo();
+        giveBackSession(held);
     }
 
     private void giveBackSession(Session used) {

@@ -28,12 +28,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Takes a connection's plain reads off its session: to a lane if no session is free, and out of a transaction that has
- * not had to begin yet.
- *
- * <p>Under PostgreSQL's READ COMMITTED each statement has a snapshot of its own, so the plain reads that open a
- * transaction give the same before it. The first statement of any other kind begins it on the server. Until then the
- * connection only notes that it has {@linkplain Link#readOutside read}, or that a read has {@linkplain
- * History#readFailed failed}; whatever would show the difference makes the transaction real first.
+ * {@linkplain DeferredBegin not had to begin yet}.
  */
 final class Pipelining {
     static {
@@ -122,7 +117,7 @@ final class Pipelining {
             return null;
         }
         link.checkOpen();
-        link.checkNothingLost();
+        Losses.checkNothingLost(link);
         Reputation reputation = router.reputation(sql);
         if (router.prefersSession(reputation) && link.attachIfFree()) {
             router.count(ReadRoute.FREE_CONNECTION);
@@ -146,7 +141,7 @@ final class Pipelining {
         } catch (TimeoutException e) {
             throw router.timedOut("Raise maximumPoolSize, readConnections or connectionTimeout.", null);
         } catch (CancellationException e) {
-            link.noteReadOutside(true);
+            DeferredBegin.noteRead(link, true);
             throw Objects.requireNonNull(known).cancelled();
         } finally {
             statement.waiting = null;
@@ -171,12 +166,12 @@ final class Pipelining {
         } catch (SQLException e) {
             router.failedAlone(reputation);
             if (pipeline != null && pipeline.abortsTransaction(e)) {
-                link.noteReadOutside(true);
+                DeferredBegin.noteRead(link, true);
             }
             throw e;
         }
         long elapsed = System.nanoTime() - started;
-        link.noteReadOutside(false);
+        DeferredBegin.noteRead(link, false);
         long bytes = session.bytesReceived() - bytesBefore;
         if (bytesBefore < 0 && pipeline != null) {
             ResultSet rows = result instanceof ResultSet given ? given : statement.getResultSet();

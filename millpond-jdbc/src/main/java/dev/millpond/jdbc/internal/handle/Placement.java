@@ -118,7 +118,7 @@ final class Placement {
                 throw e;
             }
             // The transaction consists of this read alone, or has not begun on any server.
-            link.forgetReadsOutside();
+            DeferredBegin.forgetReads(link);
             link.readOutside = readOutside;
             link.history().transactionLost = false;
             leaveReplica(link);
@@ -155,7 +155,7 @@ final class Placement {
     }
 
     private void place(Link link, boolean plain, String sql, SqlTraits traits) throws SQLException {
-        boolean fits = plain && link.readOnlyWanted() && !link.hasFailedRead() && servesIsolation(link);
+        boolean fits = plain && link.readOnlyWanted() && !DeferredBegin.hasFailedRead(link) && servesIsolation(link);
         if (link.handles.replica instanceof Replica held && link.session != null) {
             if (!fits) {
                 preferPrimary(link);
@@ -322,7 +322,7 @@ final class Placement {
             history.streamsWrite = false;
             replicas.writesSeen(new Streaming(link));
         }
-        link.share();
+        Sharing.share(link);
         // At once when it stops being read-only, since what is bound for a write may not be kept for binding again.
         if (link.session == null || !link.readOnlyWanted()) {
             try {

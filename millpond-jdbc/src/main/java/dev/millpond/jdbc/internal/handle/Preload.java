@@ -2,8 +2,7 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.Syntax;
-import java.lang.invoke.MethodHandles;
-import java.util.List;
+import dev.millpond.pool.internal.Classes;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /** Loads what a first statement needs. The thread that starts a JVM's first pool has time for it, during the login. */
@@ -17,18 +16,12 @@ public final class Preload {
             return;
         }
         new SqlClassifier(syntax).classify("SELECT f(a) FROM t WHERE b = ?");
-        for (Class<?> type : List.of(
+        Classes.initialize(
                 ConnectionHandle.class,
                 PreparedHandle.class,
                 ResultSetHandle.class,
                 Replay.class,
                 Results.class,
-                Values.class)) {
-            try {
-                MethodHandles.lookup().ensureInitialized(type);
-            } catch (IllegalAccessException e) {
-                throw new LinkageError(e.toString(), e);
-            }
-        }
+                Values.class);
     }
 }

@@ -60,7 +60,7 @@ final class ResultSetHandle extends ForwardingResultSet {
             link.lock();
             try {
                 raw();
-                link.beginOnServer();
+                DeferredBegin.begin(link);
                 attachRows();
             } finally {
                 link.unlock();
@@ -133,7 +133,7 @@ final class ResultSetHandle extends ForwardingResultSet {
                     link.history().insertIds.clearFirst(link, from);
                 }
                 link.history().insertIds.draw("", link, from);
-                link.pin(PinReason.INSERT_ID);
+                Sharing.pin(link, PinReason.INSERT_ID);
                 from.touch();
                 call.run(rows);
             } catch (SQLException e) {

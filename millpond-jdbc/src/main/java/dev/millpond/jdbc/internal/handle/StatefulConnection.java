@@ -27,12 +27,12 @@ abstract class StatefulConnection extends ForwardingConnection {
         lock();
         try {
             checkOpen();
-            if (hasFailedRead()) {
+            if (DeferredBegin.hasFailedRead(this)) {
                 ready();
             }
-            forgetReadsOutside();
-            if (hasLostTransaction()) {
-                checkNothingLost();
+            DeferredBegin.forgetReads(this);
+            if (Losses.hasLostTransaction(this)) {
+                Losses.checkNothingLost(this);
             }
             if (!hasWorkToEnd()) {
                 return;
@@ -56,8 +56,8 @@ abstract class StatefulConnection extends ForwardingConnection {
     private void commit(Session held) throws SQLException {
         // Death found now means that nothing was committed; found a moment later, that nobody knows.
         if (held.inTransaction() && !held.seemsAlive(false)) {
-            drop(held, null);
-            checkNothingLost();
+            Losses.drop(this, held, null);
+            Losses.checkNothingLost(this);
         }
         try {
             held.endTransaction(true, holdingChildren > 0);
@@ -71,8 +71,8 @@ abstract class StatefulConnection extends ForwardingConnection {
         lock();
         try {
             checkOpen();
-            forgetReadsOutside();
-            if (!hasLostTransaction() && hasWorkToEnd()) {
+            DeferredBegin.forgetReads(this);
+            if (!Losses.hasLostTransaction(this) && hasWorkToEnd()) {
                 Session held = toEnd();
                 try {
                     held.endTransaction(false, holdingChildren > 0);
@@ -84,7 +84,7 @@ abstract class StatefulConnection extends ForwardingConnection {
                     }
                 }
             }
-            if (hasLostTransaction()) {
+            if (Losses.hasLostTransaction(this)) {
                 history().transactionLost = false;
             }
         } finally {
@@ -137,7 +137,9 @@ abstract class StatefulConnection extends ForwardingConnection {
             checkOpen();
             if (autoCommit
                     && !wanted.autoCommit()
-                    && (readOutside || hasLostTransaction() || (session != null && session.inTransaction()))) {
+                    && (readOutside
+                            || Losses.hasLostTransaction(this)
+                            || (session != null && session.inTransaction()))) {
                 commit();
             }
             if (autoCommit != wanted.autoCommit() || (session != null && session.isDirty())) {
@@ -281,7 +283,7 @@ abstract class StatefulConnection extends ForwardingConnection {
         try {
             if (setting == Setting.ISOLATION || setting == Setting.READ_ONLY) {
                 checkOpen();
-                beginOnServer();
+                DeferredBegin.begin(this);
             }
             State next = wanted.with(setting, value);
             if (deferrable
@@ -323,7 +325,7 @@ abstract class StatefulConnection extends ForwardingConnection {
         wanted = next;
         if (held.applied(next, setting)) {
             // A rollback may undo it, so only this session knows its value.
-            pin(PinReason.SESSION_STATE);
+            Sharing.pin(this, PinReason.SESSION_STATE);
         }
     }
 
@@ -336,7 +338,7 @@ abstract class StatefulConnection extends ForwardingConnection {
     private <V> @Nullable V known(Setting<V> setting) throws SQLException {
         // SET TRANSACTION changes these without dirtying the session.
         if (!knowsState()
-                || hasFailedRead()
+                || DeferredBegin.hasFailedRead(this)
                 || !handles.database.defersState()
                 || (session != null && session.inTransaction())) {
             return null;

@@ -263,7 +263,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
         lock();
         try {
             checkOpen();
-            if (Link.isOwn(type, this)) {
+            if (Unwrapping.isOwn(type, this)) {
                 return type.cast(this);
             }
             if (results == null && !unfetched) {
@@ -271,7 +271,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
             }
             link.ready();
             S statement = raw();
-            return link.unwrapped(Objects.requireNonNull(on), statement, type);
+            return Unwrapping.unwrap(link, Objects.requireNonNull(on), statement, type);
         } finally {
             unlock();
         }
@@ -281,7 +281,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     public final boolean isWrapperFor(Class<?> type) throws SQLException {
         lock();
         try {
-            return Link.wraps(raw(), type);
+            return Unwrapping.wraps(raw(), type);
         } finally {
             unlock();
         }

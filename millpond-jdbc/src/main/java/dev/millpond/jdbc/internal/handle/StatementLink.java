@@ -101,7 +101,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             madeUnder = link.wanted;
             if (link.session == null
                     && (link.handles.sharing
-                            || link.hasLostTransaction()
+                            || Losses.hasLostTransaction(link)
                             || (link.handles.placement != null && link.readOnlyWanted()))) {
                 link.checkOpen();
             } else {

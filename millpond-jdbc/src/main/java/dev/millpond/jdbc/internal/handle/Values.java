@@ -68,7 +68,7 @@ final class Values {
         }
         boolean guarded = from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION;
         if (value instanceof Blob || value instanceof Clob) {
-            link.lobLent(from);
+            Sharing.lobLent(link, from);
             if (!guarded) {
                 return value;
             }

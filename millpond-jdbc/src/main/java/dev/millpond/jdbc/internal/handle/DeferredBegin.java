@@ -1,0 +1,60 @@
+package dev.millpond.jdbc.internal.handle;
+
+import dev.millpond.jdbc.internal.session.Session;
+import java.sql.SQLException;
+
+/**
+ * A connection's transaction while it has not begun on the server.
+ *
+ * <p>Under PostgreSQL's READ COMMITTED each statement has a snapshot of its own, so the plain reads that open a
+ * transaction give the same before it. The first statement of any other kind begins it on the server. Until then the
+ * connection only notes that it has {@linkplain Link#readOutside read}, or that a read has {@linkplain
+ * History#readFailed failed}; whatever would show the difference makes the transaction real first.
+ */
+final class DeferredBegin {
+    private DeferredBegin() {}
+
+    static void noteRead(Link link, boolean failed) {
+        link.readOutside = !link.wanted.autoCommit();
+        if (failed && link.readOutside) {
+            link.history().readFailed = true;
+        }
+    }
+
+    static boolean hasFailedRead(Link link) {
+        return link.readOutside && link.historyIfAny() instanceof History history && history.readFailed;
+    }
+
+    /** The transaction has ended, or is about to begin on the server. */
+    static void forgetReads(Link link) {
+        if (hasFailedRead(link)) {
+            link.history().readFailed = false;
+        }
+        link.readOutside = false;
+    }
+
+    /** Begins it, for a call that behaves differently inside one and would not begin it itself. */
+    static void begin(Link link) throws SQLException {
+        if (link.readOutside) {
+            Session held = link.ready();
+            if (!held.inTransaction()) {
+                held.touch();
+                held.dialect.execute("SELECT 1");
+            }
+            forgetReads(link);
+        }
+    }
+
+    /** From here on the server and the driver treat the transaction as they would have, had the read been in it. */
+    static void abort(Link link, Session held) throws SQLException {
+        try {
+            held.touch();
+            held.dialect.execute("SELECT 'an earlier statement of this transaction has failed'::int");
+        } catch (SQLException e) {
+            if (held.isLostBy(e, true)) {
+                throw e;
+            }
+        }
+        forgetReads(link);
+    }
+}
