@@ -115,12 +115,9 @@ public final class JdbcSuite implements Suite {
     }
 
     private static Benchmark loop(Service database) {
-        return everyPool(
-                        "jdbc/loop/" + database.name(),
-                        "1,024 callers loop on SELECT ? + ?; pool 10",
-                        database,
-                        SIZE,
-                        LOOP)
+        Benchmark loop = everyPool(
+                "jdbc/loop/" + database.name(), "1,024 callers loop on SELECT ? + ?; pool 10", database, SIZE, LOOP);
+        return Pools.withFairHikari(loop, database, SIZE, CALLERS)
                 .shown("no pool, 10 callers", trial -> withoutPool(trial, trial.url(database)))
                 .target(0.9)
                 .target(Metric.P999, 20);

@@ -4,6 +4,7 @@ import com.alibaba.druid.pool.DruidDataSource;
 import com.zaxxer.hikari.HikariDataSource;
 import dev.millpond.bench.Benchmark;
 import dev.millpond.bench.Measurement;
+import dev.millpond.bench.Operation;
 import dev.millpond.bench.Service;
 import dev.millpond.bench.Trial;
 import dev.millpond.jdbc.MillpondDataSource;
@@ -11,6 +12,7 @@ import io.agroal.api.AgroalDataSource;
 import io.agroal.api.configuration.supplier.AgroalDataSourceConfigurationSupplier;
 import java.sql.DriverManager;
 import java.sql.SQLException;
+import java.util.concurrent.Semaphore;
 import javax.sql.DataSource;
 import org.stone.beecp.BeeDataSource;
 import org.stone.beecp.BeeDataSourceConfig;
@@ -18,6 +20,7 @@ import org.stone.beecp.BeeDataSourceConfig;
 /** The JDBC pools, each on its defaults but for a fixed size. */
 public final class Pools {
     static final String HIKARI = "HikariCP";
+    static final String FAIR_HIKARI = HIKARI + " behind a fair semaphore";
     static final String AGROAL = "Agroal";
 
     private Pools() {}
@@ -52,6 +55,27 @@ public final class Pools {
         pool.setJdbcUrl(url);
         pool.setMaximumPoolSize(size);
         return pool;
+    }
+
+    /** Lets in so many callers at once, in order, to show what a peer does once it too has to serve every caller. */
+    static Operation inTurns(int size, Operation operation) {
+        var turns = new Semaphore(size, true);
+        return caller -> {
+            turns.acquire();
+            try {
+                operation.run(caller);
+            } finally {
+                turns.release();
+            }
+        };
+    }
+
+    /** Adds that to a benchmark in which callers loop on {@link Queries#sum}. */
+    static Benchmark withFairHikari(Benchmark benchmark, Service database, int size, int callers) {
+        return benchmark.shown(FAIR_HIKARI, trial -> {
+            DataSource pool = hikari(trial.url(database), size);
+            return trial.callers(callers).loop(inTurns(size, caller -> Queries.sum(pool, caller)));
+        });
     }
 
     public static DataSource agroal(String url, int size) throws SQLException {

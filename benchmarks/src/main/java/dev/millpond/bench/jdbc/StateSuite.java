@@ -5,6 +5,7 @@ import static dev.millpond.bench.jdbc.Pools.HIKARI;
 
 import dev.millpond.bench.Benchmark;
 import dev.millpond.bench.Measurement;
+import dev.millpond.bench.Operation;
 import dev.millpond.bench.Service;
 import dev.millpond.bench.Suite;
 import dev.millpond.bench.Trial;
@@ -35,19 +36,29 @@ public final class StateSuite implements Suite {
 
     private record Row(String name, String description, Service database, Work work) {
         Benchmark at(String distance, Service server, String where) {
-            return Benchmark.of("state/" + distance + "/" + name, description + where)
+            Benchmark benchmark = Benchmark.of("state/" + distance + "/" + name, description + where)
                     .needs(server)
-                    .millpond(trial -> run(trial, Pools.millpond(trial.url(server), SIZE)))
-                    .peer(HIKARI, trial -> run(trial, Pools.hikari(trial.url(server), SIZE)))
+                    .millpond(trial -> loop(trial, on(Pools.millpond(trial.url(server), SIZE))))
+                    .peer(HIKARI, trial -> loop(trial, on(Pools.hikari(trial.url(server), SIZE))))
                     .target(LEVEL);
+            // The driver prepares anew when the path changes, which it seldom does while a few callers keep the pool.
+            return name.contains("search-path")
+                    ? benchmark.shown(
+                            Pools.FAIR_HIKARI,
+                            trial -> loop(trial, Pools.inTurns(SIZE, on(Pools.hikari(trial.url(server), SIZE)))))
+                    : benchmark;
         }
 
-        private Measurement run(Trial trial, DataSource pool) throws InterruptedException {
-            return trial.callers(CALLERS).loop(caller -> {
+        private static Measurement loop(Trial trial, Operation operation) throws InterruptedException {
+            return trial.callers(CALLERS).loop(operation);
+        }
+
+        private Operation on(DataSource pool) {
+            return caller -> {
                 try (Connection connection = pool.getConnection()) {
                     work.run(connection, caller % TENANTS);
                 }
-            });
+            };
         }
     }
 

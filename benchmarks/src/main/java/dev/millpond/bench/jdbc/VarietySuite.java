@@ -22,7 +22,6 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.concurrent.Semaphore;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -109,20 +108,8 @@ public final class VarietySuite implements Suite {
         return level("driver/" + database.name(), "1,024 callers loop; pool 10", database, SIZE, LOOP);
     }
 
-    /** Shows what HikariCP does once it, too, has to serve every caller. */
     private static Benchmark withFairHikari(Benchmark benchmark, Service database, int size) {
-        return benchmark.shown(Pools.HIKARI + " behind a fair semaphore", trial -> {
-            DataSource pool = Pools.hikari(trial.url(database), size);
-            var turns = new Semaphore(size, true);
-            return trial.callers(CALLERS).loop(caller -> {
-                turns.acquire();
-                try {
-                    Queries.sum(pool, caller);
-                } finally {
-                    turns.release();
-                }
-            });
-        });
+        return Pools.withFairHikari(benchmark, database, size, CALLERS);
     }
 
     private static Workload loop(int callers, boolean platform) {

@@ -108,6 +108,9 @@ public final class Lanes {
         if (session.dialect.syntax() == Syntax.MYSQL) {
             session.gatherReplies();
         }
+        if (session.dialect.pipeline() instanceof Pipeline pipeline) {
+            session.keep(pipeline::wasReset);
+        }
         session.attachment = new Opened(primary, batches);
     }
 

@@ -6,6 +6,7 @@ import dev.millpond.jdbc.internal.driver.Login;
 import dev.millpond.jdbc.internal.route.PrimaryLooks.Look;
 import dev.millpond.jdbc.internal.route.ReplicaWatch.Sight;
 import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.sql.Syntax;
 import dev.millpond.pool.PoolBuilder;
 import dev.millpond.pool.PoolCounter;
 import dev.millpond.pool.PoolGauge;
@@ -123,7 +124,10 @@ public final class Replica implements ReplicaWatch.Observer {
                             + " leads to several: list each replica in replicaUrls.",
                     "08001");
         }
-        session.forbidWrites();
+        if (session.dialect.syntax() == Syntax.MYSQL) {
+            // The server's read_only may be off, and does not stop an administrator.
+            session.keep(() -> session.dialect.execute("SET SESSION TRANSACTION READ ONLY"));
+        }
         loginFailure = null;
     }
 

@@ -2,7 +2,6 @@ package dev.millpond.jdbc.internal.session;
 
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Failures;
-import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
@@ -13,6 +12,8 @@ import java.net.SocketTimeoutException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.regex.Pattern;
@@ -40,13 +41,13 @@ public final class Session {
 
     private final Database database;
     private final State baseline;
-    private final Demotions demotions;
-    private final int demotionsAtLogin;
+    private final DemotionWatch demotion;
     private final Wire wire;
     private final SessionState state;
     private final TransactionWatch transaction;
     private final Residue residue;
     private final Variables variables;
+    private final List<SetUp> setUps = new ArrayList<>(0);
     private final boolean pingRunsSql;
     private final boolean defersState;
     private final long firstStamp = FIRST_STAMPS.addAndGet(1L << 40);
@@ -57,12 +58,8 @@ public final class Session {
     private boolean lastSqlIsHolders;
     private boolean busy;
     private boolean inRequest;
-    private boolean writesForbidden;
     /** Whether the holder has done more than plain reads, since the loan or the last transaction ended. */
     private boolean didMore;
-
-    /** A write was refused, and the server has yet to be asked why. */
-    private boolean writeRefused;
 
     private volatile boolean queryAbandoned;
 
@@ -75,8 +72,7 @@ public final class Session {
         this.classifier = database.classifierFor(dialect);
         this.unjudged = classifier.newUnjudged();
         this.baseline = database.baseline;
-        this.demotions = database.demotions;
-        this.demotionsAtLogin = demotionsAtLogin;
+        this.demotion = new DemotionWatch(database.demotions, dialect, demotionsAtLogin);
         this.wire = new Wire(raw, dialect, sockets, options, database.background);
         this.cancellation = new Cancellation(database, dialect, sockets, wire);
         this.transaction = new TransactionWatch(dialect);
@@ -84,9 +80,6 @@ public final class Session {
         this.residue = new Residue(database, dialect, classifier);
         this.variables = residue.variables;
         this.pingRunsSql = options.testQuery() != null;
-        if (!dialect.server().readOnly()) {
-            demotions.everWritable = true;
-        }
         this.state = new SessionState(raw, dialect, options);
         state.apply(baseline);
         dialect.forgetStatementOptions();
@@ -113,7 +106,7 @@ public final class Session {
 
     /** Whether its server has turned read-only. */
     public boolean isDemoted() {
-        return demotionsAtLogin != demotions.count;
+        return demotion.isDemoted();
     }
 
     public boolean has(State wanted) {
@@ -380,15 +373,23 @@ public final class Session {
         }
     }
 
-    /** For a replica's session. MySQL's {@code read_only} may be off, and does not stop an administrator. */
-    public void forbidWrites() throws SQLException {
-        writesForbidden = dialect.syntax() == Syntax.MYSQL;
-        if (writesForbidden) {
-            runOwn(() -> {
-                dialect.execute("SET SESSION TRANSACTION READ ONLY");
-                return true;
-            });
-        }
+    /** Something that the pool itself needs of a session, and that a reset undoes. */
+    @FunctionalInterface
+    public interface SetUp {
+        void run() throws SQLException;
+    }
+
+    /** Runs it now, and again after each reset. */
+    public void keep(SetUp setUp) throws SQLException {
+        setUps.add(setUp);
+        run(setUp);
+    }
+
+    private void run(SetUp setUp) throws SQLException {
+        runOwn(() -> {
+            setUp.run();
+            return true;
+        });
     }
 
     /** For a server that writes each result of a batch by itself. */
@@ -443,21 +444,18 @@ public final class Session {
             spoil();
         }
         residue.takeStatementsReport(cancellation.running, lastSql);
-        writeRefused |= !readOnlyWanted && demotions.everWritable && dialect.isRefusedWrite(failure);
+        if (!readOnlyWanted) {
+            demotion.noteFailure(failure);
+        }
         explainRefusedWrite();
         return false;
     }
 
     private void explainRefusedWrite() {
-        if (writeRefused && dialect.canAskIfReadOnly()) {
-            writeRefused = false;
-            try {
-                if (dialect.isServerReadOnly()) {
-                    demotions.confirmed(demotionsAtLogin);
-                }
-            } catch (SQLException e) {
-                spoil();
-            }
+        try {
+            demotion.ask();
+        } catch (SQLException e) {
+            spoil();
         }
     }
 
@@ -510,7 +508,10 @@ public final class Session {
         if (unjudged.needsServer()) {
             return false;
         }
-        if (!residue.isEmpty() || writeRefused || (!defersState && state.actual != baseline) || inTransaction()) {
+        if (!residue.isEmpty()
+                || demotion.hasQuestion()
+                || (!defersState && state.actual != baseline)
+                || inTransaction()) {
             return false;
         }
         try {
@@ -579,11 +580,8 @@ public final class Session {
             insertIdOwner = 0;
             insertIdsMixed = false;
         }
-        if (writesForbidden) {
-            forbidWrites();
-        }
-        if (attachment != null && dialect.pipeline() instanceof Pipeline lane) {
-            lane.wasReset();
+        for (SetUp setUp : setUps) {
+            run(setUp);
         }
         raw.clearWarnings();
     }
