@@ -22,18 +22,27 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.parallel.Execution;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 
 /** Pairs of a write and then a read from another thread, while everything that can happen to a replica does. */
 class ReplicaProofTest {
-    @ParameterizedTest
+    @Test
     @Timeout(600)
     @Execution(CONCURRENT)
-    @CsvSource({"POSTGRESQL, 70000", "MARIADB, 30000"})
-    void noReadIsStaleOrFails(Db db, int pairs) throws Exception {
+    void noReadIsStaleOrFailsOnPostgres() throws Exception {
+        prove(Db.POSTGRESQL, 70_000);
+    }
+
+    @Test
+    @Timeout(600)
+    @Execution(CONCURRENT)
+    void noReadIsStaleOrFailsOnMySql() throws Exception {
+        prove(Db.MARIADB, 30_000);
+    }
+
+    private static void prove(Db db, int pairs) throws Exception {
         try (var cluster = new Cluster(db == Db.POSTGRESQL, 2);
                 var load = new Pairs(cluster, db)) {
             SqlServer first = cluster.replicas.get(0);
