@@ -112,6 +112,7 @@ class ReplicaProofTest {
 
         private void repeat(MillpondDataSource pool, int id) {
             try {
+                int naps = 1;
                 for (long value = 1; running.get(); value++) {
                     write(pool, id, value);
                     boolean direct = value % 3 == 0;
@@ -126,7 +127,9 @@ class ReplicaProofTest {
                             .computeIfAbsent(seen.port(), unused -> new AtomicLong())
                             .incrementAndGet();
                     done.incrementAndGet();
-                    if (gentle) {
+                    // Ever longer while no replica keeps up, since a slow one may apply only a few commits a second.
+                    naps = gentle && seen.port() == cluster.primary.port() ? Math.min(2 * naps, 32) : 1;
+                    for (int i = 0; i < naps && gentle; i++) {
                         Thread.sleep(50);
                     }
                 }
