@@ -27,7 +27,9 @@ final class Replay<S extends Statement> {
 
     private @Nullable Map<String, Option<S>> options;
     private @Nullable Map<String, Parameter<S>> named;
-    private @Nullable Parameter<S>[] parameters = newArray(4);
+    /** Of {@code Object}, since the JIT compiler guesses wrong about a store into an array of an interface. */
+    private @Nullable Object[] parameters = new Object[4];
+
     private @Nullable List<Call<S>> batch;
     private int spentParameters;
     private int missingParameters;
@@ -83,7 +85,7 @@ final class Replay<S extends Statement> {
     List<Parameter<S>> parameters(int count) {
         var all = new ArrayList<Parameter<S>>(count);
         for (int i = 0; i < parameters.length; i++) {
-            Parameter<S> parameter = parameters[i];
+            Parameter<S> parameter = at(parameters, i);
             if ((parameter == null) == (i < count)) {
                 return null;
             } else if (parameter != null) {
@@ -106,7 +108,7 @@ final class Replay<S extends Statement> {
         if (index > parameters.length) {
             parameters = Arrays.copyOf(parameters, Math.max(index, parameters.length * 2));
         }
-        count(call, size, parameters[index - 1]);
+        count(call, size, at(parameters, index - 1));
         parameters[index - 1] = call == null ? marker(SPENT) : call;
     }
 
@@ -151,7 +153,7 @@ final class Replay<S extends Statement> {
             spendBatch();
             return;
         }
-        @Nullable Parameter<S>[] row = parameters.clone();
+        @Nullable Object[] row = parameters.clone();
         List<Parameter<S>> byName = named == null ? List.of() : List.copyOf(named.values());
         addToBatch(rowSize + 32L * row.length, statement -> {
             bind(statement, row, byName);
@@ -219,10 +221,10 @@ final class Replay<S extends Statement> {
         bind(statement, parameters, named == null ? List.of() : named.values());
     }
 
-    private static <S> void bind(S statement, @Nullable Parameter<S>[] row, Iterable<Parameter<S>> byName)
+    private static <S> void bind(S statement, @Nullable Object[] row, Iterable<Parameter<S>> byName)
             throws SQLException {
         for (int i = 0; i < row.length; i++) {
-            if (row[i] instanceof Parameter<S> call) {
+            if (Replay.<S>at(row, i) instanceof Parameter<S> call) {
                 try {
                     call.bind(statement, i + 1);
                 } catch (SQLException e) {
@@ -260,7 +262,7 @@ final class Replay<S extends Statement> {
     }
 
     @SuppressWarnings("unchecked")
-    private static <S> @Nullable Parameter<S>[] newArray(int length) {
-        return (Parameter<S>[]) new Parameter<?>[length];
+    private static <S> @Nullable Parameter<S> at(@Nullable Object[] row, int index) {
+        return (Parameter<S>) row[index];
     }
 }
