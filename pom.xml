@@ -5,7 +5,7 @@
 
   <groupId>dev.millpond</groupId>
   <artifactId>millpond-parent</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <name>Millpond</name>
   <description>Connection pools and coroutine tools for Java's virtual threads.</description>

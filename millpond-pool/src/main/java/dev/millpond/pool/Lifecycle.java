@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  * ready goes back to the {@link Engine}, whose lock guards this.
  */
 final class Lifecycle<T> {
+    /** Spares a server that has just come back a storm of logins. */
     private static final int OPENS_AT_ONCE = 16;
 
     private final Settings<T> settings;

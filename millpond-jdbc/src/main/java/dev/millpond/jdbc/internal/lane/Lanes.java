@@ -31,6 +31,7 @@ import org.jspecify.annotations.Nullable;
  * sends no cancel. Texts that behave so lose their {@link Reputation}, which leaves a struggling server in peace.
  */
 public final class Lanes {
+    /** Beyond this the round trip is a small part of each read, and the first would only wait longer for the last. */
     private static final int LARGEST_BATCH = 64;
 
     /** PostgreSQL's driver writes a whole batch before it reads, so a batch has to fit in the socket's buffers. */
