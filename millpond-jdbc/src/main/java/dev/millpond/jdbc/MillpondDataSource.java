@@ -323,7 +323,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
                         ? Startup.database(this, name(), login, unused -> {}, pool -> pool, null)
                         : Startup.database(this, name(), login, others::loggedIn, others::withMeters, null);
                 announce(database.pool);
-                Router routes = Startup.router(this, database, this::announce);
+                Router routes = Startup.router(this, database, unused -> {}, this::announce);
                 router = routes;
                 if (others != null) {
                     ReplicaPools.add(this, others, replicaLogins, database, this::announce);

@@ -61,7 +61,7 @@ final class ReplicaPools {
                 Database database =
                         Startup.database(config, replica.name(), login, replica::admit, replica::withMeters, primary);
                 announce.accept(database.pool);
-                return Startup.router(config, database, announce);
+                return Startup.router(config, database, replica::admit, announce);
             });
         }
     }

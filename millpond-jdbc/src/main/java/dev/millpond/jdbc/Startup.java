@@ -59,8 +59,13 @@ final class Startup {
                 primary);
     }
 
-    /** The router for a pool of sessions. {@code announce} hears of the lanes' pool when that is first needed. */
-    static Router router(MillpondConfig config, Database main, Consumer<Pool<?>> announce) {
+    /**
+     * The router for a pool of sessions.
+     *
+     * @param admit may refuse a lane's new connection
+     * @param announce hears of the lanes' pool when that is first needed
+     */
+    static Router router(MillpondConfig config, Database main, Action<Session> admit, Consumer<Pool<?>> announce) {
         var limits = new Limits(
                 config.getReadConnections(),
                 config.getMaximumWaiters(),
@@ -68,7 +73,10 @@ final class Startup {
                         ? Long.MAX_VALUE / 2
                         : TimeUnit.MILLISECONDS.toNanos(config.getConnectionTimeout()));
         return new Router(main, limits, afterOpen -> {
-            Database lanes = lanes(config, main, afterOpen);
+            Database lanes = lanes(config, main, session -> {
+                admit.run(session);
+                afterOpen.run(session);
+            });
             announce.accept(lanes.pool);
             return lanes;
         });

@@ -235,7 +235,9 @@ enum Outage {
             long session = box.sessionId(held);
             held.setAutoCommit(false);
             statement.setQueryTimeout(1);
-            assertThatThrownBy(() -> statement.execute(box.slowQuery())).isInstanceOf(SQLException.class);
+            // MySQL answers the cancel of a bare SLEEP with a row.
+            String slow = box.pick(box.slowQuery(), "SELECT 1 FROM information_schema.engines WHERE SLEEP(60)");
+            assertThatThrownBy(() -> statement.execute(slow)).isInstanceOf(SQLException.class);
             held.rollback();
             assertThat(box.sessionId(held)).isEqualTo(session);
         }

@@ -18,6 +18,7 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -491,6 +492,57 @@ abstract class ReplicaCases {
         });
         eventually(() -> lagging.replicas().getFirst().state() == State.BEHIND);
         assertThat(lagging.replicas().getFirst().lag().toMillis()).isGreaterThan(1_400);
+    }
+
+    @Test
+    void aLaggingReplicasOldDefinitionsDoNotCountForThePrimary() throws Exception {
+        assumeTrue(mode == Mode.PLAIN, "It does not depend on the mode.");
+        boolean postgres = db == Db.POSTGRESQL;
+        String view = "marking" + VALUES.incrementAndGet();
+        MillpondDataSource lagging = cluster.pool(db, mode);
+        lagging.setReplicaLag(60_000);
+        lagging.setMaximumPoolSize(1);
+        Sandbox.execute(pool, "CREATE VIEW " + view + " AS SELECT CONCAT('a', '') AS mark");
+        cluster.awaitReadsOn(pool, cluster.replica());
+        ready(lagging);
+        String read = "SELECT mark FROM " + view;
+        assertThat(lagging.read(read, row -> row.getString(1))).containsExactly("a");
+
+        pause();
+        String lock = postgres ? "pg_try_advisory_lock(77)" : "GET_LOCK('marking', 0)";
+        Sandbox.execute(lagging, "CREATE OR REPLACE VIEW " + view + " AS SELECT CONCAT('b', " + lock + ") AS mark");
+        try (Connection connection = lagging.getConnection()) {
+            connection.setReadOnly(true);
+            Db.query(connection, read);
+        }
+        assertThat(Sandbox.query(lagging, read)).startsWith("b");
+        String held = postgres
+                ? "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 77"
+                : "SELECT COUNT(IS_USED_LOCK('marking'))";
+        assertThat(Sandbox.query(lagging, held)).isEqualTo("0");
+    }
+
+    @Test
+    void aSessionThatLoggedInDuringCommitsCanBeReset() throws Exception {
+        assumeTrue(mode == Mode.PLAIN && db != Db.POSTGRESQL, "Only these list their position among their variables.");
+        var stop = new AtomicBoolean();
+        Caller writer = Caller.start(() -> {
+            while (!stop.get()) {
+                write(pool);
+            }
+        });
+        try (MillpondDataSource joining = cluster.pool(db, mode)) {
+            joining.setReplicaUrls(List.of());
+            joining.setMaximumPoolSize(1);
+            for (int i = 0; i < 3; i++) {
+                Sandbox.execute(joining, "CREATE TEMPORARY TABLE scratch (n int)");
+            }
+            Sandbox.query(joining, "SELECT 1");
+            assertThat(joining.stats().opened()).isEqualTo(1);
+        } finally {
+            stop.set(true);
+            writer.succeeds();
+        }
     }
 
     @Test

@@ -9,6 +9,7 @@ import static org.junit.jupiter.api.parallel.ResourceAccessMode.READ;
 import dev.millpond.jdbc.Cluster.Mode;
 import dev.millpond.jdbc.Cluster.Seen;
 import dev.millpond.jdbc.ReplicaStats.State;
+import dev.millpond.pool.Pool;
 import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.MariaDbServer;
 import dev.millpond.testkit.PostgresServer;
@@ -72,6 +73,35 @@ class ReplicaHealthTest {
         return LOG.stream()
                 .filter(line -> line.contains(pool.getPoolName() + "-replica-1 "))
                 .toList();
+    }
+
+    @Test
+    @ResourceLock(CLUSTER)
+    void aWaiterIsNotServedByALaggingServerThatTakesTheAddressOver() throws Exception {
+        SqlServer lagging = cluster.replicas.getLast();
+        try (var address = FaultRelay.to(cluster.replica());
+                MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url(address.port()))) {
+            pool.setMaximumPoolSize(1);
+            Cluster.pause(lagging, true);
+            Cluster.write(pool, 9, 99);
+            cluster.awaitReadsOn(pool, cluster.replica());
+            var pools = new ArrayList<Pool<?>>();
+            pool.forEachPool(pools::add);
+            Pool<?> sessions = pools.getLast();
+            Future<Seen> waiter;
+            try (Connection holder = pool.getConnection()) {
+                holder.setReadOnly(true);
+                eventually(() ->
+                        cluster.read(holder, 0).port() == cluster.replica().port());
+                waiter = threads.submit(() -> cluster.read(pool, 9));
+                eventually(() -> sessions.stats().waiting() == 1 || waiter.isDone());
+                address.switchTo(lagging);
+                sessions.evictAll();
+            }
+            assertThat(waiter.get().value()).isEqualTo(99);
+        } finally {
+            Cluster.pause(lagging, false);
+        }
     }
 
     @Test

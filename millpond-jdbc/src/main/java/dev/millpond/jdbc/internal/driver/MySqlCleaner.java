@@ -22,11 +22,18 @@ abstract class MySqlCleaner extends Cleaner {
     static final byte RESET_CONNECTION = 0x1f;
 
     private static final int SESSION_CHANGED = 1 << 14;
-    /** These follow the database, or are set by other means, or cannot be set. */
+    /** These follow the database, or are set by other means, or cannot be set. Positions move while they are listed. */
     private static final Set<String> NOT_RESTORED = Set.of(
             "autocommit",
             "character_set_database",
             "collation_database",
+            "gtid_binlog_pos",
+            "gtid_binlog_state",
+            "gtid_current_pos",
+            "gtid_executed",
+            "gtid_owned",
+            "gtid_purged",
+            "gtid_slave_pos",
             "max_allowed_packet",
             "max_user_connections",
             "net_buffer_length");

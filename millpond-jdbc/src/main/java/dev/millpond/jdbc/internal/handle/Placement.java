@@ -102,8 +102,12 @@ final class Placement {
         if (link.handles != primary) {
             // The replica may be behind by now, and its session is in the caller's use.
             traits = EarlyLookup.judge(primary.database, sql, traits);
+            if (!canLeaveReplica(link)) {
+                traits = EarlyLookup.judgeFor(link.handles.database, sql, traits);
+            }
         }
-        place(link, query && isPlain(traits) && statement.kind != Results.UPDATABLE, sql, traits);
+        boolean judged = link.handles == primary || !traits.isProvisional();
+        place(link, query && judged && isPlain(traits) && statement.kind != Results.UPDATABLE, sql, traits);
         if (!(link.handles.replica instanceof Replica replica)) {
             return run.call();
         }
@@ -246,6 +250,12 @@ final class Placement {
      * locking reads pass the snapshot by, and a text of several statements could take a new snapshot.
      */
     private static void refuseUnlessHarmless(Link link, Replica held, SqlTraits traits) throws SQLException {
+        if (traits.isProvisional() && !traits.writes()) {
+            throw new SQLTransientException(
+                    "No connection was free to look up the names in this statement, which may hide a lock, and its"
+                            + " connection cannot leave replica " + held.name() + ". Run the transaction again.",
+                    "40001");
+        }
         boolean locksRows = Objects.requireNonNull(link.session).dialect.syntax() != Syntax.POSTGRESQL
                 && traits.writes()
                 && traits.isDataStatement()

@@ -18,12 +18,17 @@ public final class EarlyLookup {
 
     private EarlyLookup() {}
 
-    /**
-     * The traits of a text, which stay provisional if no session could tell.
-     *
-     * @param on a server that has the latest definitions
-     */
+    /** The traits of a text, which stay provisional if no session could tell, or its server lacks the latest DDL. */
     public static SqlTraits judge(Database on, String sql, SqlTraits traits) {
+        return judge(on, sql, traits, false);
+    }
+
+    /** For a text that can run only on this server, whose own definitions are then the ones that count. */
+    public static SqlTraits judgeFor(Database on, String sql, SqlTraits traits) {
+        return judge(on, sql, traits, true);
+    }
+
+    private static SqlTraits judge(Database on, String sql, SqlTraits traits, boolean runsThere) {
         if (!traits.isProvisional()) {
             return traits;
         }
@@ -37,10 +42,12 @@ public final class EarlyLookup {
             if (now.isProvisional()) {
                 Unjudged names = session.classifier.newUnjudged();
                 names.note(now);
-                session.judge(names);
+                SqlTraits effects = session.judge(names);
+                now = session.classifier.classify(sql);
+                now = runsThere ? now.judged(effects) : now;
             }
             sound = true;
-            return session.classifier.classify(sql);
+            return now;
         } catch (SQLException e) {
             Replicas.LOG.log(Level.DEBUG, "The names in a statement could not be looked up.", e);
             return traits;

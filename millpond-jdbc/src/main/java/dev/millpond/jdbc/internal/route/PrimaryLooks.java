@@ -8,6 +8,7 @@ import java.lang.System.Logger.Level;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -42,6 +43,11 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
     private final AtomicLong needed = new AtomicLong(1);
     /** The first look that holds every position that was caught up with, which no lag excuses. */
     private final AtomicLong floor = new AtomicLong(1);
+
+    /** The first look that is known to hold the catalog's changes up to a count. */
+    private record Ddl(int count, long look) {}
+
+    private final AtomicReference<Ddl> ddl = new AtomicReference<>(new Ddl(0, 0));
 
     private volatile long begun;
     private volatile @Nullable Look latest;
@@ -107,6 +113,11 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
             wrote();
         }
         return needed.get();
+    }
+
+    /** The number of a look that holds so many changes to the catalog, all of which have been committed. */
+    long holdingDdl(int count) {
+        return ddl.updateAndGet(known -> known.count >= count ? known : new Ddl(count, begun + 1)).look;
     }
 
     long floor() {

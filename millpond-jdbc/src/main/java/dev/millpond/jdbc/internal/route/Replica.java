@@ -48,6 +48,8 @@ public final class Replica implements ReplicaWatch.Observer {
     private volatile boolean blind;
 
     private volatile String server = "";
+    /** Its address leads to a new server, for which the reads that were cleared for the old one are not. */
+    private volatile boolean replaced;
     /** Why its pool is empty, if that cannot log in. */
     private volatile @Nullable String loginFailure;
 
@@ -80,6 +82,7 @@ public final class Replica implements ReplicaWatch.Observer {
         this.watch = new ReplicaWatch(login, false, shared.background, shared.timeout, this);
         this.router = router.apply(this);
         this.sessions = new ReplicaSessions(this.router, shared.readsOn);
+        this.router.database.followsDdl(count -> progress.hasReached(shared.primary.holdingDdl(count)));
         this.router.database.pool.addListener(new PoolListener() {
             @Override
             public void openFailed(Throwable why) {
@@ -123,6 +126,10 @@ public final class Replica implements ReplicaWatch.Observer {
                     "The login reached another server than the one whose position is known. If that goes on, the URL"
                             + " leads to several: list each replica in replicaUrls.",
                     "08001");
+        }
+        if (replaced) {
+            throw new SQLTransientConnectionException(
+                    "The replica's address leads to a new server, whose position is not known yet.", "08001");
         }
         if (session.dialect.syntax() == Syntax.MYSQL) {
             // The server's read_only may be off, and does not stop an administrator.
@@ -186,8 +193,12 @@ public final class Replica implements ReplicaWatch.Observer {
     public synchronized long saw(Sight seen) {
         if (!seen.server().equals(server)) {
             forget();
+            replaced = !server.isEmpty();
             server = seen.server();
             sessions.evictAll();
+            if (replaced) {
+                sessions.turnWaitersAway();
+            }
         }
         sight = seen;
         sightBegan = lookBegan;
@@ -262,6 +273,9 @@ public final class Replica implements ReplicaWatch.Observer {
                 : progress.update(null, System.nanoTime());
         if (sight != null) {
             blind = sight.hidden() != null || shared.primary.hidden() != null;
+        }
+        if (blind || progress.hasReached(1)) {
+            replaced = false;
         }
         State next = diagnose();
         boolean changed = next != state;

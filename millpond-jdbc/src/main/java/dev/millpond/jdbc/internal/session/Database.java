@@ -28,6 +28,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.IntPredicate;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -63,6 +64,7 @@ public final class Database {
     private final ReentrantLock firstLogin = new ReentrantLock();
     private final ReentrantLock probe = new ReentrantLock();
     private final AtomicBoolean warnedOfFallback = new AtomicBoolean();
+    private volatile IntPredicate seenDdl;
     private volatile @Nullable SqlClassifier classifier;
     private volatile int maximumSize;
     private volatile int connectionLimit = Integer.MAX_VALUE;
@@ -90,6 +92,7 @@ public final class Database {
             Action<Session> afterOpen,
             @Nullable Database first) {
         this.first = first == null ? this : first.first;
+        this.seenDdl = first == null ? count -> true : first::hasSeenDdl;
         this.afterOpen = afterOpen;
         this.background = new Background(options.poolName());
         this.login = login;
@@ -121,6 +124,15 @@ public final class Database {
     /** The start of a text without its literals and comments, for messages. */
     public String withoutValues(String sql) {
         return Redactor.withoutValues(login.profile().syntax(), sql);
+    }
+
+    /** For a replica: tells whether it shows the DDL that has run through the data source, given a count of that. */
+    public void followsDdl(IntPredicate hasSeen) {
+        seenDdl = hasSeen;
+    }
+
+    boolean hasSeenDdl(int count) {
+        return seenDdl.test(count);
     }
 
     SqlClassifier classifierFor(Dialect dialect) throws SQLException {

@@ -260,8 +260,15 @@ final class Residue {
     }
 
     SQLException undoFailed(SQLException failure) {
-        replace(ReplacementReason.RESET_FAILED, "the reset failed (state " + failure.getSQLState() + ").");
+        resetFailed(failure);
         return new SessionState.Unrestorable("The session cannot be rid of an earlier borrower's settings.");
+    }
+
+    /** Without the server's message, which may quote a value. */
+    private SQLException resetFailed(SQLException failure) {
+        return replace(
+                ReplacementReason.RESET_FAILED,
+                "the reset failed (state " + failure.getSQLState() + ", error " + failure.getErrorCode() + ").");
     }
 
     private SQLException replace(ReplacementReason reason, @Nullable String why) {
@@ -316,7 +323,7 @@ final class Residue {
             if (dialect.isFatal(e) || dialect.raw.isClosed()) {
                 throw e;
             }
-            throw replace(ReplacementReason.RESET_FAILED, "the reset failed (state " + e.getSQLState() + ").");
+            throw resetFailed(e);
         }
         if (database.loginHidesState(cleaner)) {
             throw replace(

@@ -486,7 +486,7 @@ public final class Session {
             }
             residue.takeReport(null);
             stamp++;
-            SqlTraits effects = statements.judge(dialect.catalog());
+            SqlTraits effects = statements.judge(dialect.catalog(), database::hasSeenDdl);
             if (raw.isClosed()) {
                 throw new SQLException("The connection was lost while the pool read the catalog.", "08006");
             }

@@ -15,6 +15,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
+import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -98,9 +99,14 @@ final class Catalog {
         version.incrementAndGet();
     }
 
-    /** The effects of these references, with whatever that needs looked up. A failure gives the cautious answer. */
-    int judge(Collection<Reference> references, boolean check, @Nullable CatalogReader reader) {
+    /**
+     * The effects of these references, with whatever that needs looked up. A failure gives the cautious answer.
+     *
+     * @param hasSeen whether the reader's server shows so many changes. What one that lags says is not kept.
+     */
+    int judge(Collection<Reference> references, boolean check, @Nullable CatalogReader reader, IntPredicate hasSeen) {
         State before = state.get();
+        int changesBefore = changes.get();
         if (!before.entries.isReadable() && !before.expired) {
             return effects(references);
         }
@@ -108,14 +114,16 @@ final class Catalog {
             return giveUp(references, "it does not know this driver");
         }
         try {
-            Entries entries = check || before.expired ? confirm(before, reader) : before.entries;
+            Entries entries = !hasSeen.test(changesBefore)
+                    ? before.entries.blank()
+                    : check || before.expired ? confirm(before, reader) : before.entries;
             while (true) {
                 var missing = new LinkedHashSet<Name>();
                 int effects = entries.effects(references, missing::add);
                 if (missing.isEmpty()) {
                     return effects;
                 }
-                lookUp(List.copyOf(missing), entries, reader);
+                lookUp(List.copyOf(missing), entries, reader, changesBefore);
             }
         } catch (SQLException e) {
             return !reader.isPassing(e) ? giveUp(references, e.toString()) : references.isEmpty() ? 0 : OPAQUE;
@@ -168,8 +176,8 @@ final class Catalog {
         return entries;
     }
 
-    private void lookUp(List<Name> names, Entries entries, CatalogReader reader) throws SQLException {
-        int changesBefore = changes.get();
+    private void lookUp(List<Name> names, Entries entries, CatalogReader reader, int changesBefore)
+            throws SQLException {
         List<Definition> definitions = reader.lookUp(names);
         entries.add(names, definitions);
         // The answer may be older than DDL whose check has already passed without these names.

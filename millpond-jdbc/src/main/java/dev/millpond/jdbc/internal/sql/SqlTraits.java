@@ -90,6 +90,11 @@ public final class SqlTraits {
         this.end = end;
     }
 
+    /** These traits, no longer provisional, with the effects that one lookup has found. */
+    public SqlTraits judged(SqlTraits effects) {
+        return new SqlTraits((bits & ~PROVISIONAL) | effects.bits, parameters, end, references, variables);
+    }
+
     /** Whether it leaves state beyond the transaction, or is not recognised. */
     public boolean changesSession() {
         return (bits & CHANGES_SESSION) != 0;

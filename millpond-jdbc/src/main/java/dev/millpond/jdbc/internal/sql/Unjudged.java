@@ -9,6 +9,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.REMOVES;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
 
 /** What one session has run with provisional traits, and the DDL that makes others' so. Used by one thread at a time. */
@@ -111,10 +112,14 @@ public final class Unjudged {
         return checks || uncommitted || isPending();
     }
 
-    /** Returns what the statements did beyond their text. The reader's connection, any of the pool's, must be free. */
-    public SqlTraits judge(@Nullable CatalogReader reader) {
+    /**
+     * Returns what the statements did beyond their text. The reader's connection, any of the pool's, must be free.
+     *
+     * @param hasSeen whether its server shows the pool's DDL up to that count
+     */
+    public SqlTraits judge(@Nullable CatalogReader reader, IntPredicate hasSeen) {
         published();
-        int effects = catalog.judge(references, checks, reader);
+        int effects = catalog.judge(references, checks, reader, hasSeen);
         // Another session may have dropped what ran here.
         effects |= untraceable || (!references.isEmpty() && removals != catalog.removals.get()) ? OPAQUE : 0;
         if ((effects & REDEFINES) != 0) {

@@ -64,7 +64,7 @@ class SlowCheckTest {
     private SqlTraits run(SqlClassifier classifier, String sql) {
         Unjudged session = classifier.newUnjudged();
         session.note(classifier.classify(sql));
-        return session.judge(reader);
+        return session.judge(reader, count -> true);
     }
 
     @Test
