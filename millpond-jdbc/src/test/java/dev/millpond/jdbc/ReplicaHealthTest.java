@@ -81,24 +81,29 @@ class ReplicaHealthTest {
         SqlServer lagging = cluster.replicas.getLast();
         try (var address = FaultRelay.to(cluster.replica());
                 MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url(address.port()))) {
-            pool.setMaximumPoolSize(1);
+            pool.setMaximumPoolSize(2);
             Cluster.pause(lagging, true);
             Cluster.write(pool, 9, 99);
             cluster.awaitReadsOn(pool, cluster.replica());
             var pools = new ArrayList<Pool<?>>();
             pool.forEachPool(pools::add);
             Pool<?> sessions = pools.getLast();
-            Future<Seen> waiter;
-            try (Connection holder = pool.getConnection()) {
-                holder.setReadOnly(true);
-                eventually(() ->
-                        cluster.read(holder, 0).port() == cluster.replica().port());
-                waiter = threads.submit(() -> cluster.read(pool, 9));
-                eventually(() -> sessions.stats().waiting() == 1 || waiter.isDone());
-                address.switchTo(lagging);
-                sessions.evictAll();
+            // One holder stays, since a replica with no session at all counts as down after a refused login.
+            try (Connection staying = pool.getConnection()) {
+                Future<Seen> waiter;
+                try (Connection leaving = pool.getConnection()) {
+                    for (Connection holder : List.of(staying, leaving)) {
+                        holder.setReadOnly(true);
+                        eventually(() -> cluster.read(holder, 0).port()
+                                == cluster.replica().port());
+                    }
+                    waiter = threads.submit(() -> cluster.read(pool, 9));
+                    eventually(() -> sessions.stats().waiting() == 1 || waiter.isDone());
+                    address.switchTo(lagging);
+                    sessions.evictAll();
+                }
+                assertThat(waiter.get().value()).isEqualTo(99);
             }
-            assertThat(waiter.get().value()).isEqualTo(99);
         } finally {
             Cluster.pause(lagging, false);
         }
