@@ -14,6 +14,8 @@
 
   <properties>
     <maven.compiler.release>21</maven.compiler.release>
+    <!-- On a MySQL server that driver fails an assertion of its own, for an updatable result with a query timeout. -->
+    <test.jvm.flags>-da:org.mariadb...</test.jvm.flags>
   </properties>
 
   <dependencies>
@@ -193,6 +195,7 @@
                   <excludedGroups>reports</excludedGroups>
                   <!-- That pgjdbc asserts that a batch's connection is open, also after losing it. -->
                   <enableAssertions>false</enableAssertions>
+                  <argLine>--enable-native-access=ALL-UNNAMED -XX:TieredStopAtLevel=1</argLine>
                   <reportNameSuffix>older-drivers</reportNameSuffix>
                   <classpathDependencyExcludes>
                     <exclude>org.postgresql:postgresql</exclude>

@@ -241,4 +241,22 @@ class WrappersAndProxiesTest {
             }
         }
     }
+
+    /** AWS's wrapper answers the interrupt with a failover, which retries without a pause for five minutes. */
+    @OnEveryDriver
+    void closingDuringALoginLeavesNoFailoverSpinning(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            FaultRelay relay = box.relay();
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(Way.AWS_WRAPPER.url(db, box.url(relay.port())) + "&failoverTimeoutMs=20000");
+            pool.setConnectionInitSql(box.slowQuery());
+            Caller caller = Caller.start(() -> Caller.mayFail(pool::getConnection));
+            eventually(() -> box.slowQueries() == 1);
+            int logins = relay.acceptedFlows();
+            pool.close();
+            caller.succeeds();
+            eventually(() -> relay.openFlows() == 0);
+            assertThat(relay.acceptedFlows() - logins).isLessThan(10);
+        }
+    }
 }

@@ -261,7 +261,10 @@ public final class Database {
             return known;
         }
         try {
-            firstLogin.lockInterruptibly();
+            // A login that was interrupted on one host may still have reached the next.
+            if (!firstLogin.tryLock()) {
+                firstLogin.lockInterruptibly();
+            }
         } catch (InterruptedException e) {
             throw toSql(e);
         }

@@ -10,9 +10,7 @@ import java.sql.Driver;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Properties;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** The sockets that a driver opened for one connection. There are none if the driver uses a factory of its own. */
@@ -23,8 +21,8 @@ public final class Sockets {
     /** The driver property that tells our factories to use a Unix socket. */
     static final String UNIX_SOCKET = "millpondUnixSocket";
 
-    /** The pool waits this long for a login that it has interrupted. */
-    private static final long NEXT_HOST_MILLIS = 1_000;
+    /** With the socket's growing pauses, most of the second that the pool waits for a login that it has interrupted. */
+    private static final int PATIENT_ATTEMPTS = 4;
 
     /** Inherited, because pgjdbc logs in on a thread of its own when it has a login timeout. */
     private static final InheritableThreadLocal<@Nullable Sockets> CURRENT = new InheritableThreadLocal<>();
@@ -157,24 +155,13 @@ public final class Sockets {
         WatchedSocket socket = path == null ? new WatchedSocket() : WatchedSocket.unix(Path.of(path));
         if (current != null && current.loggingIn) {
             current.opened.add(socket);
-            if (current.opened.size() > 1 && Thread.interrupted()) {
-                current.allowAnotherHost();
-            }
+        }
+        if (Thread.currentThread().isInterrupted()) {
+            // The interrupt has cost an earlier socket, and the driver is trying its next host or failing over. If this
+            // one failed at once too, no login would ever reach that host, and AWS's wrapper would retry without a
+            // pause.
+            socket.onInterrupt(attempt -> attempt < PATIENT_ATTEMPTS);
         }
         return socket;
-    }
-
-    /**
-     * The login's time ran out on a host that hangs, and the driver has moved on to the next in its URL. With the
-     * interrupt still set that one would fail as well, and every later login would go the same way.
-     */
-    private void allowAnotherHost() {
-        Thread login = Thread.currentThread();
-        CompletableFuture.delayedExecutor(NEXT_HOST_MILLIS, TimeUnit.MILLISECONDS, Runnable::run)
-                .execute(() -> {
-                    if (loggingIn) {
-                        login.interrupt();
-                    }
-                });
     }
 }

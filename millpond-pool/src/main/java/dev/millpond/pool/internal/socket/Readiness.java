@@ -59,6 +59,10 @@ final class Readiness {
      * and a timeout. A timeout of zero is none.
      */
     int await(Attempt attempt, ByteBuffer buffer, int timeoutMillis, @Nullable Canceller canceller) throws IOException {
+        // Before the poller knows the socket, which then stays open until the poller has a carrier.
+        if (canceller == null && Thread.currentThread().isInterrupted()) {
+            throw interrupted();
+        }
         long start = System.nanoTime();
         long timeout = timeoutMillis == 0 ? FOR_EVER : TimeUnit.MILLISECONDS.toNanos(timeoutMillis);
         int cancels = 0;
@@ -88,7 +92,7 @@ final class Readiness {
                 if (Thread.interrupted() || cancels > 0) {
                     int tries = cancels++;
                     if (canceller == null || !canceller.cancel(tries)) {
-                        throw new InterruptedIOException("Interrupted while waiting for the peer");
+                        throw interrupted();
                     }
                     pause = Math.min(pause, FIRST_CANCEL_PAUSE << Math.min(tries, 6));
                 }
@@ -117,6 +121,10 @@ final class Readiness {
         if (lease instanceof SelectorLease open) {
             open.close();
         }
+    }
+
+    private static InterruptedIOException interrupted() {
+        return new InterruptedIOException("Interrupted while waiting for the peer");
     }
 
     private String doing() {
