@@ -6,6 +6,7 @@ import static dev.millpond.jdbc.Sandbox.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.millpond.testkit.PostgresServer;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -26,7 +27,9 @@ final class Bank {
         PLAIN,
         CONNECTION_SHARING,
         BESIDE_PIPELINED_READS,
-        PIPELINING
+        PIPELINING,
+        /** On PostgreSQL. */
+        PIPELINING_WITH_A_REPLICA
     }
 
     private static final int CLERKS = 1_000;
@@ -58,18 +61,24 @@ final class Bank {
                 .mapToObj(id -> new Clerk(id, random.split()))
                 .toList();
         pool.setConnectionSharing(mode == Mode.CONNECTION_SHARING);
-        pool.setPipelining(mode == Mode.PIPELINING);
+        pool.setPipelining(mode == Mode.PIPELINING || hasReplica());
     }
 
     void run(Duration length) throws Exception {
-        try (pool) {
+        try (PostgresServer standby = hasReplica() ? ((PostgresServer) box.server).startStandby() : null;
+                pool) {
+            if (standby != null) {
+                pool.setReplicaUrls(List.of(standby.url()));
+            }
             createTables();
             List<Caller> callers =
                     clerks.stream().map(clerk -> Caller.start(clerk::work)).toList();
             int rounds = 0;
             try {
                 for (long end = System.nanoTime() + length.toNanos();
-                        rounds == 0 || end - System.nanoTime() > 0 || (awaitsBatches() && rounds < MOST_EXTRA_ROUNDS);
+                        rounds == 0
+                                || end - System.nanoTime() > 0
+                                || ((awaitsBatches() || awaitsReplica()) && rounds < MOST_EXTRA_ROUNDS);
                         rounds++) {
                     breakThings(callers);
                 }
@@ -79,20 +88,33 @@ final class Bank {
             }
             audit();
             System.out.printf(
-                    "%s, %s: %d restarts, %d writes, %d reads, %d batched queries, %d errors, %d logins%n",
+                    "%s, %s: %d restarts, %d writes, %d reads, %d batched queries, %d on a replica, %d errors, %d logins%n",
                     box.db,
                     mode,
                     rounds,
                     writes.sum(),
                     reads.sum(),
                     batched(),
+                    onReplica(),
                     errors.sum(),
                     pool.stats().opened());
         }
     }
 
     private boolean usesLanes() {
-        return mode == Mode.BESIDE_PIPELINED_READS || mode == Mode.PIPELINING;
+        return mode == Mode.BESIDE_PIPELINED_READS || pool.isPipelining();
+    }
+
+    private boolean hasReplica() {
+        return mode == Mode.PIPELINING_WITH_A_REPLICA;
+    }
+
+    private boolean awaitsReplica() {
+        return hasReplica() && onReplica() == 0;
+    }
+
+    private long onReplica() {
+        return pool.replicas().stream().mapToLong(ReplicaStats::reads).sum();
     }
 
     private boolean awaitsBatches() {
@@ -151,7 +173,8 @@ final class Bank {
         // The pool may hold connections that it does not yet know to be dead. Using them all finds them.
         eventually(() -> {
             Caller.allSucceed(Caller.crowd(2 * POOL_SIZE, () -> Sandbox.query(pool, TOTAL)));
-            int others = box.sessions().size() - POOL_SIZE;
+            // With a replica, one more connection asks for the primary's position.
+            int others = box.sessions().size() - POOL_SIZE - (hasReplica() ? 1 : 0);
             return pool.stats().idle() == POOL_SIZE
                     && others >= 0
                     && others <= (usesLanes() ? pool.getReadConnections() : 0);
@@ -178,6 +201,9 @@ final class Bank {
         assertThat(reads.sum()).isPositive();
         assertThat(awaitsBatches())
                 .as("no read was batched: " + pool.readRoutes())
+                .isFalse();
+        assertThat(awaitsReplica())
+                .as("no read ran on the replica: " + pool.fallbacks())
                 .isFalse();
     }
 
@@ -301,6 +327,7 @@ final class Bank {
                 return pool.read(sql, Clerk::number, parameters).getFirst();
             }
             try (Connection connection = pool.getConnection()) {
+                connection.setReadOnly(hasReplica());
                 return readNumber(connection, sql, parameters);
             }
         }

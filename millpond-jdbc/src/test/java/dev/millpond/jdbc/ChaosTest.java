@@ -35,8 +35,15 @@ class ChaosTest {
     @BeforeAll
     static void startServers() throws InterruptedException {
         Caller.allSucceed(Stream.of(Db.POSTGRESQL, Db.MARIADB, Db.MYSQL)
-                .map(db -> new Caller(Thread.ofPlatform(), () -> SERVERS.add(Sandbox.withOwnServer(db))))
+                .map(db -> new Caller(Thread.ofPlatform(), () -> SERVERS.add(start(db))))
                 .toList());
+    }
+
+    /** A standby has to find its way back after each of the primary's restarts. */
+    private static Sandbox start(Db db) throws SQLException {
+        return db == Db.POSTGRESQL
+                ? Sandbox.withOwnServer(db, "wal_keep_size=256MB", "wal_retrieve_retry_interval=50ms")
+                : Sandbox.withOwnServer(db);
     }
 
     @AfterAll
@@ -51,6 +58,7 @@ class ChaosTest {
     @Timeout(value = 1, unit = TimeUnit.DAYS) // A soak may be any length. Every wait inside has a limit of its own.
     void nothingIsLostOrRepeated(Bank.Mode mode) throws Exception {
         List<Caller> banks = SERVERS.stream()
+                .filter(box -> mode != Bank.Mode.PIPELINING_WITH_A_REPLICA || box.db == Db.POSTGRESQL)
                 .map(box -> new Caller(Thread.ofPlatform(), () -> new Bank(box, mode, SEED).run(EACH)))
                 .toList();
         List<Long> heap = SOAK == null ? List.of() : sampleHeap();
