@@ -21,8 +21,8 @@ public final class Sockets {
     /** The driver property that tells our factories to use a Unix socket. */
     static final String UNIX_SOCKET = "millpondUnixSocket";
 
-    /** With the socket's growing pauses, most of the second that the pool waits for a login that it has interrupted. */
-    private static final int PATIENT_ATTEMPTS = 4;
+    /** With the socket's growing pauses, about three seconds. MariaDB's driver shuns a host that fails sooner. */
+    private static final int PATIENT_ATTEMPTS = 6;
 
     /** Inherited, because pgjdbc logs in on a thread of its own when it has a login timeout. */
     private static final InheritableThreadLocal<@Nullable Sockets> CURRENT = new InheritableThreadLocal<>();
