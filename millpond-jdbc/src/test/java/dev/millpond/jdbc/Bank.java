@@ -40,7 +40,7 @@ final class Bank {
     private static final int MOST_EXTRA_ROUNDS = 10;
 
     private static final String TOTAL = "SELECT sum(balance) FROM account";
-    private static final String RECORD = "INSERT INTO movement VALUES (?, ?, ?, ?, ?)";
+    private static final String RECORD = "INSERT INTO movement VALUES (?, ?, ?, ?, ?, DEFAULT)";
 
     private final Sandbox box;
     private final Mode mode;
@@ -129,8 +129,12 @@ final class Bank {
         try (Connection connection = pool.getConnection()) {
             execute(connection, "DROP TABLE IF EXISTS account, movement");
             execute(connection, "CREATE TABLE account (id int PRIMARY KEY, balance bigint)");
-            // No unique key, which would hide a write that was sent twice.
-            execute(connection, "CREATE TABLE movement (clerk int, number int, source int, target int, amount int)");
+            // No unique key, which would hide a write that was sent twice. The server's stamp tells that from one row
+            // that it gives twice.
+            execute(
+                    connection,
+                    "CREATE TABLE movement (clerk int, number int, source int, target int, amount int," + " stamp "
+                            + box.pick("timestamp DEFAULT clock_timestamp())", "datetime(6) DEFAULT NOW(6))"));
             execute(connection, "CREATE INDEX movement_id ON movement (clerk, number)");
             execute(
                     connection,
@@ -181,6 +185,11 @@ final class Bank {
         });
         assertThat(box.numbers("SELECT sum(balance) FROM $box.account"))
                 .containsExactly((long) ACCOUNTS * OPENING_BALANCE);
+
+        assertThat(box.numbers(
+                        "SELECT clerk FROM $box.movement GROUP BY clerk, number HAVING count(DISTINCT stamp) > 1"))
+                .as("clerks with a write that was sent twice")
+                .isEmpty();
 
         long[] expected = new long[ACCOUNTS];
         try (Connection connection = pool.getConnection();
@@ -351,7 +360,9 @@ final class Bank {
         void found(int written) {
             if (found.get(written) || !(acknowledged.get(written) || unknown.get(written))) {
                 throw new AssertionError("Write " + written + " of clerk " + id + " on " + box.db
-                        + (found.get(written) ? " was repeated." : " took effect, but was reported as failed."));
+                        + (found.get(written)
+                                ? " came twice from the server, with one stamp."
+                                : " took effect, but was reported as failed."));
             }
             found.set(written);
         }
