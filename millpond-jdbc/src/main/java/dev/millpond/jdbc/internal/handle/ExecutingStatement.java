@@ -208,6 +208,20 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         Sent sent = prepareToSend(sql, traits, batch, held, state);
         S statement = Objects.requireNonNull(physical);
         held = Objects.requireNonNull(on);
+        expectResults(sql, traits, batch, held);
+        link.lastStamp = held.begin(statement, sql, traits, interrupted);
+        R result = send(call, statement, sql, traits, held, sent);
+        if ((batch || traits.setsInsertId()) && link.historyIfAny() instanceof History history) {
+            history.insertIds.after(batchSql != null && batch ? batchSql : List.of(sql), batch, statement, held);
+        }
+        // MySQL lets a cancelled SLEEP or GET_LOCK end early with a result that means nothing.
+        if (held.end(true) && !traits.writes()) {
+            throw Errors.cancelled();
+        }
+        return result;
+    }
+
+    private void expectResults(String sql, SqlTraits traits, boolean batch, Session held) {
         forgetResults();
         if (kind == Results.UPDATABLE
                 && (traits.hasSeveralStatements() || !traits.isDataStatement())
@@ -221,16 +235,6 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         if (kind == Results.UPDATABLE) {
             held.note(sql, held.classifier.classifyRowChanges(traits));
         }
-        link.lastStamp = held.begin(statement, sql, traits, interrupted);
-        R result = send(call, statement, sql, traits, held, sent);
-        if ((batch || traits.setsInsertId()) && link.historyIfAny() instanceof History history) {
-            history.insertIds.after(batchSql != null && batch ? batchSql : List.of(sql), batch, statement, held);
-        }
-        // MySQL lets a cancelled SLEEP or GET_LOCK end early with a result that means nothing.
-        if (held.end(true) && !traits.writes()) {
-            throw Errors.cancelled();
-        }
-        return result;
     }
 
     /** A statement begins it by itself. Only {@code SET TRANSACTION} has to find that it has had a query. */
@@ -309,14 +313,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                     ? held.runIsolated(statement, sql, traits, () -> call.run(target))
                     : call.run(target);
         } catch (SQLException e) {
-            hadKeys &= replay != null && replay.hasBatch();
-            boolean cancelled = held.end(false) && held.dialect.isCancellation(e);
-            SQLException failure =
-                    link.failed(held, cancelled ? Errors.cancelled(e) : e, commitsItself ? Sent.CONTROL : sent);
-            if (commitsItself && !traits.controlsTransaction() && Losses.hasLostTransaction(link)) {
-                link.history().transactionLost = false;
-            }
-            throw failure;
+            throw failedToSend(e, traits, held, sent, commitsItself);
         } catch (RuntimeException | Error e) {
             held.spoil();
             held.end(false);
@@ -324,6 +321,18 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         } finally {
             sending = false;
         }
+    }
+
+    private SQLException failedToSend(
+            SQLException e, SqlTraits traits, Session held, Sent sent, boolean commitsItself) {
+        hadKeys &= replay != null && replay.hasBatch();
+        boolean cancelled = held.end(false) && held.dialect.isCancellation(e);
+        SQLException failure =
+                link.failed(held, cancelled ? Errors.cancelled(e) : e, commitsItself ? Sent.CONTROL : sent);
+        if (commitsItself && !traits.controlsTransaction() && Losses.hasLostTransaction(link)) {
+            link.history().transactionLost = false;
+        }
+        return failure;
     }
 
     /** Any verb but the usual ones may call a routine. */

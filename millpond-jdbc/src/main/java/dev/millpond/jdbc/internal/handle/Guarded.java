@@ -25,6 +25,9 @@ abstract class Guarded extends Loan<Session> {
     private static final long POLL_NANOS = 100_000;
     private static final VarHandle OWNER = field(MethodHandles.lookup(), "owner", int.class);
 
+    /** There the JIT compiler makes one instruction of a volatile store, and puts a full fence before a release. */
+    private static final boolean VOLATILE_IS_CHEAPER = "aarch64".equals(System.getProperty("os.arch"));
+
     /** {@link #FREE}, {@link #REPLACED}, or the odd number that stands for the owning thread. */
     private volatile int owner;
 
@@ -109,6 +112,8 @@ abstract class Guarded extends Loan<Session> {
             realLock().unlock();
         } else if (reentries > 0) {
             reentries--;
+        } else if (VOLATILE_IS_CHEAPER) {
+            owner = FREE;
         } else {
             OWNER.setRelease(this, FREE);
         }

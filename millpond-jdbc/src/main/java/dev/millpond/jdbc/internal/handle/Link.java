@@ -465,7 +465,8 @@ abstract class Link extends Guarded implements Connection {
             return;
         }
         try {
-            CLOSED.setRelease(this, true);
+            // The lock's release publishes it to calls, and nothing else needs it in any order.
+            CLOSED.setOpaque(this, true);
             closeUsed();
             if (former() instanceof FormerSession former) {
                 former.release();
