@@ -288,11 +288,20 @@ class TroubledJvmTest {
             pools.add(pool(1));
             echo(pools.getLast(), 1);
         }
-        await().atMost(Duration.ofSeconds(20)).until(() -> Trouble.descriptors() - descriptors <= count + 4);
+        // A read that waits for a slow login also opens a lane. The rest is for the JVM's pollers.
+        await().atMost(Duration.ofSeconds(20))
+                .until(() -> Trouble.descriptors() - descriptors <= connections(pools) + 8);
         assertThat(Trouble.millpondThreads()).isLessThan(count / 2);
         assertThat((heapInUse() - heap) / count).isLessThan(100_000);
         pools.forEach(MillpondDataSource::close);
         await().atMost(Duration.ofSeconds(20)).until(() -> Trouble.millpondThreads() == 0);
+    }
+
+    private static int connections(List<MillpondDataSource> sources) {
+        var open = new AtomicInteger();
+        sources.forEach(
+                source -> source.forEachPool(pool -> open.addAndGet(pool.stats().size())));
+        return open.get();
     }
 
     private static long heapInUse() {
