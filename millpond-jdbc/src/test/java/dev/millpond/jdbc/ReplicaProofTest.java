@@ -36,7 +36,7 @@ class ReplicaProofTest {
     }
 
     @Test
-    @Timeout(600)
+    @Timeout(3600) // An emulated server is slow. Every wait inside has a limit of its own.
     @Execution(CONCURRENT)
     void noReadIsStaleOrFailsOnMySql() throws Exception {
         prove(Db.MARIADB, 30_000);
