@@ -10,8 +10,8 @@ import java.util.List;
  * and a context switch for every message. Only the I/O thread calls this.
  */
 final class Wakeups {
-    /** A long round does not keep the carriers waiting for its end. */
-    private static final int MOST = 256;
+    /** A long round does not keep the carriers waiting for its end. Larger batches move as waves, and add latency. */
+    private static final int MOST = 64;
 
     private static final int FEW = 4;
 
