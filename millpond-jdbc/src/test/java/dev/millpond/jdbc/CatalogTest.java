@@ -580,11 +580,15 @@ class CatalogTest {
     @Test
     void whatAnEventTriggerLeavesIsReset() throws Exception {
         try (var box = Sandbox.withOwnServer(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, "CREATE TABLE earlier (n int)");
+            assertThat(Sandbox.query(pool, "SELECT 1")).isEqualTo("1");
+            assertThat(pool.sessionStats().resets().values()).containsOnly(0L);
+            // It is newer than the pool's connection.
             box.admin(
                     "CREATE FUNCTION $box.locks() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM " + lock(box)
                             + "; END'",
                     "CREATE EVENT TRIGGER locks ON ddl_command_end EXECUTE FUNCTION $box.locks()");
-            MillpondDataSource pool = box.pool(1);
             for (String ddl : List.of(
                     "CREATE TABLE made (n int)",
                     "COMMENT ON TABLE made IS 'a'",

@@ -294,6 +294,58 @@ class InsertIdTest {
         }
     }
 
+    @OnEveryDriver
+    void aTriggerOrAViewSeesNoOtherBorrowersIdOnItsFirstUse(Db db) throws Exception {
+        try (var box = db == Db.POSTGRESQL ? Sandbox.withOwnServer(db) : new Sandbox(db)) {
+            MillpondDataSource owner = box.pool(1);
+            Sandbox.execute(owner, "CREATE TABLE inbox (n int)");
+            Sandbox.execute(
+                    owner,
+                    box.pick(
+                            """
+                            CREATE FUNCTION latest() RETURNS bigint LANGUAGE plpgsql
+                                AS 'BEGIN RETURN lastval(); EXCEPTION WHEN OTHERS THEN RETURN 0; END';
+                            CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql
+                                AS 'BEGIN NEW.n := latest(); RETURN NEW; END';
+                            CREATE TRIGGER stamp BEFORE INSERT ON inbox FOR EACH ROW EXECUTE FUNCTION stamp()""",
+                            "CREATE TRIGGER stamp BEFORE INSERT ON inbox FOR EACH ROW SET NEW.n = LAST_INSERT_ID()"));
+            Sandbox.execute(
+                    owner, "CREATE VIEW asking AS SELECT " + box.pick("latest()", "LAST_INSERT_ID()") + " AS n");
+            for (boolean sharing : new boolean[] {false, true}) {
+                for (boolean drawsFirst : new boolean[] {false, true}) {
+                    // Nothing sets PostgreSQL's ids, so code there cannot be given one that has left its session.
+                    if (sharing && drawsFirst && db == Db.POSTGRESQL) {
+                        continue;
+                    }
+                    for (String use : List.of("INSERT INTO inbox VALUES (-1)", "SELECT n FROM asking")) {
+                        try (MillpondDataSource pool = box.pool(1)) {
+                            pool.setConnectionSharing(sharing);
+                            Sandbox.execute(owner, "DELETE FROM inbox");
+                            Sandbox.execute(pool, insert(1));
+                            try (Connection connection = pool.getConnection()) {
+                                String own = "0";
+                                if (drawsFirst) {
+                                    execute(connection, insert(2));
+                                    own = Sandbox.query(owner, "SELECT max(id) FROM item");
+                                }
+                                String seen;
+                                if (use.startsWith("INSERT")) {
+                                    execute(connection, use);
+                                    seen = Sandbox.query(owner, "SELECT n FROM inbox");
+                                } else {
+                                    seen = query(connection, use);
+                                }
+                                assertThat(seen)
+                                        .as("%s, sharing %s", use, sharing)
+                                        .isEqualTo(own);
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
     private static String put(Sandbox box) {
         return box.pick(
                 "CREATE FUNCTION put(a int) RETURNS bigint LANGUAGE plpgsql AS 'BEGIN INSERT INTO item VALUES (a, 0); RETURN lastval(); END'",

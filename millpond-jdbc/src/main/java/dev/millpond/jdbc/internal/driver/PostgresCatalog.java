@@ -86,6 +86,13 @@ final class PostgresCatalog implements CatalogReader {
         return Long.parseLong(run(statement -> lastValue(statement, sql)));
     }
 
+    @Override
+    public boolean hasEventTriggers() throws SQLException {
+        String sql = settings() + "; SELECT count(*) FROM pg_catalog.pg_event_trigger"
+                + " WHERE evtenabled <> 'D' AND evtevent <> 'login'";
+        return !run(statement -> lastValue(statement, sql)).equals("0");
+    }
+
     /**
      * For this transaction: not the borrower's time limit, little waiting for a table that DDL has locked, and index
      * probes. The planner overrates a recursive query, and would scan or compile for it.

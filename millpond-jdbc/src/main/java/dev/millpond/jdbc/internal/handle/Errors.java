@@ -75,6 +75,14 @@ final class Errors {
                 null);
     }
 
+    /** With the state of PostgreSQL's own error for a session that has drawn nothing. */
+    static SQLException idOfUnknownOrigin() {
+        return new SQLException(
+                "The last insert id or sequence value is not yet defined for this connection: nothing shows that it drew"
+                        + " one, and the session's may be an earlier borrower's. Use getGeneratedKeys() or RETURNING.",
+                "55000");
+    }
+
     static SQLException earlierValueGone(String what, boolean sharing) {
         return new SessionLostException(
                 "This connection cannot give " + what + ": the physical connection that had it was "

@@ -307,7 +307,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         try {
             S target = textWithIds == null || preparedSql != null
                     ? statement
-                    : (S) InsertIds.running(textWithIds, statement);
+                    : (S) SavedIds.running(textWithIds, statement);
             if (held.hasLeftovers() && !traits.variables().isEmpty()) {
                 return held.overwrite(traits, () -> call.run(target));
             }

@@ -9,8 +9,6 @@ import dev.millpond.pool.PoolException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** Hands out the logical connections of one pool, and keeps what they learn together. */
@@ -20,18 +18,8 @@ public final class Handles {
 
     /** Null if it is off. */
     final @Nullable Pipelining pipelining;
-    /** Whether the application asks for insert ids in SQL. Only then do they need keeping apart. */
-    volatile boolean readsInsertIds;
 
-    /** Whether a caller has asked after using the driver's own objects. Few do, so only then do all of those pay. */
-    volatile boolean asksAfterUnseen;
-
-    /** Whether one has used them since the application first asked. */
-    volatile boolean triedUnseen;
-
-    /** The sequences whose values it has asked for, as in {@code IdCalls.Question}. */
-    final Set<String> sequencesAsked = ConcurrentHashMap.newKeySet();
-
+    final IdHabits ids = new IdHabits();
     final Lingerers lingerers;
 
     /** Null without replicas. */

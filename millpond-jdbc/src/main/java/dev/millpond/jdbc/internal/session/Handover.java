@@ -83,11 +83,10 @@ public final class Handover {
     }
 
     private static void reset(Session session) throws SQLException {
-        if (session.residue.reset(session.state, session.insertIdOwner != 0)) {
-            session.insertIdOwner = 0;
-            session.insertIdsMixed = false;
+        if (session.residue.reset(session.state, session.ids.owner != 0)) {
+            session.ids.cleared();
         }
-        session.mayHoldLoginsId = session.residue.initMayDraw();
+        session.ids.mayHoldLogins = session.residue.initMayDraw();
         session.setUpAgain();
         session.raw.clearWarnings();
     }

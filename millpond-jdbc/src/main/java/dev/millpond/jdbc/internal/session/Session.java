@@ -34,13 +34,7 @@ public final class Session extends Padding {
     public final SqlClassifier classifier;
     public final Cancellation cancellation;
     public final Unjudged unjudged;
-
-    /** Whose {@code LAST_INSERT_ID()} and kin the session holds: the stamp of the statement that claimed them, or 0. */
-    public long insertIdOwner;
-    /** Whether values of an earlier owner may lie beneath the present owner's. */
-    public boolean insertIdsMixed;
-    /** Whether an id that the init SQL drew may still be there. */
-    public boolean mayHoldLoginsId;
+    public final SessionIds ids;
 
     /** What a lane keeps with its session. */
     public @Nullable Object attachment;
@@ -88,7 +82,7 @@ public final class Session extends Padding {
         this.transaction = new TransactionWatch(dialect);
         this.defersState = dialect.defersState();
         this.residue = new Residue(database, dialect, classifier);
-        this.mayHoldLoginsId = residue.initMayDraw();
+        this.ids = new SessionIds(dialect.cleaner().drawnIds(), residue.initMayDraw());
         this.variables = residue.variables;
         this.pingRunsSql = options.testQuery() != null;
         this.state = new SessionState(raw, dialect, options);

@@ -132,6 +132,15 @@ final class Catalog {
         }
     }
 
+    /** What the server's event triggers add to DDL. DDL is rare, so the answer is not kept. */
+    int judgeDdl(@Nullable CatalogReader reader) {
+        try {
+            return reader != null && state.get().entries.isReadable() && reader.hasEventTriggers() ? OPAQUE : 0;
+        } catch (SQLException e) {
+            return OPAQUE;
+        }
+    }
+
     /**
      * After DDL a check takes seconds where each name is in a thousand schemas. Sessions that joined in would leave the pool with
      * none to lend, so while one lasts that long, they look up only their own names.

@@ -20,6 +20,11 @@ public interface CatalogReader {
         return stamp(List.of());
     }
 
+    /** Whether the server runs users' code for DDL. */
+    default boolean hasEventTriggers() throws SQLException {
+        return false;
+    }
+
     /** Whether the stamp counts the DDL statements that the server has begun, finished or not. */
     boolean countsChanges();
 

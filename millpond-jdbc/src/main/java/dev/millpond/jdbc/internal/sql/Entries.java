@@ -6,6 +6,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.PROVISIONAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SESSION_EFFECTS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.UNSEEN;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.UNSEEN_RELATION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
 
 import java.util.ArrayDeque;
@@ -135,7 +136,7 @@ final class Entries {
             int found = 0;
             if (entry == null) {
                 entry = earlier.get(name);
-                found = !readable ? unread(use) : entry == null && use == Use.CALL ? UNSEEN | WRITES | SETS_ID : 0;
+                found = !readable ? unread(use) : entry == null ? unseen(use) : 0;
                 if (readable) {
                     found |= PROVISIONAL;
                     missing.accept(name);
@@ -159,6 +160,15 @@ final class Entries {
             all |= vouched ? found & ~SESSION_EFFECTS : found;
         }
         return all;
+    }
+
+    /** What a use counts as until its name has been looked up for the first time. */
+    private static int unseen(Use use) {
+        return switch (use) {
+            case CALL -> UNSEEN | WRITES | SETS_ID;
+            case LIKELY_BUILT_IN, ASSIGN -> 0;
+            case READ, INSERT, UPDATE, DELETE, TRUNCATE -> UNSEEN_RELATION;
+        };
     }
 
     /** What a use counts as where there is no catalog to ask. */

@@ -87,7 +87,7 @@ public final class SqlClassifier {
 
     /** Returns the record for a new session. */
     public Unjudged newUnjudged() {
-        return new Unjudged(catalog);
+        return new Unjudged(catalog, syntax());
     }
 
     /** Returns the start of a text without its literals and comments, for messages. */

@@ -56,6 +56,11 @@ public final class SqlTraits {
     static final int REMOVES = 1 << 26;
     /** What PostgreSQL counts as DDL, beside that which changes definitions. */
     static final int OTHER_DDL = 1 << 27;
+    /** Uses a table or a view that has never been looked up. */
+    static final int UNSEEN_RELATION = 1 << 28;
+
+    /** What fires PostgreSQL's event triggers. */
+    static final int DDL = CHANGES_DEFINITIONS | OTHER_DDL;
 
     /** What a routine that the user vouches for does not have. */
     static final int SESSION_EFFECTS =
@@ -94,7 +99,8 @@ public final class SqlTraits {
 
     /** These traits, no longer provisional, with the effects that one lookup has found. */
     public SqlTraits judged(SqlTraits effects) {
-        return new SqlTraits((bits & ~PROVISIONAL) | effects.bits, parameters, end, references, variables);
+        return new SqlTraits(
+                (bits & ~(PROVISIONAL | UNSEEN_RELATION)) | effects.bits, parameters, end, references, variables);
     }
 
     /** Whether it leaves state beyond the transaction, or is not recognised. */
@@ -149,11 +155,6 @@ public final class SqlTraits {
     /** Whether it creates, alters, renames or drops something. */
     public boolean changesDefinitions() {
         return (bits & CHANGES_DEFINITIONS) != 0;
-    }
-
-    /** Whether it would fire PostgreSQL's event triggers. */
-    public boolean firesEventTriggers() {
-        return (bits & (CHANGES_DEFINITIONS | OTHER_DDL)) != 0;
     }
 
     /** Whether every statement of it is a query, or inserts, updates, deletes, replaces or merges rows. */
@@ -219,6 +220,11 @@ public final class SqlTraits {
     /** Whether it calls a routine that has never been looked up. */
     public boolean callsUnseen() {
         return (bits & UNSEEN) != 0;
+    }
+
+    /** Whether it reads or changes the rows of a table or a view that has never been looked up. */
+    public boolean usesUnseenRelation() {
+        return (bits & UNSEEN_RELATION) != 0 && isDataStatement();
     }
 
     /** Whether it may read the user variables in which MySQL's driver passes {@code OUT} parameters. */

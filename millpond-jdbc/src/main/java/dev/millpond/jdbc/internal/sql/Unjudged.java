@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.sql;
 
+import static dev.millpond.jdbc.internal.sql.SqlTraits.DDL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEFINES_CODE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PROVISIONAL;
@@ -21,6 +22,10 @@ public final class Unjudged {
     /** DDL has run that other sessions may not see yet. */
     private boolean uncommitted;
 
+    /** The traits of statements that may fire event triggers: none, where the server has no such thing. */
+    private final int firing;
+
+    private boolean mayHaveFired;
     private boolean definedCode;
     private boolean usedNewCode;
     /** What ran may be gone from the catalog, or was too much to remember. */
@@ -33,13 +38,14 @@ public final class Unjudged {
     /** The catalog's count of removals when the first of the references was noted, plus this session's own since. */
     private int removals;
 
-    Unjudged(Catalog catalog) {
+    Unjudged(Catalog catalog, Syntax syntax) {
         this.catalog = catalog;
+        this.firing = syntax == Syntax.POSTGRESQL ? DDL : 0;
     }
 
     /** Notes a statement before it is sent. */
     public void note(SqlTraits traits) {
-        if (uncommitted || traits.has(PROVISIONAL | REDEFINES | REMOVES)) {
+        if (uncommitted || traits.has(PROVISIONAL | REDEFINES | REMOVES | firing)) {
             remember(traits);
         }
     }
@@ -65,6 +71,10 @@ public final class Unjudged {
                 untraceable = references.size() > Entries.MOST_NAMES;
             }
         }
+        // It may drop or disable an event trigger that earlier DDL has fired.
+        untraceable |= mayHaveFired && traits.has(DEFINES_CODE) && traits.has(REMOVES);
+        // The reset that follows a temporary table leaves nothing to ask about.
+        mayHaveFired |= traits.has(firing) && !traits.changesSession();
         uncommitted |= traits.has(REDEFINES);
         definedCode |= traits.has(DEFINES_CODE);
         if (traits.has(REMOVES)) {
@@ -98,7 +108,7 @@ public final class Unjudged {
 
     /** Whether something that ran may have changed the session unnoticed. */
     public boolean isPending() {
-        return untraceable || !references.isEmpty();
+        return untraceable || mayHaveFired || !references.isEmpty();
     }
 
     /** Whether {@link #judge} should run before the session is lent again, if only for the check that is due. */
@@ -120,6 +130,7 @@ public final class Unjudged {
     public SqlTraits judge(@Nullable CatalogReader reader, IntPredicate hasSeen) {
         published();
         int effects = catalog.judge(references, checks, reader, hasSeen);
+        effects |= mayHaveFired || (effects & firing) != 0 ? catalog.judgeDdl(reader) : 0;
         // Another session may have dropped what ran here.
         effects |= untraceable || (!references.isEmpty() && removals != catalog.removals.get()) ? OPAQUE : 0;
         if ((effects & REDEFINES) != 0) {
@@ -132,6 +143,6 @@ public final class Unjudged {
     public void forget() {
         references = Set.of();
         last = List.of();
-        definedCode = usedNewCode = untraceable = checks = false;
+        mayHaveFired = definedCode = usedNewCode = untraceable = checks = false;
     }
 }
