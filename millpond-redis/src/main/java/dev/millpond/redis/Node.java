@@ -99,7 +99,8 @@ final class Node implements AutoCloseable {
     private <T> T executeOnce(CommandObject<T> command, boolean asking) {
         CommandArguments arguments = command.getArguments();
         CommandKind kind = CommandKind.of(arguments);
-        switch (kind) {
+        // A hook may do anything with the connection, so it needs one of its own, as a blocking command does.
+        switch (kind == CommandKind.ORDINARY && Hooks.anyOn(command) ? CommandKind.BLOCKING : kind) {
             case ORDINARY -> {
                 var call = new Call(arguments, Thread.currentThread().isVirtual());
                 call.asking = asking;

@@ -17,6 +17,9 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import redis.clients.jedis.BuilderFactory;
+import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.Pipeline;
 import redis.clients.jedis.Protocol.Command;
 import redis.clients.jedis.Transaction;
@@ -60,6 +63,18 @@ class ExclusivePoolTest {
             jedis.set("key", "value");
         }
         assertThat(redis.get("key")).isEqualTo("value");
+    }
+
+    @Test
+    void aCommandsHookRunsOnAConnectionThatOthersDoNotShare() {
+        redis.set("key", "own");
+        var get = new CommandObject<>(new CommandArguments(Command.GET).key("key"), BuilderFactory.STRING);
+        assertThat(redis.executeCommand(get.withPreProcessHook(connection -> connection.select(5))))
+                .isNull();
+        assertThat(redis.executeCommand(get)).isEqualTo("own");
+        try (var jedis = redis.borrow()) {
+            assertThat(jedis.get("key")).isEqualTo("own");
+        }
     }
 
     @Test

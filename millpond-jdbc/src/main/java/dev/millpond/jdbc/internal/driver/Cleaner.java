@@ -40,6 +40,8 @@ public class Cleaner {
     /** Whether the login or the init SQL may have set any variable, so that its value has to be asked for. */
     boolean loginSetsAnything;
 
+    boolean ddlRunsCode;
+
     /** For each variable that can be undone, its value at login as SQL. */
     final Map<String, String> atLogin = new HashMap<>();
 
@@ -51,6 +53,11 @@ public class Cleaner {
      * @param mayHaveRunSql whether the connection came through code of the user's
      */
     public void noteLogin(boolean mayHaveRunSql) throws SQLException {}
+
+    /** Whether the server had triggers on DDL at the login. */
+    public final boolean ddlRunsCode() {
+        return ddlRunsCode;
+    }
 
     /** Called once, after init SQL that changes the session. */
     public void noteInitSql() throws SQLException {

@@ -39,8 +39,8 @@ final class PostgresCleaner extends Cleaner {
             + " AND (SELECT pg_catalog.bool_and(pg_catalog.has_table_privilege('public',"
             + " pg_catalog.to_regclass('pg_catalog.pg_' || t)::oid, 'SELECT'))"
             + " FROM pg_catalog.unnest('{attrdef,attribute,class,depend,sequence,trigger}'::text[]) AS t)"
-            + " UNION ALL SELECT 'trigger', '', '' FROM pg_catalog.pg_event_trigger"
-            + " WHERE evtenabled <> 'D' AND evtevent = 'login'";
+            + " UNION ALL SELECT 'trigger', evtevent, '' FROM pg_catalog.pg_event_trigger"
+            + " WHERE evtenabled <> 'D'";
 
     /**
      * {@code DISCARD ALL} without its cost to plans and sequence caches. RESET ALL alone keeps the role. The driver
@@ -115,7 +115,10 @@ final class PostgresCleaner extends Cleaner {
                     case "set" -> setAtLogin.put(name.toLowerCase(Locale.ROOT), value);
                     case "path" -> path = value;
                     case "blocks" -> drawnIds.runsBlocks = true;
-                    case "trigger" -> trigger = true;
+                    case "trigger" -> {
+                        trigger |= name.equals("login");
+                        ddlRunsCode |= !name.equals("login");
+                    }
                     default -> {
                         if (!name.equals(driver.getQueryExecutor().getUser())) {
                             setAtLogin.put("session_authorization", value);

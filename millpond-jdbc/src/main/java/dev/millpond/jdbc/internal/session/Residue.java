@@ -135,11 +135,17 @@ final class Residue {
         } else if (dirty && traits.changesDefinitions() && variables.assigned.contains("search_path")) {
             // With pg_temp first on the path, a plain CREATE TABLE is temporary.
             resetFor(ResetReason.SESSION_STATE, sql);
+        } else if (runsEventTriggers(traits)) {
+            resetFor(ResetReason.OPAQUE_SQL, sql);
         }
         mayHaveSetMore |= traits.setsLocalState() || traits.isProvisional();
         if (traits.isProvisional() && provisional.size() < MOST_PROVISIONAL) {
             provisional.add(sql);
         }
+    }
+
+    private boolean runsEventTriggers(SqlTraits traits) {
+        return traits.firesEventTriggers() && cleaner.ddlRunsCode();
     }
 
     /** Notes what the catalog has since told of the holder's statements. Returns whether they may have left anything. */
@@ -153,8 +159,11 @@ final class Residue {
             }
             noteChange(blamed == null ? "" : blamed, effects, true);
         }
+        if (runsEventTriggers(effects)) {
+            resetFor(ResetReason.OPAQUE_SQL, null);
+        }
         provisional.clear();
-        return effects.changesSession();
+        return effects.changesSession() || runsEventTriggers(effects);
     }
 
     private void noteChange(String sql, SqlTraits traits, boolean judged) {
