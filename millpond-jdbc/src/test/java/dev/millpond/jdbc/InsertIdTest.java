@@ -19,6 +19,7 @@ import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
@@ -438,6 +439,51 @@ class InsertIdTest {
                 }
                 assertThat(query(connection, box.pick("SELECT count(*) FROM item WHERE n > 1", "CALL counted()")))
                         .isEqualTo("2");
+            }
+        }
+    }
+
+    @Test
+    @Execution(CONCURRENT)
+    void theFirstUseOfATableDisturbsNothingThatItsBorrowerIsDoing() throws Exception {
+        try (var box = Sandbox.withOwnServer(Db.POSTGRESQL)) {
+            box.admin(
+                    "CREATE SCHEMA closed CREATE TABLE log (n int)",
+                    "CREATE TABLE $box.first (n int); CREATE TABLE $box.second (n int); CREATE TABLE $box.third (n int)",
+                    "GRANT ALL ON ALL TABLES IN SCHEMA $box TO $box");
+            FaultRelay relay = box.relay();
+            MillpondDataSource pool = box.pool(1, relay);
+
+            Sandbox.execute(pool, insert(1));
+            try (Connection connection = pool.getConnection()) {
+                assertThat(answer(connection, "INSERT INTO closed.log VALUES (1)"))
+                        .isEqualTo("42501");
+                assertThat(query(connection, "SELECT count(*) FROM first")).isEqualTo("0");
+            }
+
+            Sandbox.execute(pool, insert(2));
+            try (Connection connection = pool.getConnection();
+                    Statement batch = connection.createStatement()) {
+                execute(connection, "BEGIN");
+                batch.addBatch("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE");
+                batch.addBatch("DELETE FROM second");
+                batch.executeBatch();
+                assertThat(query(connection, box.isolationQuery())).isEqualTo("serializable");
+            }
+
+            // A clean-up on an interrupted platform thread sends no cancel, which would take a connection of its own.
+            Sandbox.execute(pool, insert(3));
+            try (Connection connection = pool.getConnection()) {
+                int connections = relay.acceptedFlows();
+                var cleanUp = new FutureTask<>(() -> {
+                    Thread.currentThread().interrupt();
+                    execute(connection, "DELETE FROM third");
+                    return Thread.interrupted();
+                });
+                Thread.ofPlatform().start(cleanUp);
+                assertThat(cleanUp.get()).isTrue();
+                execute(connection, "SELECT 1");
+                assertThat(relay.acceptedFlows()).isEqualTo(connections);
             }
         }
     }

@@ -88,6 +88,47 @@ class ReconnectTest {
     }
 
     @OnEveryDriver
+    void aLostTransactionIsNotCalledUndoneIfTheServerHasCommittedAPart(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, "CREATE TABLE scratch (n int)");
+            Sandbox.execute(
+                    pool,
+                    box.pick(
+                            "CREATE PROCEDURE empty_it() LANGUAGE sql AS 'TRUNCATE scratch'",
+                            "CREATE PROCEDURE empty_it() TRUNCATE scratch"));
+            for (String sql : List.of(
+                    "CREATE TABLE made (n int)",
+                    "TRUNCATE scratch",
+                    "ALTER TABLE scratch ADD m int",
+                    "CALL empty_it()",
+                    "CALL empty_it()")) {
+                box.admin("DELETE FROM $box.item");
+                try (Connection connection = pool.getConnection()) {
+                    connection.setAutoCommit(false);
+                    execute(connection, insert(1));
+                    execute(connection, sql);
+                    execute(connection, insert(2));
+                    box.killSessions();
+                    assertThatThrownBy(() -> execute(connection, insert(3)))
+                            .as(sql)
+                            .isInstanceOf(box.pick(SessionLostException.class, OutcomeUnknownException.class));
+                    assertThat(box.items()).as(sql).isEqualTo(box.pick(List.of(), List.of(1L)));
+                }
+            }
+            // What an earlier transaction committed says nothing of this one.
+            try (Connection connection = pool.getConnection()) {
+                connection.setAutoCommit(false);
+                execute(connection, "TRUNCATE scratch");
+                connection.commit();
+                execute(connection, insert(3));
+                box.killSessions();
+                assertThatThrownBy(() -> execute(connection, insert(4))).isInstanceOf(SessionLostException.class);
+            }
+        }
+    }
+
+    @OnEveryDriver
     void everyKindOfFirstCallSurvivesADeath(Db db) throws Exception {
         interface Use {
             void on(Connection connection) throws SQLException;

@@ -251,6 +251,29 @@ class TenancyTest {
                         return "b";
                     },
                     c -> {
+                        execute(c, "SAVEPOINT s");
+                        execute(c, "ROLLBACK TO SAVEPOINT s");
+                        assertThat(query(c, TENANT)).isEqualTo("b");
+                        execute(c, "RELEASE s");
+                        c.rollback();
+                        return "";
+                    },
+                    c -> {
+                        c.unwrap(Sandbox.driversConnection(Db.POSTGRESQL));
+                        c.rollback();
+                        return "";
+                    },
+                    c -> {
+                        assertThatThrownBy(() -> query(c, "SELECT 1 / 0")).isInstanceOf(SQLException.class);
+                        c.commit();
+                        return "";
+                    },
+                    c -> {
+                        assertThatThrownBy(() -> query(c, "SELECT 1 / 0")).isInstanceOf(SQLException.class);
+                        execute(c, "COMMIT");
+                        return "";
+                    },
+                    c -> {
                         c.commit();
                         c.rollback();
                         return "b";

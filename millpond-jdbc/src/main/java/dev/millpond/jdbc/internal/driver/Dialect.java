@@ -200,6 +200,11 @@ public class Dialect {
         return false;
     }
 
+    /** Whether DDL or a procedure can commit the caller's transaction. */
+    public final boolean commitsImplicitly() {
+        return syntax != Syntax.POSTGRESQL && syntax != Syntax.SQLITE;
+    }
+
     public boolean isReplyOwed() {
         return false;
     }
@@ -307,9 +312,9 @@ public class Dialect {
         return false;
     }
 
-    /** False while a failed transaction keeps {@link #isServerReadOnly} from answering. */
-    public boolean canAskIfReadOnly() {
-        return true;
+    /** Whether an error has aborted the transaction, which then takes no query and can only roll back. */
+    public boolean isAborted() {
+        return false;
     }
 
     /** Whether the server refuses writes, whatever this session has set for itself. Opens no transaction. */

@@ -93,7 +93,7 @@ final class PostgresDialect extends Dialect {
     @Override
     public ResultSetMetaData confine(ResultSetMetaData columns, boolean held, Lender lender) throws SQLException {
         var fields = PostgresInternals.columns(columns.unwrap(PgResultSetMetaData.class));
-        if (held && canAskIfReadOnly()) {
+        if (held && !isAborted()) {
             PostgresColumns.learnTypes(fields, driver);
         }
         return new PostgresColumns(driver, fields, lender);
@@ -102,7 +102,7 @@ final class PostgresDialect extends Dialect {
     /** The driver keeps the types that it has looked up, so each costs a connection one query. */
     @Override
     public void complete(Object value) throws SQLException {
-        if (!canAskIfReadOnly()) {
+        if (isAborted()) {
             return;
         }
         if (value instanceof Array array) {
@@ -201,8 +201,8 @@ final class PostgresDialect extends Dialect {
     }
 
     @Override
-    public boolean canAskIfReadOnly() {
-        return driver.getTransactionState() != TransactionState.FAILED;
+    public boolean isAborted() {
+        return driver.getTransactionState() == TransactionState.FAILED;
     }
 
     @Override

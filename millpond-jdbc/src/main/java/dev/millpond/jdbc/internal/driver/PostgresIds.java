@@ -15,6 +15,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.StringJoiner;
 import java.util.TreeSet;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.core.BaseConnection;
@@ -47,12 +48,12 @@ final class PostgresIds extends DrawnIds {
                 (SELECT seqrelid FROM pg_catalog.pg_attrdef a JOIN pg_catalog.pg_depend
                     ON classid = 'pg_catalog.pg_attrdef'::regclass AND objid = a.oid JOIN pg_catalog.pg_sequence ON seqrelid = refobjid
                     WHERE adrelid = attrelid AND adnum = attnum AND pg_catalog.pg_get_expr(adbin, adrelid) !~ 'CASE|COALESCE' LIMIT 1)) AS sequence
-                FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass('%s') AND attnum > 0 AND NOT attisdropped) AS c
+                FROM pg_catalog.pg_attribute WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped) AS c
             WHERE sequence IS NOT NULL""";
 
     /** Rules, a view, a partitioned table or a default that calls anything else count too. */
     private static final String HAS_TRIGGERS = """
-            SELECT 1 FROM pg_catalog.pg_class c WHERE oid = pg_catalog.to_regclass('%s') AND (relkind <> 'r' OR relhasrules
+            SELECT 1 FROM pg_catalog.pg_class c WHERE oid = %s AND (relkind <> 'r' OR relhasrules
                 OR EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
                 OR EXISTS (SELECT FROM pg_catalog.pg_attrdef WHERE adrelid = c.oid AND adbin::text ~ 'funcid [0-9]{5,} '))""";
 
@@ -77,8 +78,7 @@ final class PostgresIds extends DrawnIds {
     List<Column> drawingColumns(String table) throws SQLException {
         var columns = new ArrayList<Column>();
         if (TABLE.matcher(table).matches()) {
-            try (Statement statement =
-                    PostgresCleaner.run(driver, DRAWING_COLUMNS.replace("%s", driver.escapeString(table)))) {
+            try (Statement statement = PostgresCleaner.run(driver, DRAWING_COLUMNS.replace("%s", oidOf(table)))) {
                 for (ResultSet rows = statement.getResultSet(); rows.next(); ) {
                     columns.add(new Column(rows.getString(1), rows.getInt(2), rows.getString(3)));
                     columns.add(new Column(rows.getString(1), rows.getInt(2), LAST));
@@ -91,7 +91,17 @@ final class PostgresIds extends DrawnIds {
     @Override
     boolean hasTriggers(String table) throws SQLException {
         return !TABLE.matcher(table).matches()
-                || PostgresCleaner.ask(driver, HAS_TRIGGERS.replace("%s", driver.escapeString(table))) != null;
+                || PostgresCleaner.ask(driver, HAS_TRIGGERS.replace("%s", oidOf(table))) != null;
+    }
+
+    /** SQL that gives null, and no error, where the present role may not use the table's schema. */
+    private String oidOf(String table) throws SQLException {
+        Matcher parts = TABLE.matcher(table);
+        String oid = "pg_catalog.to_regclass('" + driver.escapeString(table) + "')";
+        return !parts.matches() || parts.group(2) == null
+                ? oid
+                : "(SELECT CASE WHEN pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace('"
+                        + driver.escapeString(parts.group(1)) + "')::oid, 'USAGE') IS NOT FALSE THEN " + oid + " END)";
     }
 
     @Override

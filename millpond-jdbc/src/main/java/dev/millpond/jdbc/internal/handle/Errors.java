@@ -55,10 +55,20 @@ final class Errors {
 
     static SQLException transactionLost(@Nullable SQLException cause) {
         return new SessionLostException(
-                "The connection was lost inside a transaction, which the server rolls back (apart from statements that"
-                        + " commit by themselves). Call rollback() before using this connection again."
-                        + (cause == null ? "" : " Cause: " + cause.getMessage()),
+                "The connection was lost inside a transaction, which the server rolls back. Call rollback() before"
+                        + " using this connection again." + because(cause),
                 cause);
+    }
+
+    static SQLException partlyCommitted(@Nullable SQLException cause) {
+        return new OutcomeUnknownException(
+                "Outcome unknown: the connection was lost inside a transaction, of which DDL or a procedure may have"
+                        + " committed a part. Call rollback() before using this connection again." + because(cause),
+                cause);
+    }
+
+    private static String because(@Nullable SQLException cause) {
+        return cause == null ? "" : " Cause: " + cause.getMessage();
     }
 
     static SQLException stateLost(@Nullable SQLException cause) {

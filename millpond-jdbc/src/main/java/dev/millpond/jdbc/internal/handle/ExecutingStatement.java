@@ -199,15 +199,16 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         }
         // A ping would become the last statement. And if the session is dead, the value has gone with it.
         Session held = link.ready(state, !traits.readsLastStatement(), batch || sql.isEmpty() ? null : sql);
+        Sent sent = prepareToSend(sql, traits, batch, held, state);
+        S statement = Objects.requireNonNull(physical);
+        held = Objects.requireNonNull(on);
         if (cancelRequested) {
-            // It came during the wait for a session, when the driver had nothing to cancel.
+            // It came during the wait for a session or for the pool's own statements, when the driver had nothing to
+            // cancel.
             throw held.dialect.pipeline() instanceof Pipeline pipeline
                     ? pipeline.cancelled()
                     : new SQLException("The statement was cancelled before it was sent.", "HY008");
         }
-        Sent sent = prepareToSend(sql, traits, batch, held, state);
-        S statement = Objects.requireNonNull(physical);
-        held = Objects.requireNonNull(on);
         expectResults(sql, traits, batch, held);
         link.lastStamp = held.begin(statement, sql, traits, interrupted);
         R result = send(call, statement, sql, traits, batch, held, sent);
@@ -268,7 +269,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 throw Errors.notRepeatable();
             }
             Session held = Objects.requireNonNull(on);
-            String text = guardEarlierValues(sql, traits, held);
+            String text = guardEarlierValues(sql, traits, true, held);
             if (!text.equals(sql)) {
                 runText(text, held);
             }
@@ -358,19 +359,26 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     /** Returns whether any text of the batch may end the transaction. */
     private boolean noteBatch(Session held) throws SQLException {
         boolean control = false;
+        boolean onlyData = true;
         for (String sql : batchSql == null ? List.<String>of() : batchSql) {
             SqlTraits traits = held.classifier.classify(sql);
-            if (!guardEarlierValues(sql, traits, held).equals(sql)) {
+            if (!guardEarlierValues(sql, traits, onlyData, held).equals(sql)) {
                 throw Errors.earlierValueGone("the last sequence value", true);
             }
             held.note(sql, traits);
             control |= mayEndTransaction(traits);
+            onlyData &= traits.isDataStatement();
         }
         return control;
     }
 
-    /** Returns the text to run. */
-    private String guardEarlierValues(String sql, SqlTraits traits, Session held) throws SQLException {
+    /**
+     * Returns the text to run.
+     *
+     * @param mayQuery false in a batch that has to precede any query, as {@code SET TRANSACTION} and {@code LOCK} do
+     */
+    private String guardEarlierValues(String sql, SqlTraits traits, boolean mayQuery, Session held)
+            throws SQLException {
         if (traits.readsLastStatement() && held.lastStamp() != link.lastStamp) {
             throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
         }
@@ -380,9 +388,18 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         if (traits.leavesRowCount()) {
             Sharing.pin(link, PinReason.ROW_COUNT);
         }
-        return traits.setsInsertId() || traits.readsInsertId() || traits.isProvisional()
-                ? link.history().insertIds.before(sql, traits, link, held)
-                : sql;
+        if (!traits.setsInsertId() && !traits.readsInsertId() && !traits.isProvisional()) {
+            return sql;
+        }
+        // With the flag set, the pool's own statements would send a cancel, which could hit the caller's.
+        boolean interrupted = Thread.interrupted();
+        try {
+            return link.history().insertIds.before(sql, traits, mayQuery, link, held);
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
     }
 
     private String firstOfBatch() {

@@ -9,6 +9,9 @@ import org.jspecify.annotations.Nullable;
 /** What few connections need, kept out of the object that every borrow allocates. Guarded by the connection's lock. */
 final class History {
     boolean transactionLost;
+    /** Whether the server may have committed a part of the lost transaction. */
+    boolean partlyCommitted;
+
     boolean stateLost;
     /** What ran on a lost session before the catalog had told its effects. */
     @Nullable

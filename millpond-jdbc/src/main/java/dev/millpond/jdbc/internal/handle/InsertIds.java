@@ -47,8 +47,12 @@ final class InsertIds {
         return inserted;
     }
 
-    /** Returns the text to run, which is another only where saved ids have to be written into it. */
-    String before(String sql, SqlTraits traits, Link link, Session session) throws SQLException {
+    /**
+     * Returns the text to run, which is another only where saved ids have to be written into it.
+     *
+     * @param mayQuery whether a query that is only a precaution may come first
+     */
+    String before(String sql, SqlTraits traits, boolean mayQuery, Link link, Session session) throws SQLException {
         String text = sql;
         boolean sets = traits.setsInsertId();
         if (traits.readsInsertId()) {
@@ -58,7 +62,7 @@ final class InsertIds {
         }
         boolean onPrimary = link.handles.replica == null;
         if (traits.handlesInsertId() || traits.callsUnseen() || (traits.usesUnseenRelation() && onPrimary)) {
-            sets |= beforeCode(traits, link, session);
+            sets |= beforeCode(traits, mayQuery, link, session);
         }
         if (sets) {
             draw(text, link, session);
@@ -99,7 +103,7 @@ final class InsertIds {
     }
 
     /** For code that asks by itself, or that has yet to be looked up. Returns whether saved ids were put back for it. */
-    private boolean beforeCode(SqlTraits traits, Link link, Session session) throws SQLException {
+    private boolean beforeCode(SqlTraits traits, boolean mayQuery, Link link, Session session) throws SQLException {
         IdHabits habits = link.handles.ids;
         DrawnIds server = session.ids.server;
         boolean asks = traits.handlesInsertId();
@@ -125,7 +129,7 @@ final class InsertIds {
                 // Clearing now could wipe the caller's own id. Later callers have it cleared before their first insert.
                 habits.asks = true;
             }
-        } else if (maySend && server.clearsWithoutRisk(hasJustWritten(session))) {
+        } else if (maySend && mayQuery && server.clearsWithoutRisk(hasJustWritten(session))) {
             if (claim.isMixed(session)) {
                 claim.clearUnlessDrawn(session, habits);
             } else {

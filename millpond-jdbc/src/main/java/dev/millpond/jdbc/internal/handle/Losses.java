@@ -17,7 +17,7 @@ final class Losses {
     static void checkNothingLost(Link link) throws SQLException {
         History history = link.historyIfAny();
         if (history != null && history.transactionLost) {
-            throw Errors.transactionLost(history.cause);
+            throw lostTransaction(history);
         }
         if (history != null && history.stateLost) {
             throw Errors.stateLost(history.cause);
@@ -38,16 +38,21 @@ final class Losses {
         if (sent == Sent.COMMIT || sent == Sent.CONTROL || (sent == Sent.STATEMENT && !inTransaction)) {
             return Errors.outcomeUnknown(sent == Sent.COMMIT ? "commit" : "statement", cause);
         }
-        if (revoked) {
+        if (revoked && !link.history().partlyCommitted) {
             return Errors.revoked(link.handles.database.pool.name());
         }
-        return inTransaction ? Errors.transactionLost(cause) : cause;
+        return inTransaction ? lostTransaction(link.history()) : cause;
+    }
+
+    private static SQLException lostTransaction(History history) {
+        return history.partlyCommitted ? Errors.partlyCommitted(history.cause) : Errors.transactionLost(history.cause);
     }
 
     /** Gives up a dead session, and records what was lost with it. */
     static void drop(Link link, Session dead, @Nullable SQLException cause) {
         History record = link.history();
         record.transactionLost |= dead.inTransaction();
+        record.partlyCommitted = dead.isPartlyCommitted();
         record.stateLost |= dead.isDirty();
         record.cause = cause;
         keepUnjudged(link, dead);

@@ -290,7 +290,7 @@ final class Placement {
     private static boolean keepsSnapshot(Link link) {
         return link.session instanceof Session held
                 && held.inTransaction()
-                && (isolation(link) > Connection.TRANSACTION_READ_COMMITTED || !held.dialect.canAskIfReadOnly());
+                && (isolation(link) > Connection.TRANSACTION_READ_COMMITTED || held.dialect.isAborted());
     }
 
     private static boolean canLeaveReplica(Link link) {

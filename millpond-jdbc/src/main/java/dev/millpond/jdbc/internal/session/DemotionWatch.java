@@ -36,7 +36,7 @@ final class DemotionWatch {
 
     /** Asks why a write was refused, if one was. A transaction that has failed can ask only once it has ended. */
     void ask() throws SQLException {
-        if (writeRefused && dialect.canAskIfReadOnly()) {
+        if (writeRefused && !dialect.isAborted()) {
             writeRefused = false;
             if (dialect.isServerReadOnly()) {
                 demotions.confirmed(countAtLogin);

@@ -238,6 +238,11 @@ public final class Session extends Padding {
 
     /** Notes what a statement may do, before it is sent: it may do so even if it fails. */
     public void note(String sql, SqlTraits traits) {
+        if (traits.mayCommitImplicitly()
+                && dialect.commitsImplicitly()
+                && (!state.actual.autoCommit() || inTransaction())) {
+            transaction.partlyCommitted = true;
+        }
         transaction.note(!state.actual.autoCommit() || traits.controlsTransaction(), traits.changesSession());
         residue.note(sql, traits, state.actual);
         unjudged.note(traits);
@@ -324,18 +329,24 @@ public final class Session extends Padding {
         return transaction.isOpen(state.actual.autoCommit(), residue.dirty);
     }
 
+    /** Whether DDL or a procedure may have committed a part of the holder's transaction. */
+    public boolean isPartlyCommitted() {
+        return transaction.partlyCommitted;
+    }
+
     /** Commits or rolls back through JDBC, whatever the interrupt flag says: with it set, the reply could be lost. */
     public void endTransaction(boolean commit, boolean resultsOpen) throws SQLException {
         boolean interrupted = Thread.interrupted();
         cancellation.awaitIdle();
         boolean committed = false;
         try {
+            boolean aborted = dialect.isAborted();
             if (!commit) {
                 raw.rollback();
             } else if (resultsOpen || !hasNothingToReport() || !dialect.commitUnawaited()) {
                 raw.commit();
             }
-            committed = commit;
+            committed = commit && !aborted;
             didMore = false;
             transaction.ended(state.actual.autoCommit());
             unjudged.published();
@@ -427,7 +438,6 @@ public final class Session extends Padding {
 
     /** The holder has the driver's own objects, and could do anything unseen. */
     public void markUnwrapped() {
-        variables.transactionEnded(true);
         residue.noteUnwrapped();
     }
 

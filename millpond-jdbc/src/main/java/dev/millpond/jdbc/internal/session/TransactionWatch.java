@@ -18,6 +18,9 @@ final class TransactionWatch {
 
     private boolean lastCallFailed;
 
+    /** Whether the server may have committed a part of what the holder takes for one transaction. */
+    boolean partlyCommitted;
+
     TransactionWatch(Dialect dialect) {
         this.dialect = dialect;
     }
@@ -66,6 +69,7 @@ final class TransactionWatch {
 
     /** JDBC's commit and rollback may do nothing under auto-commit. */
     void ended(boolean autoCommit) {
+        partlyCommitted = false;
         mayHaveBegun &= autoCommit;
         openIfFailed &= autoCommit;
         lastCallFailed &= autoCommit && !openIfFailed;
@@ -77,10 +81,11 @@ final class TransactionWatch {
             nextMayBegin = false;
             openIfFailed = false;
             lastCallFailed = false;
+            partlyCommitted = false;
         }
     }
 
     private boolean isBlank() {
-        return !(mayHaveBegun || nextMayBegin || openIfFailed || lastCallFailed);
+        return !(mayHaveBegun || nextMayBegin || openIfFailed || lastCallFailed || partlyCommitted);
     }
 }

@@ -12,6 +12,7 @@ import java.util.HashSet;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,6 +25,11 @@ import org.jspecify.annotations.Nullable;
  * begin a transaction is sent ahead of it, and a rollback turns the holder's own value into a leftover instead.
  */
 final class Variables {
+    /** Inside a transaction, PostgreSQL lets no procedure commit. */
+    private static final Pattern STAYS_IN_TRANSACTION = Pattern.compile(
+            "[\\s{]*+(savepoint|release|begin|start|call|rollback\\s++((work|transaction)\\s++)?to)\\b[^;]*+[\\s;]*+",
+            Pattern.CASE_INSENSITIVE);
+
     private final Dialect dialect;
     private final Ledger ledger;
 
@@ -106,7 +112,9 @@ final class Variables {
 
     /** Notes a statement that has begun, ended or subdivided the transaction. */
     void noteControl(String sql) {
-        transactionEnded(!Session.isRollback(sql));
+        if (!STAYS_IN_TRANSACTION.matcher(sql).matches()) {
+            transactionEnded(!Session.isRollback(sql) && !dialect.isAborted());
+        }
     }
 
     void transactionEnded(boolean committed) {

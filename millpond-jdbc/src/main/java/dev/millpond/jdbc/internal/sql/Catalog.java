@@ -43,6 +43,8 @@ final class Catalog {
      */
     private record State(Entries entries, boolean expired, long checked, int checks) {}
 
+    private record Answer(long asked, int changes) {}
+
     /** Counts the starts and ends of DDL that removes something. */
     final AtomicInteger removals = new AtomicInteger();
 
@@ -57,6 +59,7 @@ final class Catalog {
     private final @Nullable Timer timer;
     private final Consumer<String> warn;
     private volatile boolean countsChanges;
+    private volatile @Nullable Answer noEventTriggers;
 
     /** Without a background, it is never read. */
     Catalog(Functions functions, @Nullable Background background, Consumer<String> warn) {
@@ -132,13 +135,27 @@ final class Catalog {
         }
     }
 
-    /** What the server's event triggers add to DDL. DDL is rare, so the answer is not kept. */
-    int judgeDdl(@Nullable CatalogReader reader) {
+    /** False only if the server has said so lately, with no DDL through the pool since. */
+    boolean mayHaveEventTriggers() {
+        return !(noEventTriggers instanceof Answer none
+                && none.changes == changes.get()
+                && System.nanoTime() - none.asked < EXPIRES);
+    }
+
+    /** What the server's event triggers add to DDL. */
+    int judgeDdl(CatalogReader reader) {
+        var answer = new Answer(System.nanoTime(), changes.get());
         try {
-            return reader != null && state.get().entries.isReadable() && reader.hasEventTriggers() ? OPAQUE : 0;
+            if (reader.hasEventTriggers()) {
+                return OPAQUE;
+            }
         } catch (SQLException e) {
-            return OPAQUE;
+            if (reader.isPassing(e)) {
+                return OPAQUE;
+            }
         }
+        noEventTriggers = answer;
+        return 0;
     }
 
     /**

@@ -54,12 +54,12 @@ public final class SqlTraits {
     static final int READS_OUT_PARAMETERS = 1 << 25;
     /** DDL after which the catalog may no longer show what an earlier statement ran. */
     static final int REMOVES = 1 << 26;
-    /** What PostgreSQL counts as DDL, beside that which changes definitions. */
+    /** What the server treats as DDL, beside that which changes definitions. */
     static final int OTHER_DDL = 1 << 27;
     /** Uses a table or a view that has never been looked up. */
     static final int UNSEEN_RELATION = 1 << 28;
 
-    /** What fires PostgreSQL's event triggers. */
+    /** What fires event triggers on PostgreSQL, and commits on most other servers. */
     static final int DDL = CHANGES_DEFINITIONS | OTHER_DDL;
 
     /** What a routine that the user vouches for does not have. */
@@ -155,6 +155,16 @@ public final class SqlTraits {
     /** Whether it creates, alters, renames or drops something. */
     public boolean changesDefinitions() {
         return (bits & CHANGES_DEFINITIONS) != 0;
+    }
+
+    /** Whether it would fire PostgreSQL's event triggers. */
+    public boolean firesEventTriggers() {
+        return (bits & DDL) != 0;
+    }
+
+    /** Whether it may commit without saying so, on a server whose DDL and procedures can. */
+    public boolean mayCommitImplicitly() {
+        return (bits & DDL) != 0 || isOpaque() || (controlsTransaction() && !onlyControlsTransaction());
     }
 
     /** Whether every statement of it is a query, or inserts, updates, deletes, replaces or merges rows. */

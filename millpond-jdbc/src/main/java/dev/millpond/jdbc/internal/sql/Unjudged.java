@@ -25,7 +25,9 @@ public final class Unjudged {
     /** The traits of statements that may fire event triggers: none, where the server has no such thing. */
     private final int firing;
 
+    /** DDL may have fired one that is newer than the session, whose login has seen the others. */
     private boolean mayHaveFired;
+
     private boolean definedCode;
     private boolean usedNewCode;
     /** What ran may be gone from the catalog, or was too much to remember. */
@@ -71,11 +73,10 @@ public final class Unjudged {
                 untraceable = references.size() > Entries.MOST_NAMES;
             }
         }
-        // It may drop or disable an event trigger that earlier DDL has fired.
-        untraceable |= mayHaveFired && traits.has(DEFINES_CODE) && traits.has(REMOVES);
-        // The reset that follows a temporary table leaves nothing to ask about.
-        mayHaveFired |= traits.has(firing) && !traits.changesSession();
         uncommitted |= traits.has(REDEFINES);
+        // The reset that follows a temporary table leaves nothing to ask about.
+        mayHaveFired |=
+                traits.has(firing) && !traits.changesSession() && (uncommitted || catalog.mayHaveEventTriggers());
         definedCode |= traits.has(DEFINES_CODE);
         if (traits.has(REMOVES)) {
             removing = true;
@@ -130,7 +131,9 @@ public final class Unjudged {
     public SqlTraits judge(@Nullable CatalogReader reader, IntPredicate hasSeen) {
         published();
         int effects = catalog.judge(references, checks, reader, hasSeen);
-        effects |= mayHaveFired || (effects & firing) != 0 ? catalog.judgeDdl(reader) : 0;
+        if (reader != null && (mayHaveFired || (effects & firing) != 0)) {
+            effects |= catalog.judgeDdl(reader);
+        }
         // Another session may have dropped what ran here.
         effects |= untraceable || (!references.isEmpty() && removals != catalog.removals.get()) ? OPAQUE : 0;
         if ((effects & REDEFINES) != 0) {

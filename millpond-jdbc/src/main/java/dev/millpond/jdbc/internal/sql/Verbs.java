@@ -71,7 +71,8 @@ final class Verbs {
             case "show" -> DEPENDS_ON_SESSION;
             case "explain", "describe", "desc" -> ALONE;
             case "insert", "replace", "merge", "upsert" -> WRITES | SETS_ID;
-            case "update", "delete", "truncate", "analyze" -> WRITES;
+            case "update", "delete" -> WRITES;
+            case "truncate", "analyze" -> syntax == Syntax.POSTGRESQL ? WRITES : WRITES | OTHER_DDL;
             case "comment", "grant", "revoke" -> WRITES | OTHER_DDL;
             case "create", "drop", "rename" -> WRITES | CHANGES_DEFINITIONS;
             case "alter" -> second.equals("session") ? DIRTY : WRITES | CHANGES_DEFINITIONS;
@@ -118,14 +119,16 @@ final class Verbs {
     private static int mysql(String verb, String second) {
         return switch (verb) {
             case "set" -> second.equals("resource") ? PERMANENT : DIRTY;
-            case "use", "unlock", "handler", "flush" -> DIRTY;
-            case "lock" -> SESSION_LOCK | (second.equals("instance") ? PERMANENT : DIRTY);
+            case "use", "handler" -> DIRTY;
+            case "unlock", "flush" -> DIRTY | OTHER_DDL;
+            case "lock" -> SESSION_LOCK | OTHER_DDL | (second.equals("instance") ? PERMANENT : DIRTY);
             case "backup" -> PERMANENT;
             // ROLLBACK does not end an XA transaction.
             case "xa" -> TRANSACTION | DIRTY;
             case "get" -> DIRTY | READS_LAST_STATEMENT;
             case "load" -> second.equals("data") || second.equals("xml") ? WRITES | SETS_ID : OPAQUE;
-            case "call", "do", "optimize", "repair", "check", "checksum" -> WRITES;
+            case "call", "do", "checksum" -> WRITES;
+            case "optimize", "repair", "check" -> WRITES | OTHER_DDL;
             default -> OPAQUE;
         };
     }
