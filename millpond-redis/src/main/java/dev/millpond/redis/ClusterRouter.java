@@ -101,7 +101,7 @@ final class ClusterRouter extends Router {
     }
 
     /** Whether the command certainly did not run, for a reason that goes away when the cluster settles. */
-    private static boolean isPassing(JedisException e) {
+    static boolean isPassing(JedisException e) {
         return (e instanceof CommandNotRunException notRun && notRun.unreachable)
                 || e instanceof JedisRedirectionException
                 || isClusterDown(e)

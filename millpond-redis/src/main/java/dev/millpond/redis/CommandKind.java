@@ -62,7 +62,8 @@ enum CommandKind {
 
     private static boolean isRead(CommandArguments command) {
         return switch (word(command, 0)) {
-            case "PING", "ECHO", "TIME", "INFO", "WAIT", "WAITAOF", "MONITOR", "SELECT", "UNWATCH", "DISCARD" -> true;
+            case "PING", "ECHO", "TIME", "INFO", "WAIT", "WAITAOF", "MONITOR" -> true;
+            case "SELECT", "UNWATCH", "DISCARD", "ASKING" -> true;
             default -> FLAGS.getFlags(command).contains(CommandFlag.READONLY);
         };
     }

@@ -24,6 +24,9 @@ final class LeasedConnection extends GuardedConnection {
     /** Whether the borrower has this handle, or a {@link BorrowedJedis} on it, and so can close it after a failure. */
     boolean lent;
 
+    /** Whether the server has accepted a command that may change data. */
+    boolean hasWritten;
+
     private final Session session = new Session();
     private final OwedReplies owed = new OwedReplies();
     private final Supplier<@Nullable Node> reroute;
@@ -267,6 +270,7 @@ final class LeasedConnection extends GuardedConnection {
                         waitForEver ? node.settings.config().getBlockingSocketTimeoutMillis() : timeoutMillis);
                 reply = wire.read();
             }
+            hasWritten |= owed.mayWrite() && !(reply instanceof JedisDataException);
             return received(reply);
         } catch (RuntimeException | Error e) {
             if (direct && e instanceof CommandNotRunException && wait != null && !wait.mayBeUnblockedLater()) {

@@ -11,7 +11,6 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.CommandObject;
-import redis.clients.jedis.Connection;
 import redis.clients.jedis.Protocol;
 import redis.clients.jedis.RedisProtocol;
 import redis.clients.jedis.exceptions.JedisDataException;
@@ -108,15 +107,29 @@ final class Node implements AutoCloseable {
                 return command.getBuilder().build(pipeliner.run(call));
             }
             case BLOCKING -> {
-                try (Connection connection = borrow(settings.protocol(), () -> null)) {
-                    return connection.executeCommand(asking ? withAsking(command) : command);
-                }
+                return runAlone(asking ? withAsking(command) : command);
             }
             case IMPORT -> {
                 return runOnWire(asking ? withAsking(command) : command);
             }
             default -> throw kind.refusal(arguments);
         }
+    }
+
+    private <T> T runAlone(CommandObject<T> command) {
+        LeasedConnection connection = borrow(settings.protocol(), () -> null);
+        try (connection) {
+            return connection.executeCommand(command);
+        } catch (JedisException e) {
+            throw connection.hasWritten ? afterHook(e) : e;
+        }
+    }
+
+    /** An error that invites another try would have the hook's write repeated. */
+    private static JedisException afterHook(JedisException e) {
+        return e instanceof CommandNotRunException || isLoading(e) || ClusterRouter.isPassing(e)
+                ? new OutcomeUnknownException("a write in the command's hook", "what followed it was refused", e)
+                : e;
     }
 
     static boolean isLoading(JedisException failure) {
@@ -185,20 +198,24 @@ final class Node implements AutoCloseable {
             throw CommandNotRunException.interrupted();
         }
         WireLoan loan = exclusive.borrowLive(settings.borrowTimeout());
+        Wire wire = loan.wire();
         boolean sound = false;
         try {
-            Wire wire = loan.wire();
             wire.owesWrite = true;
             wire.speak(settings.protocol());
+            wire.sentOnlyImports = true;
             T result = wire.executeCommand(command);
             sound = true;
             return result;
         } catch (JedisDataException e) {
             sound = true;
-            throw e;
+            throw wire.sentOnlyImports ? e : afterHook(e);
         } catch (RuntimeException | Error e) {
-            throw loan.wire().lost("HIMPORT", e);
+            throw wire.lost("HIMPORT", e);
         } finally {
+            // The caller's own hook may have changed the session.
+            sound &= wire.sentOnlyImports;
+            wire.sentOnlyImports = false;
             loan.end(sound, null);
         }
     }

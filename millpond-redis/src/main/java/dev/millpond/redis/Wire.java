@@ -38,6 +38,8 @@ final class Wire extends Connection {
     boolean busy;
     /** Whether a reply is owed that a cancelled caller should wait for, since its command may change data. */
     boolean owesWrite;
+    /** Once set, it stays so while nothing but HIMPORT and ASKING is sent. */
+    boolean sentOnlyImports;
 
     private final WatchedSocket socket;
     private final RedisOutputStream out;
@@ -239,6 +241,9 @@ final class Wire extends Connection {
 
     @Override
     public void sendCommand(CommandArguments command) {
+        if (sentOnlyImports) {
+            sentOnlyImports = command.getCommand() == Command.ASKING || CommandKind.of(command) == CommandKind.IMPORT;
+        }
         Protocol.sendCommand(out, command);
     }
 

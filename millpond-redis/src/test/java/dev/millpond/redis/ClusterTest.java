@@ -24,9 +24,13 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import redis.clients.jedis.BuilderFactory;
+import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.JedisShardedPubSub;
+import redis.clients.jedis.Protocol.Command;
 import redis.clients.jedis.Response;
 import redis.clients.jedis.Transaction;
 import redis.clients.jedis.exceptions.JedisClusterOperationException;
@@ -158,6 +162,18 @@ class ClusterTest {
             target.cli("FLUSHALL");
             List.of(source, target).forEach(node -> node.cli("CLUSTER", "SETSLOT", slot, "STABLE"));
         }
+    }
+
+    @Test
+    void aHooksWriteIsNotRepeatedWhenItsCommandIsRedirected() {
+        // The two keys are on different nodes.
+        var get = new CommandObject<>(new CommandArguments(Command.GET).key("b"), BuilderFactory.STRING)
+                .withPreProcessHook(
+                        connection -> connection.executeCommand(new CommandArguments(Command.INCR).key("a")));
+        assertThatThrownBy(() -> redis.executeCommand(get))
+                .isInstanceOf(OutcomeUnknownException.class)
+                .hasMessageContaining("hook");
+        assertThat(redis.get("a")).isEqualTo("1");
     }
 
     @Test

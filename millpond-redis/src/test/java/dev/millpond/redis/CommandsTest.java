@@ -28,7 +28,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
+import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Protocol.Command;
@@ -206,6 +208,18 @@ class CommandsTest {
                 .failure();
         assertThat(server.cli("CLIENT", "LIST").lines()).hasSize(2);
         assertThat(redis.pools().getFirst().stats().opened()).isZero();
+    }
+
+    @Test
+    void theHookOfAHashImportLeavesNothingOnItsConnection() {
+        redis.set("key", "own");
+        var prepare = CommandKindTest.raw("HIMPORT PREPARE fields a");
+        Task.call(() -> redis.executeCommand(new CommandObject<>(prepare, BuilderFactory.RAW_OBJECT)
+                        .withPreProcessHook(connection -> connection.select(5))))
+                .failure();
+        try (var jedis = redis.borrow()) {
+            assertThat(jedis.get("key")).isEqualTo("own");
+        }
     }
 
     @Test
