@@ -599,6 +599,16 @@ class CatalogTest {
                     "SELECT notes()")) {
                 assertThat(leavesLock(box, pool, ddl)).as(ddl).isFalse();
             }
+            // Nothing in the catalog shows afterwards that it has fired.
+            box.admin("ALTER ROLE $box SUPERUSER");
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, "CREATE TABLE last (n int)");
+                execute(connection, "DROP EVENT TRIGGER locks");
+                assertThat(holdsLock(box, connection)).isTrue();
+            }
+            try (Connection connection = pool.getConnection()) {
+                assertThat(holdsLock(box, connection)).isFalse();
+            }
         }
     }
 

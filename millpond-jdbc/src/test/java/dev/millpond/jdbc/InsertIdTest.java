@@ -485,6 +485,20 @@ class InsertIdTest {
                 execute(connection, "SELECT 1");
                 assertThat(relay.acceptedFlows()).isEqualTo(connections);
             }
+
+            // Once the application has asked, a first insert is preceded by a clearing too.
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, insert(4));
+                query(connection, lastId(box));
+            }
+            try (Connection connection = pool.getConnection();
+                    Statement batch = connection.createStatement()) {
+                execute(connection, "BEGIN");
+                batch.addBatch("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE");
+                batch.addBatch(insert(5));
+                batch.executeBatch();
+                assertThat(query(connection, lastId(box))).isEqualTo(query(connection, "SELECT max(id) FROM item"));
+            }
         }
     }
 

@@ -97,7 +97,15 @@ class ReconnectTest {
                     box.pick(
                             "CREATE PROCEDURE empty_it() LANGUAGE sql AS 'TRUNCATE scratch'",
                             "CREATE PROCEDURE empty_it() TRUNCATE scratch"));
+            Sandbox.execute(
+                    pool,
+                    box.pick(
+                            "CREATE PROCEDURE by_text() LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'TRUNCATE scratch'; END $$",
+                            "CREATE PROCEDURE by_text() BEGIN SET @s = 'TRUNCATE scratch'; PREPARE s FROM @s; EXECUTE s; END"));
             for (String sql : List.of(
+                    "START TRANSACTION",
+                    "CALL by_text()",
+                    "CALL by_text()",
                     "CREATE TABLE made (n int)",
                     "TRUNCATE scratch",
                     "ALTER TABLE scratch ADD m int",
@@ -121,6 +129,7 @@ class ReconnectTest {
                 connection.setAutoCommit(false);
                 execute(connection, "TRUNCATE scratch");
                 connection.commit();
+                execute(connection, "START TRANSACTION");
                 execute(connection, insert(3));
                 box.killSessions();
                 assertThatThrownBy(() -> execute(connection, insert(4))).isInstanceOf(SessionLostException.class);

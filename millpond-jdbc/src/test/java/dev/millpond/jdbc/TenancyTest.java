@@ -259,8 +259,21 @@ class TenancyTest {
                         return "";
                     },
                     c -> {
-                        c.unwrap(Sandbox.driversConnection(Db.POSTGRESQL));
+                        c.unwrap(Sandbox.driversConnection(Db.POSTGRESQL)).commit();
+                        query(c, "SELECT 1");
                         c.rollback();
+                        return "b";
+                    },
+                    c -> {
+                        execute(c, "SAVEPOINT s");
+                        assertThatThrownBy(() -> query(c, "SELECT 1 / 0")).isInstanceOf(SQLException.class);
+                        execute(c, "/* a tag */ ROLLBACK TO SAVEPOINT s; RELEASE s");
+                        return "b";
+                    },
+                    c -> {
+                        execute(c, "CREATE TABLE once (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)");
+                        execute(c, "INSERT INTO once VALUES (1), (1)");
+                        assertThatThrownBy(() -> execute(c, "COMMIT")).isInstanceOf(SQLException.class);
                         return "";
                     },
                     c -> {

@@ -25,7 +25,7 @@ final class Errors {
     static SQLException revoked(String pool) {
         return new SQLNonTransientConnectionException(
                 "This connection is closed: pool " + pool + " took it back, because the pool closed or the connection"
-                        + " was held past leakDetectionThreshold. Its open transaction, if any, was rolled back.",
+                        + " was held past leakDetectionThreshold. Whatever was uncommitted was rolled back.",
                 "08003");
     }
 

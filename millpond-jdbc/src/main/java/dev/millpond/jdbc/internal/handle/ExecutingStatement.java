@@ -359,15 +359,19 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     /** Returns whether any text of the batch may end the transaction. */
     private boolean noteBatch(Session held) throws SQLException {
         boolean control = false;
-        boolean onlyData = true;
+        boolean inTransaction = held.inTransaction();
+        boolean mayQuery = true;
         for (String sql : batchSql == null ? List.<String>of() : batchSql) {
             SqlTraits traits = held.classifier.classify(sql);
-            if (!guardEarlierValues(sql, traits, onlyData, held).equals(sql)) {
+            if (!guardEarlierValues(sql, traits, mayQuery, held).equals(sql)) {
                 throw Errors.earlierValueGone("the last sequence value", true);
             }
             held.note(sql, traits);
+            if (traits.controlsTransaction()) {
+                held.mayEndTransactionUnseen();
+            }
             control |= mayEndTransaction(traits);
-            onlyData &= traits.isDataStatement();
+            mayQuery &= !inTransaction || traits.isDataStatement() || traits.changesDefinitions();
         }
         return control;
     }

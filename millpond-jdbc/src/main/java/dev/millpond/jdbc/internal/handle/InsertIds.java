@@ -65,13 +65,14 @@ final class InsertIds {
             sets |= beforeCode(traits, mayQuery, link, session);
         }
         if (sets) {
-            draw(text, link, session);
+            mayDraw(text, mayQuery, link, session);
+            inserted = true;
             if (link.handles.ids.asks) {
                 Sharing.pin(link, PinReason.INSERT_ID);
             }
         } else if (traits.isProvisional() && onPrimary && session.ids.server.canMove()) {
             // The catalog has yet to tell what its triggers and routines do.
-            mayDraw(text, link, session);
+            mayDraw(text, mayQuery, link, session);
         }
         return text;
     }
@@ -144,15 +145,15 @@ final class InsertIds {
                 && session.classifier.classify(last).writes();
     }
 
-    /** Notes that the caller is about to run what may draw an id. The text is empty if there is none to see. */
-    void draw(String sql, Link link, Session session) throws SQLException {
-        mayDraw(sql, link, session);
+    /** Notes that the caller is about to do what may draw an id, with no text to see. */
+    void drawUnseen(Link link, Session session) throws SQLException {
+        mayDraw("", true, link, session);
         inserted = true;
     }
 
-    private void mayDraw(String sql, Link link, Session session) throws SQLException {
+    private void mayDraw(String sql, boolean mayQuery, Link link, Session session) throws SQLException {
         if (!claim.isOn(session)) {
-            takeOver(link.handles.ids.expectsQuestion(sql.isEmpty()), link.handles.ids, session);
+            takeOver(mayQuery && link.handles.ids.expectsQuestion(sql.isEmpty()), link.handles.ids, session);
         }
         ranUnseen |= sql.isEmpty();
         claim.sending(sql, session, link.handles.sharing);

@@ -132,7 +132,7 @@ final class ResultSetHandle extends ForwardingResultSet {
                 if (inserts) {
                     link.history().insertIds.clearFirst(link, from);
                 }
-                link.history().insertIds.draw("", link, from);
+                link.history().insertIds.drawUnseen(link, from);
                 Sharing.pin(link, PinReason.INSERT_ID);
                 from.touch();
                 call.run(rows);

@@ -23,7 +23,7 @@ final class Unwrapping {
         T inner = type != null && type.isInstance(raw) ? type.cast(raw) : raw.unwrap(type);
         link.undoLeftovers(from);
         from.emptyOutParameters();
-        link.history().insertIds.draw("", link, from);
+        link.history().insertIds.drawUnseen(link, from);
         from.markUnwrapped();
         Sharing.pin(link, PinReason.UNWRAPPED);
         if (link.handles.placement instanceof Placement placement) {

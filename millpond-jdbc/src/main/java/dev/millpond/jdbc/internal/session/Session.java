@@ -232,6 +232,9 @@ public final class Session extends Padding {
         if (!traits.isDataStatement()) {
             variables.noteCall(statement, borrowers);
         }
+        if (variables.hasAhead && traits.controlsTransaction()) {
+            variables.noteControl(sql);
+        }
         transaction.sending(state.actual.autoCommit(), residue.dirty);
         return ++stamp;
     }
@@ -240,22 +243,25 @@ public final class Session extends Padding {
     public void note(String sql, SqlTraits traits) {
         if (traits.mayCommitImplicitly()
                 && dialect.commitsImplicitly()
-                && (!state.actual.autoCommit() || inTransaction())) {
+                && (inTransaction() || !(state.actual.autoCommit() || traits.onlyControlsTransaction()))) {
             transaction.partlyCommitted = true;
         }
         transaction.note(!state.actual.autoCommit() || traits.controlsTransaction(), traits.changesSession());
         residue.note(sql, traits, state.actual);
         unjudged.note(traits);
         didMore |= !traits.sharesBatch();
-        if (variables.hasAhead && traits.controlsTransaction()) {
-            variables.noteControl(sql);
-        }
+    }
+
+    /** The holder may end its transaction in a way that the pool cannot follow. */
+    public void mayEndTransactionUnseen() {
+        variables.transactionEnded(true);
     }
 
     /** Returns whether the statement was cancelled, by an interrupt or by the pool's closing. */
     public boolean end(boolean succeeded) {
         busy = false;
         transaction.answered(succeeded);
+        variables.noteAnswer(lastSql, succeeded);
         wire.heard();
         // After a failure the report may be of a new session, if the driver has reconnected by itself.
         if (succeeded) {
@@ -438,6 +444,7 @@ public final class Session extends Padding {
 
     /** The holder has the driver's own objects, and could do anything unseen. */
     public void markUnwrapped() {
+        mayEndTransactionUnseen();
         residue.noteUnwrapped();
     }
 

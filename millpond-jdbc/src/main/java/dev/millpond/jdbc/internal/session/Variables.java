@@ -30,6 +30,9 @@ final class Variables {
             "[\\s{]*+(savepoint|release|begin|start|call|rollback\\s++((work|transaction)\\s++)?to)\\b[^;]*+[\\s;]*+",
             Pattern.CASE_INSENSITIVE);
 
+    private static final Pattern COMMIT =
+            Pattern.compile("\\s*(commit|end)(\\s+(work|transaction))?[\\s;]*", Pattern.CASE_INSENSITIVE);
+
     private final Dialect dialect;
     private final Ledger ledger;
 
@@ -110,10 +113,23 @@ final class Variables {
         }
     }
 
-    /** Notes a statement that has begun, ended or subdivided the transaction. */
+    /**
+     * Notes a statement that is about to begin, end or subdivide the transaction. In doubt the holder keeps its value,
+     * since the login's may give more rights.
+     */
     void noteControl(String sql) {
-        if (!STAYS_IN_TRANSACTION.matcher(sql).matches()) {
-            transactionEnded(!Session.isRollback(sql) && !dialect.isAborted());
+        boolean commits = COMMIT.matcher(sql).matches();
+        if (commits ? dialect.isAborted() : Session.isRollback(sql)) {
+            transactionEnded(false);
+        } else if (!commits && !STAYS_IN_TRANSACTION.matcher(sql).matches()) {
+            transactionEnded(true);
+        }
+    }
+
+    /** A commit that fails has rolled back. */
+    void noteAnswer(@Nullable String sql, boolean succeeded) {
+        if (hasAhead && sql != null && COMMIT.matcher(sql).matches()) {
+            transactionEnded(succeeded);
         }
     }
 

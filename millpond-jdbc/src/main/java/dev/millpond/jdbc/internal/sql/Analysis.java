@@ -18,6 +18,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_OUT_PARAMETERS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.REDEFINES;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.REMOVES;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SESSION_EFFECTS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETTING;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SEVERAL;
@@ -287,7 +288,7 @@ final class Analysis {
             mentions.routine(Use.CALL, qualified ? earlier : Token.BOUNDARY, token);
         }
         if (syntax != POSTGRESQL && syntax != MYSQL) {
-            traits |= functions.isVouched(token.name()) ? WRITES | SETS_ID : OPAQUE;
+            traits |= functions.isVouched(token.name()) ? OPAQUE & ~SESSION_EFFECTS : OPAQUE;
         }
     }
 

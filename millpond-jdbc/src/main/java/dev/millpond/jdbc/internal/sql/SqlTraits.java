@@ -58,6 +58,8 @@ public final class SqlTraits {
     static final int OTHER_DDL = 1 << 27;
     /** Uses a table or a view that has never been looked up. */
     static final int UNSEEN_RELATION = 1 << 28;
+    /** May commit an open transaction in passing, as BEGIN and unseen code can on MySQL. */
+    static final int MAY_COMMIT = 1 << 29;
 
     /** What fires event triggers on PostgreSQL, and commits on most other servers. */
     static final int DDL = CHANGES_DEFINITIONS | OTHER_DDL;
@@ -75,7 +77,7 @@ public final class SqlTraits {
     static final int PERMANENT = DIRTY | SURVIVES_RESET;
 
     /** Code that cannot be seen, or text that is not understood. */
-    static final int OPAQUE = CHANGES_SESSION | BEYOND_SETTINGS | WRITES | PREPARES | SETS_ID;
+    static final int OPAQUE = CHANGES_SESSION | BEYOND_SETTINGS | WRITES | PREPARES | SETS_ID | MAY_COMMIT;
 
     private final int bits;
     private final int parameters;
@@ -164,7 +166,7 @@ public final class SqlTraits {
 
     /** Whether it may commit without saying so, on a server whose DDL and procedures can. */
     public boolean mayCommitImplicitly() {
-        return (bits & DDL) != 0 || isOpaque() || (controlsTransaction() && !onlyControlsTransaction());
+        return (bits & (DDL | MAY_COMMIT)) != 0 || (controlsTransaction() && !onlyControlsTransaction());
     }
 
     /** Whether every statement of it is a query, or inserts, updates, deletes, replaces or merges rows. */

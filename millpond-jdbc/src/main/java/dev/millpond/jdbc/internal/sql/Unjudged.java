@@ -73,6 +73,8 @@ public final class Unjudged {
                 untraceable = references.size() > Entries.MOST_NAMES;
             }
         }
+        // It may drop or disable an event trigger that earlier DDL has fired.
+        untraceable |= mayHaveFired && traits.has(DEFINES_CODE) && traits.has(REMOVES);
         uncommitted |= traits.has(REDEFINES);
         // The reset that follows a temporary table leaves nothing to ask about.
         mayHaveFired |=

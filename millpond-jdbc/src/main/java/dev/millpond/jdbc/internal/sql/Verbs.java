@@ -6,6 +6,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.MAY_COMMIT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OTHER_DDL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
@@ -77,9 +78,9 @@ final class Verbs {
             case "create", "drop", "rename" -> WRITES | CHANGES_DEFINITIONS;
             case "alter" -> second.equals("session") ? DIRTY : WRITES | CHANGES_DEFINITIONS;
             case "commit", "rollback", "savepoint", "release" -> TRANSACTION;
-            case "start" -> second.equals("transaction") ? TRANSACTION : OPAQUE;
+            case "start" -> second.equals("transaction") ? TRANSACTION | MAY_COMMIT : OPAQUE;
             // Anything else after BEGIN opens a block of procedural code.
-            case "begin" -> AFTER_BEGIN.contains(second) ? TRANSACTION : OPAQUE | CONTROLS_TRANSACTION;
+            case "begin" -> AFTER_BEGIN.contains(second) ? TRANSACTION | MAY_COMMIT : OPAQUE | CONTROLS_TRANSACTION;
             case "prepare" -> second.equals("transaction") ? TRANSACTION | DIRTY | PREPARES : DIRTY | PREPARES;
             case "deallocate", "discard" -> DIRTY | PREPARES;
             default ->
