@@ -443,6 +443,57 @@ class InsertIdTest {
         }
     }
 
+    @OnEveryDriver
+    void aBatchThatInsertsAndAsksGetsItsOwnTheFirstTimeToo(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            box.admin("CREATE TABLE $box.child (parent int)", "GRANT ALL ON $box.child TO $box");
+            for (String opening : box.pick(
+                    List.of("DELETE FROM child", "SET CONSTRAINTS ALL DEFERRED", "SAVEPOINT s", "LOCK item"),
+                    List.of("DELETE FROM child", "SET @step = 1", "SAVEPOINT s"))) {
+                MillpondDataSource pool = box.pool(1);
+                for (int round = 0; round < 2; round++) {
+                    Sandbox.execute(pool, insert(1));
+                    try (Connection connection = pool.getConnection()) {
+                        connection.setAutoCommit(false);
+                        query(connection, "SELECT count(*) FROM item");
+                        runBatch(connection, opening, insert(2), "INSERT INTO child " + lastId(box));
+                        assertThat(query(connection, "SELECT n FROM item JOIN child ON id = parent"))
+                                .as(opening)
+                                .isEqualTo("2");
+                    }
+                }
+            }
+        }
+    }
+
+    @OnEveryDriver
+    void aBatchWhoseInsertDrawsNothingSeesNobodyElses(Db db) throws Exception {
+        // Other tests have sequences with a cache, for whose sake PostgreSQL's ids are not cleared.
+        try (var box = db == Db.POSTGRESQL ? Sandbox.withOwnServer(db) : new Sandbox(db)) {
+            box.admin("CREATE TABLE $box.child (parent int)", "GRANT ALL ON $box.child TO $box");
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, insert(1));
+            try (Connection connection = pool.getConnection()) {
+                String[] texts = {"INSERT INTO item VALUES (-1, 0)", "INSERT INTO child " + lastId(box)};
+                if (db == Db.POSTGRESQL) {
+                    assertThatThrownBy(() -> runBatch(connection, texts)).hasMessageContaining("not yet defined in");
+                } else {
+                    runBatch(connection, texts);
+                    assertThat(query(connection, "SELECT parent FROM child")).isEqualTo("0");
+                }
+            }
+        }
+    }
+
+    private static void runBatch(Connection connection, String... texts) throws SQLException {
+        try (Statement batch = connection.createStatement()) {
+            for (String text : texts) {
+                batch.addBatch(text);
+            }
+            batch.executeBatch();
+        }
+    }
+
     @Test
     @Execution(CONCURRENT)
     void theFirstUseOfATableDisturbsNothingThatItsBorrowerIsDoing() throws Exception {
@@ -462,12 +513,9 @@ class InsertIdTest {
             }
 
             Sandbox.execute(pool, insert(2));
-            try (Connection connection = pool.getConnection();
-                    Statement batch = connection.createStatement()) {
+            try (Connection connection = pool.getConnection()) {
                 execute(connection, "BEGIN");
-                batch.addBatch("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE");
-                batch.addBatch("DELETE FROM second");
-                batch.executeBatch();
+                runBatch(connection, "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", "DELETE FROM second");
                 assertThat(query(connection, box.isolationQuery())).isEqualTo("serializable");
             }
 
@@ -491,12 +539,9 @@ class InsertIdTest {
                 execute(connection, insert(4));
                 query(connection, lastId(box));
             }
-            try (Connection connection = pool.getConnection();
-                    Statement batch = connection.createStatement()) {
+            try (Connection connection = pool.getConnection()) {
                 execute(connection, "BEGIN");
-                batch.addBatch("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE");
-                batch.addBatch(insert(5));
-                batch.executeBatch();
+                runBatch(connection, "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", insert(5));
                 assertThat(query(connection, lastId(box))).isEqualTo(query(connection, "SELECT max(id) FROM item"));
             }
         }

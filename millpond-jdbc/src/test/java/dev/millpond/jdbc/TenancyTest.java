@@ -292,6 +292,18 @@ class TenancyTest {
                         return "b";
                     },
                     c -> {
+                        assertThatThrownBy(() -> query(c, "COMMIT")).isInstanceOf(SQLException.class);
+                        return "b";
+                    },
+                    c -> {
+                        try (var batch = c.createStatement()) {
+                            batch.addBatch("SAVEPOINT s");
+                            batch.executeBatch();
+                        }
+                        c.rollback();
+                        return "";
+                    },
+                    c -> {
                         execute(c, "COMMIT");
                         c.rollback();
                         return "b";

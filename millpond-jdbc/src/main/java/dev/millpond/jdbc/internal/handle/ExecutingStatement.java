@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Guards each execution of a statement: chooses where it runs, refuses what would go wrong there, and notes the rest. */
 abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> {
+    private static final String NO_DATA = "02000";
 
     ExecutingStatement(Link link, @Nullable String preparedSql, Recipe<S> recipe) {
         super(link, preparedSql, recipe);
@@ -269,7 +270,8 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 throw Errors.notRepeatable();
             }
             Session held = Objects.requireNonNull(on);
-            String text = guardEarlierValues(sql, traits, true, held);
+            // A batch's own texts are guarded together, below.
+            String text = batch && preparedSql == null ? sql : guardEarlierValues(sql, traits, true, held);
             if (!text.equals(sql)) {
                 runText(text, held);
             }
@@ -277,7 +279,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 // Making the statement has led to another session.
                 link.ready(state, false);
             }
-            boolean batchControls = batch && noteBatch(held);
+            boolean batchControls = batch && batchSql != null && noteBatch(batchSql, held);
             return batchControls || mayEndTransaction(traits) ? Sent.CONTROL : Sent.STATEMENT;
         } catch (SQLException e) {
             throw link.failed(link.session, e, Sent.NOTHING_LASTING);
@@ -332,6 +334,10 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     private SQLException failedToSend(
             SQLException e, SqlTraits traits, Session held, Sent sent, boolean commitsItself) {
         hadKeys &= replay != null && replay.hasBatch();
+        if (traits.controlsTransaction() && NO_DATA.equals(e.getSQLState())) {
+            // executeQuery("COMMIT") commits before it complains.
+            held.noteUnfollowed("");
+        }
         boolean cancelled = held.end(false) && held.dialect.isCancellation(e);
         SQLException failure =
                 link.failed(held, cancelled ? Errors.cancelled(e) : e, commitsItself ? Sent.CONTROL : sent);
@@ -357,21 +363,22 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     }
 
     /** Returns whether any text of the batch may end the transaction. */
-    private boolean noteBatch(Session held) throws SQLException {
+    private boolean noteBatch(List<String> texts, Session held) throws SQLException {
         boolean control = false;
-        boolean inTransaction = held.inTransaction();
         boolean mayQuery = true;
-        for (String sql : batchSql == null ? List.<String>of() : batchSql) {
-            SqlTraits traits = held.classifier.classify(sql);
+        List<SqlTraits> all = held.classifier.classifyBatch(texts);
+        for (int i = 0; i < texts.size(); i++) {
+            String sql = texts.get(i);
+            SqlTraits traits = all.get(i);
             if (!guardEarlierValues(sql, traits, mayQuery, held).equals(sql)) {
                 throw Errors.earlierValueGone("the last sequence value", true);
             }
             held.note(sql, traits);
             if (traits.controlsTransaction()) {
-                held.mayEndTransactionUnseen();
+                held.noteUnfollowed(sql);
             }
             control |= mayEndTransaction(traits);
-            mayQuery &= !inTransaction || traits.isDataStatement() || traits.changesDefinitions();
+            mayQuery &= !InsertIds.mustPrecedeQueries(sql, traits, held);
         }
         return control;
     }

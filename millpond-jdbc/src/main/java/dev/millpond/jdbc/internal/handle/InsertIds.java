@@ -7,9 +7,11 @@ import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.sql.IdCalls;
 import dev.millpond.jdbc.internal.sql.IdCalls.Question;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
+import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,6 +25,9 @@ import org.jspecify.annotations.Nullable;
  * {@link Lingerers} spares those that are about to close.
  */
 final class InsertIds {
+    private static final Pattern BEFORE_SNAPSHOT =
+            Pattern.compile("\\b(lock|begin|start)\\b|\\btransaction", Pattern.CASE_INSENSITIVE);
+
     private final IdClaim claim = new IdClaim();
     private @Nullable SavedIds saved;
 
@@ -138,6 +143,17 @@ final class InsertIds {
             }
         }
         return putBack;
+    }
+
+    /** On PostgreSQL a query of the pool's would take the open transaction's snapshot before this text has run. */
+    static boolean mustPrecedeQueries(String sql, SqlTraits traits, Session session) {
+        return !traits.isDataStatement()
+                && !traits.changesDefinitions()
+                && session.dialect.syntax() == Syntax.POSTGRESQL
+                && session.inTransaction()
+                && BEFORE_SNAPSHOT.matcher(sql).find()
+                && !(session.lastSql() instanceof String last
+                        && session.classifier.classify(last).isDataStatement());
     }
 
     private static boolean hasJustWritten(Session session) {

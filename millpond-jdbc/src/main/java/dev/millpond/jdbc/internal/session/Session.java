@@ -252,9 +252,9 @@ public final class Session extends Padding {
         didMore |= !traits.sharesBatch();
     }
 
-    /** The holder may end its transaction in a way that the pool cannot follow. */
-    public void mayEndTransactionUnseen() {
-        variables.transactionEnded(true);
+    /** Notes what may end the transaction with an outcome that the pool cannot follow. The text is empty if unseen. */
+    public void noteUnfollowed(String sql) {
+        variables.noteUnfollowed(sql);
     }
 
     /** Returns whether the statement was cancelled, by an interrupt or by the pool's closing. */
@@ -444,7 +444,7 @@ public final class Session extends Padding {
 
     /** The holder has the driver's own objects, and could do anything unseen. */
     public void markUnwrapped() {
-        mayEndTransactionUnseen();
+        noteUnfollowed("");
         residue.noteUnwrapped();
     }
 

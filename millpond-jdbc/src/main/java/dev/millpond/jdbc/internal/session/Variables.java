@@ -113,15 +113,19 @@ final class Variables {
         }
     }
 
-    /**
-     * Notes a statement that is about to begin, end or subdivide the transaction. In doubt the holder keeps its value,
-     * since the login's may give more rights.
-     */
+    /** Notes a statement that is about to begin, end or subdivide the transaction. */
     void noteControl(String sql) {
         boolean commits = COMMIT.matcher(sql).matches();
         if (commits ? dialect.isAborted() : Session.isRollback(sql)) {
             transactionEnded(false);
-        } else if (!commits && !STAYS_IN_TRANSACTION.matcher(sql).matches()) {
+        } else if (!commits) {
+            noteUnfollowed(sql);
+        }
+    }
+
+    /** In doubt the holder keeps its value, since the login's may give more rights. */
+    void noteUnfollowed(String sql) {
+        if (hasAhead && !STAYS_IN_TRANSACTION.matcher(sql).matches()) {
             transactionEnded(true);
         }
     }

@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.sql;
 
 import dev.millpond.pool.internal.Background;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.function.Consumer;
@@ -73,6 +74,26 @@ public final class SqlClassifier {
         Answer answer = text.answer;
         int version = catalog.version();
         return answer != null && answer.version == version ? answer.traits : inform(text, version);
+    }
+
+    /**
+     * Returns the traits of each text of a batch. As within one text, a question for an insert id is about an earlier
+     * draw if there is one, so it is the draw that has to be prepared for it.
+     */
+    public List<SqlTraits> classifyBatch(List<String> texts) {
+        var all = new ArrayList<SqlTraits>(texts.size());
+        int firstDraw = -1;
+        for (String sql : texts) {
+            SqlTraits traits = classify(sql);
+            if (firstDraw < 0) {
+                firstDraw = traits.setsInsertId() ? all.size() : -1;
+            } else if (traits.readsInsertId()) {
+                traits = traits.changed(0, SqlTraits.READS_ID);
+                all.set(firstDraw, all.get(firstDraw).changed(SqlTraits.HANDLES_ID, 0));
+            }
+            all.add(traits);
+        }
+        return all;
     }
 
     /** Returns the traits of the statements that a driver may write itself, to change the rows of a query's result. */

@@ -101,8 +101,11 @@ public final class SqlTraits {
 
     /** These traits, no longer provisional, with the effects that one lookup has found. */
     public SqlTraits judged(SqlTraits effects) {
-        return new SqlTraits(
-                (bits & ~(PROVISIONAL | UNSEEN_RELATION)) | effects.bits, parameters, end, references, variables);
+        return changed(effects.bits, PROVISIONAL | UNSEEN_RELATION);
+    }
+
+    SqlTraits changed(int added, int removed) {
+        return new SqlTraits((bits & ~removed) | added, parameters, end, references, variables);
     }
 
     /** Whether it leaves state beyond the transaction, or is not recognised. */
