@@ -64,6 +64,15 @@ enum Db {
                 : DriverManager.getConnection(url());
     }
 
+    static void runBatch(Connection connection, String... texts) throws SQLException {
+        try (Statement batch = connection.createStatement()) {
+            for (String text : texts) {
+                batch.addBatch(text);
+            }
+            batch.executeBatch();
+        }
+    }
+
     static void execute(Connection connection, String sql) throws SQLException {
         try (Statement statement = connection.createStatement()) {
             statement.execute(sql);

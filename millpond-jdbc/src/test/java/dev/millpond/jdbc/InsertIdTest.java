@@ -2,6 +2,7 @@ package dev.millpond.jdbc;
 
 import static dev.millpond.jdbc.Db.execute;
 import static dev.millpond.jdbc.Db.query;
+import static dev.millpond.jdbc.Db.runBatch;
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static dev.millpond.jdbc.Sandbox.insert;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -448,7 +449,7 @@ class InsertIdTest {
         try (var box = new Sandbox(db)) {
             box.admin("CREATE TABLE $box.child (parent int)", "GRANT ALL ON $box.child TO $box");
             for (String opening : box.pick(
-                    List.of("DELETE FROM child", "SET CONSTRAINTS ALL DEFERRED", "SAVEPOINT s", "LOCK item"),
+                    List.of("DELETE FROM child", "SET CONSTRAINTS ALL DEFERRED", "SAVEPOINT s"),
                     List.of("DELETE FROM child", "SET @step = 1", "SAVEPOINT s"))) {
                 MillpondDataSource pool = box.pool(1);
                 for (int round = 0; round < 2; round++) {
@@ -485,13 +486,63 @@ class InsertIdTest {
         }
     }
 
-    private static void runBatch(Connection connection, String... texts) throws SQLException {
-        try (Statement batch = connection.createStatement()) {
-            for (String text : texts) {
-                batch.addBatch(text);
+    @OnEveryDriver
+    void clearingAnIdChangesNothingThatTheInsertDependsOn(Db db) throws Exception {
+        try (var box = db == Db.POSTGRESQL ? Sandbox.withOwnServer(db) : new Sandbox(db)) {
+            box.admin(
+                    "CREATE TABLE $box.plain (n int)",
+                    "INSERT INTO $box.plain VALUES (1), (2), (3)",
+                    "GRANT ALL ON $box.plain TO $box");
+            MillpondDataSource pool = box.pool(1);
+            String update = "UPDATE plain SET n = n + 1";
+            String counted = "INSERT INTO item (n) VALUES (ROW_COUNT())";
+            // Once the application has asked, a first insert is preceded by a clearing.
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, update);
+                execute(connection, insert(1));
+                query(connection, lastId(box));
             }
-            batch.executeBatch();
+            List<Use> inserts = box.pick(
+                    List.of(c -> {
+                        execute(c, "SAVEPOINT s");
+                        assertThat(answer(c, "SELECT 1 / 0")).isEqualTo("22012");
+                        runBatch(c, "ROLLBACK TO s", insert(3));
+                    }),
+                    List.of(
+                            c -> execute(c, counted),
+                            c -> runBatch(c, counted),
+                            c -> runBatch(c, "SET @n = ROW_COUNT()", "INSERT INTO item (n) VALUES (@n)")));
+            for (Use use : inserts) {
+                Sandbox.execute(pool, insert(1));
+                try (Connection connection = pool.getConnection()) {
+                    connection.setAutoCommit(false);
+                    execute(connection, update);
+                    use.run(connection);
+                    assertThat(query(connection, "SELECT max(n) FROM item"))
+                            .as("insert " + inserts.indexOf(use))
+                            .isEqualTo("3");
+                }
+            }
         }
+    }
+
+    @Test
+    @Execution(CONCURRENT)
+    void aBatchThatLocksBeforeItsSnapshotIsRefusedItsQuestion() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, insert(1));
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, "BEGIN ISOLATION LEVEL REPEATABLE READ");
+                assertThatThrownBy(() ->
+                                runBatch(connection, "LOCK item", insert(2), "INSERT INTO item (n) SELECT lastval()"))
+                        .hasFieldOrPropertyWithValue("SQLState", "55000");
+            }
+        }
+    }
+
+    private interface Use {
+        void run(Connection connection) throws SQLException;
     }
 
     @Test

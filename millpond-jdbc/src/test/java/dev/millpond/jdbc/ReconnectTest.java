@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.millpond.testkit.FaultRelay;
 import java.io.StringReader;
 import java.lang.ref.WeakReference;
+import java.sql.BatchUpdateException;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -385,6 +386,15 @@ class ReconnectTest {
                     assertLost(() -> query(held, read));
                     execute(held, insert(2));
                     assertThat(query(held, read)).isEqualTo(query(held, "SELECT max(id) FROM item"));
+                }
+                try (Connection held = pool.getConnection()) {
+                    execute(held, insert(1));
+                    box.killSessions();
+                    // PostgreSQL refuses by itself, where MySQL would answer 0.
+                    assertThatThrownBy(() -> Db.runBatch(
+                                    held, "INSERT INTO item VALUES (-1, 0)", "INSERT INTO item (n) " + read))
+                            .isInstanceOf(
+                                    db == Db.POSTGRESQL ? BatchUpdateException.class : SessionLostException.class);
                 }
             }
         }

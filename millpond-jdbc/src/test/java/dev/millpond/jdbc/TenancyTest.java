@@ -296,10 +296,12 @@ class TenancyTest {
                         return "b";
                     },
                     c -> {
-                        try (var batch = c.createStatement()) {
-                            batch.addBatch("SAVEPOINT s");
-                            batch.executeBatch();
-                        }
+                        assertThatThrownBy(() -> query(c, "SAVEPOINT s")).isInstanceOf(SQLException.class);
+                        c.rollback();
+                        return "";
+                    },
+                    c -> {
+                        Db.runBatch(c, "SAVEPOINT s");
                         c.rollback();
                         return "";
                     },

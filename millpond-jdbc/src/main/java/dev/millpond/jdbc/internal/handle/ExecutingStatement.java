@@ -271,7 +271,9 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             }
             Session held = Objects.requireNonNull(on);
             // A batch's own texts are guarded together, below.
-            String text = batch && preparedSql == null ? sql : guardEarlierValues(sql, traits, true, held);
+            String text = batch && preparedSql == null
+                    ? sql
+                    : guardEarlierValues(sql, traits, !traits.readsLastStatement(), held);
             if (!text.equals(sql)) {
                 runText(text, held);
             }
@@ -321,6 +323,10 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             if (traits.setsInsertId() && isSingle(traits, batch)) {
                 link.history().insertIds.failed(sql, held);
             }
+            if (traits.controlsTransaction() && NO_DATA.equals(e.getSQLState())) {
+                // executeQuery("COMMIT") commits before it complains.
+                held.noteUnfollowed(sql);
+            }
             throw failedToSend(e, traits, held, sent, commitsItself);
         } catch (RuntimeException | Error e) {
             held.spoil();
@@ -334,10 +340,6 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     private SQLException failedToSend(
             SQLException e, SqlTraits traits, Session held, Sent sent, boolean commitsItself) {
         hadKeys &= replay != null && replay.hasBatch();
-        if (traits.controlsTransaction() && NO_DATA.equals(e.getSQLState())) {
-            // executeQuery("COMMIT") commits before it complains.
-            held.noteUnfollowed("");
-        }
         boolean cancelled = held.end(false) && held.dialect.isCancellation(e);
         SQLException failure =
                 link.failed(held, cancelled ? Errors.cancelled(e) : e, commitsItself ? Sent.CONTROL : sent);
@@ -365,11 +367,15 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     /** Returns whether any text of the batch may end the transaction. */
     private boolean noteBatch(List<String> texts, Session held) throws SQLException {
         boolean control = false;
-        boolean mayQuery = true;
-        List<SqlTraits> all = held.classifier.classifyBatch(texts);
+        boolean mayQuery = !held.dialect.isAborted();
+        List<SqlTraits> together = held.classifier.classifyBatch(texts);
         for (int i = 0; i < texts.size(); i++) {
             String sql = texts.get(i);
-            SqlTraits traits = all.get(i);
+            mayQuery &= !together.get(i).readsLastStatement();
+            // A question passes unchecked only if the session can be cleared for it, and no earlier id is missing.
+            SqlTraits traits = mayQuery && !link.history().insertIds.areGone(held)
+                    ? together.get(i)
+                    : held.classifier.classify(sql);
             if (!guardEarlierValues(sql, traits, mayQuery, held).equals(sql)) {
                 throw Errors.earlierValueGone("the last sequence value", true);
             }
@@ -386,7 +392,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     /**
      * Returns the text to run.
      *
-     * @param mayQuery false in a batch that has to precede any query, as {@code SET TRANSACTION} and {@code LOCK} do
+     * @param mayQuery false where a query of the pool's would change what {@code ROW_COUNT()} or {@code LOCK} does
      */
     private String guardEarlierValues(String sql, SqlTraits traits, boolean mayQuery, Session held)
             throws SQLException {

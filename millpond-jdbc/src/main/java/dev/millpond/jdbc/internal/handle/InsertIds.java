@@ -52,6 +52,11 @@ final class InsertIds {
         return inserted;
     }
 
+    /** Whether the caller has drawn ids that this session cannot tell. */
+    boolean areGone(Session session) {
+        return lost || (inserted && !claim.isOn(session));
+    }
+
     /**
      * Returns the text to run, which is another only where saved ids have to be written into it.
      *
@@ -151,9 +156,7 @@ final class InsertIds {
                 && !traits.changesDefinitions()
                 && session.dialect.syntax() == Syntax.POSTGRESQL
                 && session.inTransaction()
-                && BEFORE_SNAPSHOT.matcher(sql).find()
-                && !(session.lastSql() instanceof String last
-                        && session.classifier.classify(last).isDataStatement());
+                && BEFORE_SNAPSHOT.matcher(sql).find();
     }
 
     private static boolean hasJustWritten(Session session) {
