@@ -13,6 +13,7 @@ import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.MariaDbServer;
 import java.sql.Connection;
+import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -28,6 +29,8 @@ import org.junit.jupiter.api.parallel.Execution;
 
 /** {@code LAST_INSERT_ID()} and its kin give each borrower its own. */
 class InsertIdTest {
+    private static final String THREE_ROWS = "UPDATE plain SET n = n + 10";
+
     private static String lastId(Sandbox box) {
         return box.pick("SELECT lastval()", "SELECT LAST_INSERT_ID()");
     }
@@ -489,19 +492,9 @@ class InsertIdTest {
     @OnEveryDriver
     void clearingAnIdChangesNothingThatTheInsertDependsOn(Db db) throws Exception {
         try (var box = db == Db.POSTGRESQL ? Sandbox.withOwnServer(db) : new Sandbox(db)) {
-            box.admin(
-                    "CREATE TABLE $box.plain (n int)",
-                    "INSERT INTO $box.plain VALUES (1), (2), (3)",
-                    "GRANT ALL ON $box.plain TO $box");
             MillpondDataSource pool = box.pool(1);
-            String update = "UPDATE plain SET n = n + 1";
             String counted = "INSERT INTO item (n) VALUES (ROW_COUNT())";
-            // Once the application has asked, a first insert is preceded by a clearing.
-            try (Connection connection = pool.getConnection()) {
-                execute(connection, update);
-                execute(connection, insert(1));
-                query(connection, lastId(box));
-            }
+            prepareRowCounts(box, pool);
             List<Use> inserts = box.pick(
                     List.of(c -> {
                         execute(c, "SAVEPOINT s");
@@ -511,17 +504,76 @@ class InsertIdTest {
                     List.of(
                             c -> execute(c, counted),
                             c -> runBatch(c, counted),
-                            c -> runBatch(c, "SET @n = ROW_COUNT()", "INSERT INTO item (n) VALUES (@n)")));
+                            c -> runBatch(c, "SET @n = ROW_COUNT()", "INSERT INTO item (n) VALUES (@n)"),
+                            c -> runBatch(c, "CALL keep()", "INSERT INTO item (n) SELECT max(n) FROM plain")));
             for (Use use : inserts) {
                 Sandbox.execute(pool, insert(1));
-                try (Connection connection = pool.getConnection()) {
-                    connection.setAutoCommit(false);
-                    execute(connection, update);
-                    use.run(connection);
-                    assertThat(query(connection, "SELECT max(n) FROM item"))
-                            .as("insert " + inserts.indexOf(use))
-                            .isEqualTo("3");
+                var stored = new ArrayList<String>();
+                // MySQL's driver may send a query of its own first, so a raw connection says what is right.
+                try (Connection raw = DriverManager.getConnection(box.url(), box.name, box.password);
+                        Connection pooled = pool.getConnection()) {
+                    for (Connection connection : List.of(raw, pooled)) {
+                        connection.setAutoCommit(false);
+                        execute(connection, THREE_ROWS);
+                        use.run(connection);
+                        stored.add(query(connection, "SELECT n FROM item ORDER BY id DESC LIMIT 1"));
+                        connection.rollback();
+                    }
                 }
+                assertThat(stored.getLast())
+                        .as("insert " + inserts.indexOf(use))
+                        .isEqualTo(stored.getFirst());
+            }
+        }
+    }
+
+    @OnEveryDriver
+    void anIdThatWasLeftForTheRowCountsSakeIsRefused(Db db) throws Exception {
+        assumeFalse(db == Db.POSTGRESQL, "PostgreSQL has no ROW_COUNT()");
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            prepareRowCounts(box, pool);
+            Sandbox.execute(pool, insert(1));
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, THREE_ROWS);
+                execute(connection, "CALL log_if_large(ROW_COUNT())");
+                assertThat(answer(connection, lastId(box))).isEqualTo("55000");
+            }
+        }
+    }
+
+    /** Leaves the pool knowing the table and the procedures, and clearing the session before each first insert. */
+    private static void prepareRowCounts(Sandbox box, MillpondDataSource pool) throws SQLException {
+        Sandbox.execute(pool, "CREATE TABLE plain (n int)");
+        Sandbox.execute(pool, "INSERT INTO plain VALUES (1), (2), (3)");
+        if (box.db != Db.POSTGRESQL) {
+            Sandbox.execute(
+                    pool,
+                    "CREATE PROCEDURE keep() BEGIN DECLARE k int DEFAULT ROW_COUNT(); UPDATE plain SET n = k; END");
+            Sandbox.execute(pool, "CREATE PROCEDURE log_if_large(k int) IF k > 9 THEN " + insert(9) + "; END IF");
+            Sandbox.execute(pool, "CALL keep()");
+            Sandbox.execute(pool, "CALL log_if_large(0)");
+        }
+        try (Connection connection = pool.getConnection()) {
+            execute(connection, THREE_ROWS);
+            execute(connection, insert(1));
+            query(connection, lastId(box));
+        }
+    }
+
+    @Test
+    @Execution(CONCURRENT)
+    void aBatchThatAsksForASequenceOfAnEarlierBorrowersIsRefused() throws Exception {
+        try (var box = Sandbox.withOwnServer(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, "CREATE SEQUENCE other");
+            Sandbox.execute(pool, insert(1));
+            Sandbox.execute(pool, "SELECT nextval('other')");
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, insert(2));
+                assertThatThrownBy(
+                                () -> runBatch(connection, insert(3), "INSERT INTO item (n) SELECT currval('other')"))
+                        .hasFieldOrPropertyWithValue("SQLState", "55000");
             }
         }
     }

@@ -43,6 +43,9 @@ public final class Draws {
     /** The values from before the caller's first certain draw, as far as they were noted. */
     public final Map<String, String> earlier = new HashMap<>();
 
+    /** Whether the clearing had to be left out. That can recur, so a routine or a trigger is not taken to have drawn. */
+    public boolean strict;
+
     /** The empty text stands for those that were not seen, or were too many. */
     private final Map<String, Runs> runs = new HashMap<>();
 
@@ -147,7 +150,7 @@ public final class Draws {
         if (certain) {
             return Whose.OTHERS;
         }
-        return before == null && hasRunHiddenCode(ids) ? Whose.OWN : Whose.UNKNOWN;
+        return before == null && !strict && hasRunHiddenCode(ids) ? Whose.OWN : Whose.UNKNOWN;
     }
 
     /** A caller that asks after a routine or a trigger has almost always drawn there, and its work may be committed. */

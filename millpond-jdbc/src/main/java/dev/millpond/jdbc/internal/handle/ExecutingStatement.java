@@ -368,14 +368,13 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     private boolean noteBatch(List<String> texts, Session held) throws SQLException {
         boolean control = false;
         boolean mayQuery = !held.dialect.isAborted();
+        boolean inDoubt = link.history().insertIds.areInDoubt(held);
         List<SqlTraits> together = held.classifier.classifyBatch(texts);
         for (int i = 0; i < texts.size(); i++) {
             String sql = texts.get(i);
-            mayQuery &= !together.get(i).readsLastStatement();
-            // A question passes unchecked only if the session can be cleared for it, and no earlier id is missing.
-            SqlTraits traits = mayQuery && !link.history().insertIds.areGone(held)
-                    ? together.get(i)
-                    : held.classifier.classify(sql);
+            mayQuery &= i > 0 || !together.get(i).readsLastStatement();
+            // A question passes unchecked only if the session can be cleared for it.
+            SqlTraits traits = mayQuery && !inDoubt ? together.get(i) : held.classifier.classify(sql);
             if (!guardEarlierValues(sql, traits, mayQuery, held).equals(sql)) {
                 throw Errors.earlierValueGone("the last sequence value", true);
             }

@@ -52,15 +52,15 @@ final class InsertIds {
         return inserted;
     }
 
-    /** Whether the caller has drawn ids that this session cannot tell. */
-    boolean areGone(Session session) {
-        return lost || (inserted && !claim.isOn(session));
+    /** Whether the caller has earlier ids that are elsewhere, or that lie among others'. */
+    boolean areInDoubt(Session session) {
+        return lost || moved || (inserted && (!claim.isOn(session) || session.ids.mixed));
     }
 
     /**
      * Returns the text to run, which is another only where saved ids have to be written into it.
      *
-     * @param mayQuery whether a query that is only a precaution may come first
+     * @param mayQuery whether a clearing may come first
      */
     String before(String sql, SqlTraits traits, boolean mayQuery, Link link, Session session) throws SQLException {
         String text = sql;
@@ -131,7 +131,7 @@ final class InsertIds {
                 putBack = true;
             }
         }
-        if (asks && server.canMove()) {
+        if (asks && mayQuery && server.canMove()) {
             clearFirst(link, session);
             if (maySend
                     && inserted
@@ -150,13 +150,17 @@ final class InsertIds {
         return putBack;
     }
 
-    /** On PostgreSQL a query of the pool's would take the open transaction's snapshot before this text has run. */
+    /**
+     * Whether a query of the pool's, sent before this text, could change what it does: by taking the snapshot of an open
+     * transaction on PostgreSQL, or elsewhere by hiding the row count from a procedure.
+     */
     static boolean mustPrecedeQueries(String sql, SqlTraits traits, Session session) {
-        return !traits.isDataStatement()
-                && !traits.changesDefinitions()
-                && session.dialect.syntax() == Syntax.POSTGRESQL
-                && session.inTransaction()
-                && BEFORE_SNAPSHOT.matcher(sql).find();
+        if (traits.isDataStatement() || traits.changesDefinitions()) {
+            return false;
+        }
+        return session.dialect.syntax() == Syntax.POSTGRESQL
+                ? session.inTransaction() && BEFORE_SNAPSHOT.matcher(sql).find()
+                : traits.namesObjects() && hasJustWritten(session);
     }
 
     private static boolean hasJustWritten(Session session) {
@@ -172,6 +176,7 @@ final class InsertIds {
 
     private void mayDraw(String sql, boolean mayQuery, Link link, Session session) throws SQLException {
         if (!claim.isOn(session)) {
+            claim.draws.strict = !mayQuery;
             takeOver(mayQuery && link.handles.ids.expectsQuestion(sql.isEmpty()), link.handles.ids, session);
         }
         ranUnseen |= sql.isEmpty();
