@@ -99,21 +99,17 @@ final class Node implements AutoCloseable {
         CommandArguments arguments = command.getArguments();
         CommandKind kind = CommandKind.of(arguments);
         // A hook may do anything with the connection, so it needs one of its own, as a blocking command does.
-        switch (kind == CommandKind.ORDINARY && Hooks.anyOn(command) ? CommandKind.BLOCKING : kind) {
+        return switch (kind == CommandKind.ORDINARY && Hooks.anyOn(command) ? CommandKind.BLOCKING : kind) {
             case ORDINARY -> {
                 var call = new Call(arguments, Thread.currentThread().isVirtual());
                 call.asking = asking;
                 call.hasSmallReply = CommandKind.hasSmallReply(command);
-                return command.getBuilder().build(pipeliner.run(call));
+                yield command.getBuilder().build(pipeliner.run(call));
             }
-            case BLOCKING -> {
-                return runAlone(asking ? withAsking(command) : command);
-            }
-            case IMPORT -> {
-                return runOnWire(asking ? withAsking(command) : command);
-            }
+            case BLOCKING -> runAlone(asking ? withAsking(command) : command);
+            case IMPORT -> runOnWire(asking ? withAsking(command) : command);
             default -> throw kind.refusal(arguments);
-        }
+        };
     }
 
     private <T> T runAlone(CommandObject<T> command) {
