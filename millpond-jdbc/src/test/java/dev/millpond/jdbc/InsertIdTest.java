@@ -561,6 +561,43 @@ class InsertIdTest {
         }
     }
 
+    @OnEveryDriver
+    void aQuestionInADefinitionIsStoredAsItWasWritten(Db db) throws Exception {
+        assumeFalse(db != Db.POSTGRESQL && MariaDbServer.isMySql(), "MySQL has no sequences.");
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            String draw = box.pick("SELECT nextval('s')", "SELECT NEXT VALUE FOR s");
+            String ask = box.pick("currval('s')", "PREVIOUS VALUE FOR s");
+            Sandbox.execute(pool, "CREATE SEQUENCE s");
+            Sandbox.execute(pool, "CREATE TABLE noted (k int, drawn bigint)");
+            for (String definition : List.of(
+                    "CREATE VIEW latest AS SELECT " + ask + " AS drawn",
+                    "ALTER TABLE noted ALTER drawn SET DEFAULT (" + ask + ")",
+                    "CREATE PROCEDURE note() " + box.pick("BEGIN ATOMIC", "BEGIN")
+                            + " DELETE FROM noted; INSERT INTO noted VALUES (1, 0); UPDATE noted SET drawn = " + ask
+                            + "; END",
+                    "CREATE PROCEDURE renote() " + box.pick("BEGIN ATOMIC", "BEGIN")
+                            + " DELETE FROM noted WHERE k = 0; UPDATE noted SET drawn = " + ask
+                            + " WHERE k = 2; END")) {
+                Sandbox.execute(pool, draw);
+                try (Connection connection = pool.getConnection()) {
+                    execute(connection, insert(1));
+                    execute(connection, definition);
+                }
+            }
+            try (Connection raw = DriverManager.getConnection(box.url(), box.name, box.password)) {
+                String drawn = query(raw, draw);
+                execute(raw, "CALL note()");
+                execute(raw, "INSERT INTO noted VALUES (2, 0)");
+                execute(raw, "CALL renote()");
+                execute(raw, "INSERT INTO noted (k) VALUES (3)");
+                assertThat(query(raw, "SELECT drawn FROM latest")).isEqualTo(drawn);
+                assertThat(query(raw, "SELECT count(*) FROM noted WHERE drawn = " + drawn))
+                        .isEqualTo("3");
+            }
+        }
+    }
+
     @Test
     @Execution(CONCURRENT)
     void aBatchThatAsksForASequenceOfAnEarlierBorrowersIsRefused() throws Exception {

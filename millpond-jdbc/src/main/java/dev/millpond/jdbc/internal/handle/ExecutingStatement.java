@@ -199,7 +199,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             beginTransaction(sql, traits);
         }
         // A ping would become the last statement. And if the session is dead, the value has gone with it.
-        Session held = link.ready(state, !traits.readsLastStatement(), batch || sql.isEmpty() ? null : sql);
+        Session held = link.ready(state, !traits.mustFollowLastStatement(), batch || sql.isEmpty() ? null : sql);
         Sent sent = prepareToSend(sql, traits, batch, held, state);
         S statement = Objects.requireNonNull(physical);
         held = Objects.requireNonNull(on);
@@ -270,10 +270,14 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 throw Errors.notRepeatable();
             }
             Session held = Objects.requireNonNull(on);
+            // Of a batch this is the first text. Its later ones ask about its own work.
+            if (traits.readsLastStatement() && held.lastStamp() != link.lastStamp) {
+                throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
+            }
             // A batch's own texts are guarded together, below.
             String text = batch && preparedSql == null
                     ? sql
-                    : guardEarlierValues(sql, traits, !traits.readsLastStatement(), held);
+                    : guardEarlierValues(sql, traits, !traits.mustFollowLastStatement(), held);
             if (!text.equals(sql)) {
                 runText(text, held);
             }
@@ -372,7 +376,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         List<SqlTraits> together = held.classifier.classifyBatch(texts);
         for (int i = 0; i < texts.size(); i++) {
             String sql = texts.get(i);
-            mayQuery &= i > 0 || !together.get(i).readsLastStatement();
+            mayQuery &= i > 0 || !together.get(i).mustFollowLastStatement();
             // A question passes unchecked only if the session can be cleared for it.
             SqlTraits traits = mayQuery && !inDoubt ? together.get(i) : held.classifier.classify(sql);
             if (!guardEarlierValues(sql, traits, mayQuery, held).equals(sql)) {
@@ -395,9 +399,6 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
      */
     private String guardEarlierValues(String sql, SqlTraits traits, boolean mayQuery, Session held)
             throws SQLException {
-        if (traits.readsLastStatement() && held.lastStamp() != link.lastStamp) {
-            throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
-        }
         if (traits.mayReadOutParameters()) {
             held.emptyOutParameters();
         }

@@ -119,7 +119,7 @@ final class InsertIds {
         DrawnIds server = session.ids.server;
         boolean asks = traits.handlesInsertId();
         // The pool's own statements would hide the caller's last one.
-        boolean maySend = !traits.readsLastStatement();
+        boolean maySend = !traits.mustFollowLastStatement();
         boolean putBack = false;
         if (saved instanceof SavedIds ids) {
             // Code may ask for an id that has left its session. Where that is likely, later callers keep theirs.

@@ -1,6 +1,8 @@
 package dev.millpond.jdbc.internal.sql;
 
 import static dev.millpond.jdbc.internal.sql.SqlTraits.ALONE;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.CHANGES_DEFINITIONS;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.CODE_READS_ROW_COUNT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEFINES_CODE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
@@ -51,6 +53,10 @@ final class Analysis {
     private int parameters;
     private boolean idIsSet;
     private boolean hasInserted;
+    /** An earlier statement has left the row count that later ones see. */
+    private boolean hasOwnCount;
+    /** A CREATE has opened a body, whose semicolons end no statement of the text. */
+    private boolean inBody;
     /** On an unknown server: the text has opened a block or declared variables, so assignments may be its own. */
     private boolean inBlock;
 
@@ -147,8 +153,22 @@ final class Analysis {
         mentions.endStatement();
         traits |= procedureFollows || verb.equals("{") ? OPAQUE : 0;
         traits &= temporary ? ~(REDEFINES | DEFINES_CODE | REMOVES) : -1;
+        dropLaterQuestions();
         hasInserted |= inserts;
         idIsSet |= inserts;
+    }
+
+    /** A question that is only stored, or that is about this text's own work, asks nothing of earlier texts. */
+    private void dropLaterQuestions() {
+        boolean defines = (traits & CHANGES_DEFINITIONS) != 0;
+        boolean stores = !stored && (inBody || (defines && (!sawQuery || (traits & DEFINES_CODE) != 0)));
+        if (stores && (traits & READS_ID) != 0) {
+            // It may run as well, as a new column's default does. So it is prepared for, but never rewritten.
+            traits = (traits & ~READS_ID) | SETS_ID | HANDLES_ID;
+        }
+        traits &= stores || hasOwnCount ? ~(READS_LAST_STATEMENT | CODE_READS_ROW_COUNT) : -1;
+        // Each expression of a routine has become a query.
+        hasOwnCount |= stored ? (traits & WRITES) != 0 || verb.equals("call") : defines || Verbs.isData(verb);
     }
 
     private boolean startsExplainedStatement() {
@@ -301,7 +321,9 @@ final class Analysis {
         switch (token.name()) {
             case "identity", "last_insert_id", "insert_id" ->
                 traits |= assigned ? SETS_ID | HANDLES_ID : idIsSet ? HANDLES_ID : READS_ID;
-            case "warning_count", "error_count", "rowcount" -> traits |= READS_LAST_STATEMENT;
+            case "warning_count", "error_count" -> traits |= READS_LAST_STATEMENT;
+            // SQL Server needs no semicolon after the write that it counts.
+            case "rowcount" -> traits |= (traits & WRITES) == 0 ? READS_LAST_STATEMENT : 0;
             case "autocommit" -> traits |= verb.equals("set") ? CONTROLS_TRANSACTION : 0;
             default -> {}
         }
@@ -340,6 +362,8 @@ final class Analysis {
                 traits |= temporary ? DIRTY : 0;
             }
             case "hold" -> traits |= previous.is("with") && verb.equals("declare") ? DIRTY : 0;
+            case "begin" -> inBody |= verb.equals("create");
+            case "then" -> inBody |= verb.equals("create") && syntax == MYSQL;
             case "value" -> sequenceValue();
             case "sql_calc_found_rows" -> traits |= LEAVES_ROW_COUNT;
             case "warnings", "errors" -> traits |= verb.equals("show") ? READS_LAST_STATEMENT : 0;
@@ -430,7 +454,7 @@ final class Analysis {
             traits |= token.name().equals("nextval") ? 0 : HANDLES_ID;
             draw(afterNext);
         } else if (effect != READS_ID) {
-            traits |= effect;
+            traits |= effect | (stored && token.name().equals("row_count") ? CODE_READS_ROW_COUNT : 0);
         } else if (isDefinition()) {
             return; // AS IDENTITY (START WITH 1)
         } else if (hasArgument) {

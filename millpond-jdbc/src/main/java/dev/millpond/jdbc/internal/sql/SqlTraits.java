@@ -60,6 +60,8 @@ public final class SqlTraits {
     static final int UNSEEN_RELATION = 1 << 28;
     /** May commit an open transaction in passing, as BEGIN and unseen code can on MySQL. */
     static final int MAY_COMMIT = 1 << 29;
+    /** Runs code that asks for {@code ROW_COUNT()} before it has written anything. */
+    static final int CODE_READS_ROW_COUNT = 1 << 30;
 
     /** What fires event triggers on PostgreSQL, and commits on most other servers. */
     static final int DDL = CHANGES_DEFINITIONS | OTHER_DDL;
@@ -250,6 +252,11 @@ public final class SqlTraits {
     /** Whether it asks for the row count or the warnings of the statement before it. */
     public boolean readsLastStatement() {
         return (bits & READS_LAST_STATEMENT) != 0;
+    }
+
+    /** Whether it or its code may ask for those, so that no query of the pool's may come in between. */
+    public boolean mustFollowLastStatement() {
+        return (bits & (READS_LAST_STATEMENT | CODE_READS_ROW_COUNT)) != 0;
     }
 
     /** Whether it counts rows for a later {@code FOUND_ROWS()}. */

@@ -386,8 +386,14 @@ class SqlClassifierTest {
                 SHOW COUNT(*) WARNINGS
                 SELECT @@warning_count
                 GET DIAGNOSTICS @n = NUMBER
+                SET @n = 1; SELECT ROW_COUNT()
+                CREATE TABLE t AS SELECT ROW_COUNT()
                 no: SELECT errors, row_count FROM t
+                no: DELETE FROM t; SELECT ROW_COUNT()
+                no: CREATE DEFINER = a PROCEDURE p() SELECT ROW_COUNT()
+                no: CREATE EVENT e ON SCHEDULE EVERY 1 DAY DO BEGIN DELETE FROM t; SELECT ROW_COUNT(); END
                 """);
+        check(UNKNOWN, SqlTraits::readsLastStatement, "SELECT @@ROWCOUNT\nno: DELETE FROM t SELECT @@ROWCOUNT");
         check(SQLITE, SqlTraits::readsLastStatement, "SELECT changes()");
         check(MYSQL, SqlTraits::leavesRowCount, "SELECT SQL_CALC_FOUND_ROWS a FROM t\nno: SELECT a FROM t");
     }

@@ -1,0 +1,112 @@
+package dev.millpond.jdbc;
+
+import static dev.millpond.jdbc.Db.execute;
+import static dev.millpond.jdbc.Db.query;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** {@code ROW_COUNT()} gives what the borrower's own last statement left, wherever it is asked. */
+class RowCountTest {
+    private static final String THREE_ROWS = "UPDATE plain SET n = n + 10";
+    private static final String STORE = "INSERT INTO item (n) VALUES (ROW_COUNT())";
+    private static final String STORED = "SELECT n FROM item ORDER BY id DESC LIMIT 1";
+
+    private static MillpondDataSource poolWithThreeRows(Sandbox box) throws SQLException {
+        MillpondDataSource pool = box.pool(1);
+        Sandbox.execute(pool, "CREATE TABLE plain (n int)");
+        Sandbox.execute(pool, "INSERT INTO plain VALUES (1), (2), (3)");
+        return pool;
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void aBorrowersFirstBatchCountsItsOwnRows(Db db) throws Exception {
+        try (var box = new Sandbox(db);
+                Connection connection = poolWithThreeRows(box).getConnection();
+                Statement statement = connection.createStatement()) {
+            statement.addBatch(THREE_ROWS);
+            statement.addBatch(STORE);
+            statement.executeBatch();
+            assertThat(query(connection, STORED)).isEqualTo("3");
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void aBatchThatAsksForAnEarlierBorrowersCountIsRefused(Db db) throws Exception {
+        try (var box = new Sandbox(db);
+                Connection connection = poolWithThreeRows(box).getConnection();
+                Statement statement = connection.createStatement()) {
+            statement.addBatch(STORE);
+            assertThatThrownBy(statement::executeBatch).isInstanceOf(SessionLostException.class);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void aBorrowersFirstTextCountsItsOwnRows(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            poolWithThreeRows(box);
+            try (var pool = MillpondDataSource.builder()
+                    .url(box.url() + (box.url().contains("?") ? "&" : "?") + "allowMultiQueries=true")
+                    .username(box.name)
+                    .password(box.password)
+                    .maximumPoolSize(1)
+                    .build()) {
+                Sandbox.execute(pool, "UPDATE plain SET n = 0 WHERE n = 1");
+                Sandbox.execute(pool, THREE_ROWS + "; " + STORE);
+                try (Connection connection = pool.getConnection()) {
+                    assertThat(query(connection, STORED)).isEqualTo("3");
+                }
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void aProcedureThatCountsCanBeCreatedAndGivesItsId(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = poolWithThreeRows(box);
+            Sandbox.execute(
+                    pool,
+                    "CREATE PROCEDURE put(k int) BEGIN UPDATE item SET n = -k WHERE n = k;"
+                            + " IF ROW_COUNT() = 0 THEN INSERT INTO item (n) VALUES (k); END IF; END");
+            for (int k = 1; k <= 3; k++) {
+                try (Connection connection = pool.getConnection()) {
+                    execute(connection, THREE_ROWS);
+                    execute(connection, "CALL put(" + k + ")");
+                    assertThat(query(connection, "SELECT LAST_INSERT_ID()")).isEqualTo("" + k);
+                }
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void aProcedureThatInsertsGetsItsCallersCount(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = poolWithThreeRows(box);
+            Sandbox.execute(pool, "CREATE PROCEDURE store() " + STORE);
+            Sandbox.execute(pool, "CALL store()");
+            for (int round = 0; round < 2; round++) {
+                // From this question on, the pool clears the last borrower's id ahead of a first insert.
+                try (Connection connection = pool.getConnection()) {
+                    execute(connection, THREE_ROWS);
+                    execute(connection, "INSERT INTO item (n) VALUES (0)");
+                    query(connection, "SELECT LAST_INSERT_ID()");
+                }
+                try (Connection connection = pool.getConnection()) {
+                    execute(connection, THREE_ROWS);
+                    execute(connection, "CALL store()");
+                    assertThat(query(connection, STORED)).isEqualTo("3");
+                }
+            }
+        }
+    }
+}
