@@ -562,6 +562,31 @@ class InsertIdTest {
     }
 
     @OnEveryDriver
+    void aDefinitionThatFillsRowsGetsNoEarlierBorrowersValue(Db db) throws Exception {
+        assumeFalse(db != Db.POSTGRESQL && MariaDbServer.isMySql(), "MySQL has no sequences.");
+        try (var box = db == Db.POSTGRESQL ? Sandbox.withOwnServer(db) : new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            String ask = box.pick("currval('s')", "PREVIOUS VALUE FOR s");
+            Sandbox.execute(pool, "CREATE SEQUENCE s");
+            Sandbox.execute(pool, insert(1));
+            Sandbox.execute(pool, box.pick("SELECT nextval('s')", "SELECT NEXT VALUE FOR s"));
+            try (Connection connection = pool.getConnection()) {
+                if (db == Db.POSTGRESQL) {
+                    // Without an id of its own, the borrower would simply have the session cleared.
+                    execute(connection, insert(2));
+                }
+                assertThatThrownBy(() -> execute(connection, "ALTER TABLE item ADD drawn bigint DEFAULT (" + ask + ")"))
+                        .hasFieldOrPropertyWithValue("SQLState", "55000");
+                if (db != Db.POSTGRESQL) {
+                    execute(connection, "CREATE TABLE copy AS SELECT CASE WHEN 1 THEN " + ask + " END AS drawn");
+                    assertThat(query(connection, "SELECT count(drawn) FROM copy"))
+                            .isEqualTo("0");
+                }
+            }
+        }
+    }
+
+    @OnEveryDriver
     void aQuestionInADefinitionIsStoredAsItWasWritten(Db db) throws Exception {
         assumeFalse(db != Db.POSTGRESQL && MariaDbServer.isMySql(), "MySQL has no sequences.");
         try (var box = new Sandbox(db)) {

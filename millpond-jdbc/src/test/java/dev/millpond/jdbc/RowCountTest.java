@@ -24,6 +24,69 @@ class RowCountTest {
         return pool;
     }
 
+    private static MillpondDataSource poolOfLongTexts(Sandbox box) {
+        return MillpondDataSource.builder()
+                .url(box.url() + (box.url().contains("?") ? "&" : "?") + "allowMultiQueries=true")
+                .username(box.name)
+                .password(box.password)
+                .maximumPoolSize(1)
+                .build();
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void aWriteDoesNotMakeAnEarlierBorrowersFoundRowsItsOwn(Db db) throws Exception {
+        try (var box = new Sandbox(db);
+                Connection connection = poolWithThreeRows(box).getConnection();
+                Statement statement = connection.createStatement()) {
+            statement.addBatch(THREE_ROWS);
+            statement.addBatch("INSERT INTO item (n) VALUES (FOUND_ROWS())");
+            assertThatThrownBy(statement::executeBatch).isInstanceOf(SessionLostException.class);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void aTextThatNeedsTheCountIsRefusedAnIdThatCouldNotBeCleared(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            poolWithThreeRows(box);
+            try (var pool = poolOfLongTexts(box)) {
+                // At a table's first use, the pool would clear the session anyway.
+                Sandbox.execute(pool, THREE_ROWS);
+                Sandbox.execute(pool, "INSERT INTO plain VALUES (4)");
+                Sandbox.execute(pool, "INSERT INTO item (n) VALUES (0)");
+                try (Connection connection = pool.getConnection()) {
+                    execute(connection, THREE_ROWS);
+                    assertThatThrownBy(() -> execute(
+                                    connection, "INSERT INTO plain VALUES (ROW_COUNT()); SELECT LAST_INSERT_ID()"))
+                            .hasFieldOrPropertyWithValue("SQLState", "55000");
+                }
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void aBatchMayAskForItsIdAfterAProcedureThatNeedsNoCount(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = poolWithThreeRows(box);
+            Sandbox.execute(pool, "CREATE PROCEDURE touch() " + THREE_ROWS);
+            Sandbox.execute(pool, "CALL touch()");
+            for (int round = 0; round < 2; round++) {
+                Sandbox.execute(pool, "INSERT INTO item (n) VALUES (0)");
+                try (Connection connection = pool.getConnection();
+                        Statement statement = connection.createStatement()) {
+                    execute(connection, THREE_ROWS);
+                    statement.addBatch("CALL touch()");
+                    statement.addBatch("INSERT INTO item (n) VALUES (0)");
+                    statement.addBatch("UPDATE item SET n = id WHERE id = LAST_INSERT_ID()");
+                    statement.executeBatch();
+                    assertThat(query(connection, STORED)).isEqualTo("" + (2 * round + 2));
+                }
+            }
+        }
+    }
+
     @ParameterizedTest
     @EnumSource(names = {"MARIADB", "MYSQL"})
     void aBorrowersFirstBatchCountsItsOwnRows(Db db) throws Exception {
@@ -53,12 +116,7 @@ class RowCountTest {
     void aBorrowersFirstTextCountsItsOwnRows(Db db) throws Exception {
         try (var box = new Sandbox(db)) {
             poolWithThreeRows(box);
-            try (var pool = MillpondDataSource.builder()
-                    .url(box.url() + (box.url().contains("?") ? "&" : "?") + "allowMultiQueries=true")
-                    .username(box.name)
-                    .password(box.password)
-                    .maximumPoolSize(1)
-                    .build()) {
+            try (var pool = poolOfLongTexts(box)) {
                 Sandbox.execute(pool, "UPDATE plain SET n = 0 WHERE n = 1");
                 Sandbox.execute(pool, THREE_ROWS + "; " + STORE);
                 try (Connection connection = pool.getConnection()) {

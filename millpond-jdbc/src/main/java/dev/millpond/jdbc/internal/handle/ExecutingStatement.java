@@ -270,8 +270,10 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 throw Errors.notRepeatable();
             }
             Session held = Objects.requireNonNull(on);
-            // Of a batch this is the first text. Its later ones ask about its own work.
-            if (traits.readsLastStatement() && held.lastStamp() != link.lastStamp) {
+            boolean asks = batch && batchSql != null
+                    ? held.classifier.batchReadsLastStatement(batchSql)
+                    : traits.readsLastStatement();
+            if (asks && held.lastStamp() != link.lastStamp) {
                 throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
             }
             // A batch's own texts are guarded together, below.

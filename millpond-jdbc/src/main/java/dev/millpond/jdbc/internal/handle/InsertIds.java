@@ -28,6 +28,9 @@ final class InsertIds {
     private static final Pattern BEFORE_SNAPSHOT =
             Pattern.compile("\\b(lock|begin|start)\\b|\\btransaction", Pattern.CASE_INSENSITIVE);
 
+    /** A default is stored as it is written, so no value may be put in place of its question. */
+    private static final Pattern DEFAULT = Pattern.compile("\\bdefault\\b", Pattern.CASE_INSENSITIVE);
+
     private final IdClaim claim = new IdClaim();
     private @Nullable SavedIds saved;
 
@@ -69,6 +72,11 @@ final class InsertIds {
             List<Question> questions = noteQuestions(sql, link.handles.ids, session);
             sets |= saved != null;
             text = answerable(sql, questions, link, session);
+            if (!text.equals(sql)
+                    && traits.changesDefinitions()
+                    && DEFAULT.matcher(sql).find()) {
+                throw Errors.idOfUnknownOrigin();
+            }
         }
         boolean onPrimary = link.handles.replica == null;
         if (traits.handlesInsertId() || traits.callsUnseen() || (traits.usesUnseenRelation() && onPrimary)) {
@@ -140,6 +148,11 @@ final class InsertIds {
                 // Clearing now could wipe the caller's own id. Later callers have it cleared before their first insert.
                 habits.asks = true;
             }
+        } else if (asks && traits.readsLastStatement() && traits.hasSeveralStatements() && server.canMove()) {
+            // As in a batch, a question that can be neither cleared for nor checked is refused.
+            if (claim.isOn(session) ? session.ids.mixed : holdsOthers(session)) {
+                throw Errors.idOfUnknownOrigin();
+            }
         } else if (maySend && mayQuery && server.clearsWithoutRisk(hasJustWritten(session))) {
             if (claim.isMixed(session)) {
                 claim.clearUnlessDrawn(session, habits);
@@ -160,7 +173,7 @@ final class InsertIds {
         }
         return session.dialect.syntax() == Syntax.POSTGRESQL
                 ? session.inTransaction() && BEFORE_SNAPSHOT.matcher(sql).find()
-                : traits.namesObjects() && hasJustWritten(session);
+                : traits.callsUnseen() && hasJustWritten(session);
     }
 
     private static boolean hasJustWritten(Session session) {

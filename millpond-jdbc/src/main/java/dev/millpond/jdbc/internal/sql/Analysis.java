@@ -55,8 +55,10 @@ final class Analysis {
     private boolean hasInserted;
     /** An earlier statement has left the row count that later ones see. */
     private boolean hasOwnCount;
-    /** A CREATE has opened a body, whose semicolons end no statement of the text. */
-    private boolean inBody;
+    /** An earlier statement has left what {@code FOUND_ROWS()} gives, which a write does not. */
+    private boolean hasOwnQuery;
+    /** The open blocks of a routine that is being created, whose semicolons end no statement of the text. */
+    private int bodyDepth;
     /** On an unknown server: the text has opened a block or declared variables, so assignments may be its own. */
     private boolean inBlock;
 
@@ -73,6 +75,12 @@ final class Analysis {
     private boolean procedureFollows;
     /** It creates a routine, a view or their kin, and so runs none of the calls in it. */
     private boolean storesCode;
+    /** The first kind of object that it names, which in DDL is what it defines. */
+    private String object = "";
+
+    private boolean sawAdd;
+    private boolean inDefault;
+    private boolean readsFoundRows;
 
     private int depth;
 
@@ -126,8 +134,9 @@ final class Analysis {
 
     private void statement() {
         traits = 0;
-        verb = "";
-        inserts = sawQuery = sawUpdate = sawInto = temporary = procedureFollows = storesCode = false;
+        verb = object = "";
+        inserts = sawQuery = sawUpdate = sawInto = sawAdd = inDefault = false;
+        temporary = procedureFollows = storesCode = readsFoundRows = false;
         depth = 0;
         listsCommonTables = expressionFollows = insideSetConfig = 0;
         for (advance(); !token.is(";"); advance()) {
@@ -161,12 +170,15 @@ final class Analysis {
     /** A question that is only stored, or that is about this text's own work, asks nothing of earlier texts. */
     private void dropLaterQuestions() {
         boolean defines = (traits & CHANGES_DEFINITIONS) != 0;
-        boolean stores = !stored && (inBody || (defines && (!sawQuery || (traits & DEFINES_CODE) != 0)));
+        boolean fillsRows = (object.equals("table") || object.equals("materialized")) && (sawQuery || sawAdd);
+        boolean stores = !stored && (bodyDepth > 0 || (defines && !fillsRows));
         if (stores && (traits & READS_ID) != 0) {
-            // It may run as well, as a new column's default does. So it is prepared for, but never rewritten.
+            // In case it runs after all, it is prepared for. But it is never rewritten.
             traits = (traits & ~READS_ID) | SETS_ID | HANDLES_ID;
         }
         traits &= stores || hasOwnCount ? ~(READS_LAST_STATEMENT | CODE_READS_ROW_COUNT) : -1;
+        traits |= readsFoundRows && !stores && !hasOwnQuery ? READS_LAST_STATEMENT : 0;
+        hasOwnQuery |= !stores && (verb.equals("select") || verb.equals("with"));
         // Each expression of a routine has become a query.
         hasOwnCount |= stored ? (traits & WRITES) != 0 || verb.equals("call") : defines || Verbs.isData(verb);
     }
@@ -235,6 +247,7 @@ final class Analysis {
             }
             case "=" -> traits |= verb.equals("pragma") ? DIRTY : 0;
             case ":" -> traits |= next.is("=") && syntax != POSTGRESQL ? assignment(earlier.is("@")) : 0;
+            case "," -> inDefault &= depth > 0;
             case "@" -> variable();
             case "#" ->
                 traits |= syntax == UNKNOWN && (previous.is("into") || previous.is("table"))
@@ -329,7 +342,30 @@ final class Analysis {
         }
     }
 
+    /** Follows what a definition is for, and where the body of a routine ends. */
+    private void definition() {
+        if (object.isEmpty() && Vocabulary.OBJECTS.contains(token.key())) {
+            object = token.key();
+        }
+        boolean routine = verb.equals("create") && Vocabulary.WITH_BODY.contains(object);
+        switch (token.key()) {
+            case "add" -> sawAdd = true;
+            case "default" -> inDefault = true;
+            case "references", "check", "identity" -> inDefault = false;
+            case "begin" -> bodyDepth += routine || bodyDepth > 0 ? 1 : 0;
+            // A body that is a bare IF is taken to reach to the end of the text.
+            case "then" -> bodyDepth += routine && bodyDepth == 0 && syntax == MYSQL ? 1 : 0;
+            case "end" -> {
+                boolean endsBlock =
+                        (previous.is(";") || previous.is("begin")) && !Vocabulary.AFTER_END.contains(next.key());
+                bodyDepth -= endsBlock && bodyDepth > 0 ? 1 : 0;
+            }
+            default -> {}
+        }
+    }
+
     private void keyword() {
+        definition();
         switch (token.key()) {
             case "select", "values" -> {
                 sawQuery = true;
@@ -362,8 +398,6 @@ final class Analysis {
                 traits |= temporary ? DIRTY : 0;
             }
             case "hold" -> traits |= previous.is("with") && verb.equals("declare") ? DIRTY : 0;
-            case "begin" -> inBody |= verb.equals("create");
-            case "then" -> inBody |= verb.equals("create") && syntax == MYSQL;
             case "value" -> sequenceValue();
             case "sql_calc_found_rows" -> traits |= LEAVES_ROW_COUNT;
             case "warnings", "errors" -> traits |= verb.equals("show") ? READS_LAST_STATEMENT : 0;
@@ -455,6 +489,7 @@ final class Analysis {
             draw(afterNext);
         } else if (effect != READS_ID) {
             traits |= effect | (stored && token.name().equals("row_count") ? CODE_READS_ROW_COUNT : 0);
+            readsFoundRows |= token.name().equals("found_rows");
         } else if (isDefinition()) {
             return; // AS IDENTITY (START WITH 1)
         } else if (hasArgument) {
@@ -488,7 +523,7 @@ final class Analysis {
         return switch (verb) {
             case "create", "drop", "comment", "grant", "revoke", "load", "vacuum", "analyze", "analyse", "explain" ->
                 !sawQuery;
-            case "alter" -> !beforeName.is("default");
+            case "alter" -> !inDefault;
             default -> false;
         };
     }

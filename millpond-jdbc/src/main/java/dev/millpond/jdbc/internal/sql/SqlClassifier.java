@@ -96,6 +96,16 @@ public final class SqlClassifier {
         return all;
     }
 
+    /** Whether a batch asks about the statement before it, and not only about its own work. */
+    public boolean batchReadsLastStatement(List<String> texts) {
+        for (int i = texts.size() - 1; i >= 0; i--) {
+            if (classify(texts.get(i)).readsLastStatement()) {
+                return classify(String.join("\n;", texts.subList(0, i + 1))).readsLastStatement();
+            }
+        }
+        return false;
+    }
+
     /** Returns the traits of the statements that a driver may write itself, to change the rows of a query's result. */
     public SqlTraits classifyRowChanges(SqlTraits query) {
         List<Reference> changes = query.references().stream()

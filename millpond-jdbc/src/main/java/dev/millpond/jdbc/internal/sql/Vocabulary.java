@@ -139,6 +139,16 @@ final class Vocabulary {
     /** What follows USE inside a query. */
     static final Set<String> HINTS = words("hint index key plan");
 
+    /** The kinds of object whose definition may hold an expression. */
+    static final Set<String> OBJECTS =
+            words("table materialized view index domain policy rule function procedure trigger event package");
+
+    /** Those of them that may hold a block of statements. */
+    static final Set<String> WITH_BODY = words("function procedure trigger event package");
+
+    /** END before one of these closes no BEGIN. */
+    static final Set<String> AFTER_END = words("if case loop while repeat for");
+
     private Vocabulary() {}
 
     /** Whether it is one of PostgreSQL's common types, which have no constraints to run. */

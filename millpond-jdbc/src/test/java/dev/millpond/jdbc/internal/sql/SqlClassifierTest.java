@@ -388,6 +388,13 @@ class SqlClassifierTest {
                 GET DIAGNOSTICS @n = NUMBER
                 SET @n = 1; SELECT ROW_COUNT()
                 CREATE TABLE t AS SELECT ROW_COUNT()
+                CREATE TABLE t AS SELECT CASE WHEN 1 THEN ROW_COUNT() END
+                CREATE TABLE t AS SELECT begin, domain, event, ROW_COUNT() FROM u
+                DELETE FROM t; SELECT FOUND_ROWS()
+                CREATE VIEW v AS SELECT CASE WHEN 1 THEN 2 END; SELECT FOUND_ROWS()
+                CREATE PROCEDURE p() BEGIN BEGIN END; IF 1 THEN SELECT 1; END IF; END; SELECT FOUND_ROWS()
+                no: CREATE PROCEDURE p() BEGIN BEGIN DO 1; END; IF 1 THEN DO 1; END IF; SELECT FOUND_ROWS(); END
+                no: SELECT a FROM t; SELECT FOUND_ROWS()
                 no: SELECT errors, row_count FROM t
                 no: DELETE FROM t; SELECT ROW_COUNT()
                 no: CREATE DEFINER = a PROCEDURE p() SELECT ROW_COUNT()
