@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.List;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -36,12 +37,29 @@ class RowCountTest {
     @ParameterizedTest
     @EnumSource(names = {"MARIADB", "MYSQL"})
     void aWriteDoesNotMakeAnEarlierBorrowersFoundRowsItsOwn(Db db) throws Exception {
-        try (var box = new Sandbox(db);
-                Connection connection = poolWithThreeRows(box).getConnection();
-                Statement statement = connection.createStatement()) {
-            statement.addBatch(THREE_ROWS);
-            statement.addBatch("INSERT INTO item (n) VALUES (FOUND_ROWS())");
-            assertThatThrownBy(statement::executeBatch).isInstanceOf(SessionLostException.class);
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = poolWithThreeRows(box);
+            Sandbox.execute(pool, "SELECT n FROM plain");
+            try (Connection connection = pool.getConnection();
+                    Statement statement = connection.createStatement()) {
+                statement.addBatch(THREE_ROWS);
+                statement.addBatch("INSERT INTO item (n) VALUES (FOUND_ROWS())");
+                assertThatThrownBy(statement::executeBatch).isInstanceOf(SessionLostException.class);
+            }
+            Sandbox.execute(pool, "SELECT n FROM plain");
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, THREE_ROWS);
+                assertThatThrownBy(() -> query(connection, "SELECT FOUND_ROWS()"))
+                        .isInstanceOf(SessionLostException.class);
+            }
+            for (String before : List.of("", "INSERT INTO item (n) ")) {
+                Sandbox.execute(pool, "SELECT n FROM plain");
+                try (Connection connection = pool.getConnection()) {
+                    execute(connection, before + "SELECT n FROM plain LIMIT 2");
+                    execute(connection, THREE_ROWS);
+                    assertThat(query(connection, "SELECT FOUND_ROWS()")).isEqualTo("2");
+                }
+            }
         }
     }
 

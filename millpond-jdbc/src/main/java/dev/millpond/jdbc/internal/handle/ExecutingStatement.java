@@ -156,7 +156,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     private void keep(Rows rows) {
         DeferredBegin.noteRead(link, false);
         // No session has run this, so none can answer for it as its last statement.
-        link.lastStamp = -1;
+        link.lastStamp = link.lastQueryStamp = -1;
         batched = new ResultSetHandle(link, rows.from(), rows.results(), this);
         batched.detached = true;
         results = batched;
@@ -212,6 +212,9 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         }
         expectResults(sql, traits, batch, held);
         link.lastStamp = held.begin(statement, sql, traits, interrupted);
+        if (traits.findsRows()) {
+            link.lastQueryStamp = link.lastStamp;
+        }
         R result = send(call, statement, sql, traits, batch, held, sent);
         if ((batch || traits.setsInsertId()) && link.historyIfAny() instanceof History history) {
             boolean single = isSingle(traits, batch);
@@ -270,11 +273,12 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 throw Errors.notRepeatable();
             }
             Session held = Objects.requireNonNull(on);
-            boolean asks = batch && batchSql != null
-                    ? held.classifier.batchReadsLastStatement(batchSql)
-                    : traits.readsLastStatement();
-            if (asks && held.lastStamp() != link.lastStamp) {
-                throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
+            if (batch && batchSql != null) {
+                if (held.classifier.batchReadsLastStatement(batchSql)) {
+                    requireOwnLastStatement(String.join(";", batchSql), held);
+                }
+            } else if (traits.readsLastStatement()) {
+                requireOwnLastStatement(sql, held);
             }
             // A batch's own texts are guarded together, below.
             String text = batch && preparedSql == null
@@ -291,6 +295,14 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             return batchControls || mayEndTransaction(traits) ? Sent.CONTROL : Sent.STATEMENT;
         } catch (SQLException e) {
             throw link.failed(link.session, e, Sent.NOTHING_LASTING);
+        }
+    }
+
+    private void requireOwnLastStatement(String question, Session held) throws SQLException {
+        // FOUND_ROWS() looks past writes, to the last query.
+        boolean ofQuery = question.toLowerCase(Locale.ROOT).contains("found_rows");
+        if (held.lastStamp() != link.lastStamp || (ofQuery && held.lastQueryStamp() != link.lastQueryStamp)) {
+            throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
         }
     }
 

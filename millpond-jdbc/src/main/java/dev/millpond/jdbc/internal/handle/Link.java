@@ -63,6 +63,9 @@ abstract class Link extends Guarded implements Connection {
     /** The stamp of this handle's last statement, or 0. */
     long lastStamp;
 
+    /** The stamp of its last statement that may have given rows, or 0. */
+    long lastQueryStamp;
+
     /** What was under way when a connection was lost. */
     enum Sent {
         NOTHING_LASTING,

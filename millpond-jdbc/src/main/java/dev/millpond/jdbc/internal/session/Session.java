@@ -54,6 +54,7 @@ public final class Session extends Padding {
     private final long firstStamp = FIRST_STAMPS.addAndGet(1L << 40);
 
     private long stamp = firstStamp;
+    private long queryStamp;
     private long borrowers;
 
     @Nullable
@@ -236,6 +237,9 @@ public final class Session extends Padding {
             variables.noteControl(sql);
         }
         transaction.sending(state.actual.autoCommit(), residue.dirty);
+        if (traits.findsRows()) {
+            queryStamp = stamp + 1;
+        }
         return ++stamp;
     }
 
@@ -278,6 +282,11 @@ public final class Session extends Padding {
 
     public long lastStamp() {
         return stamp == firstStamp ? 0 : stamp;
+    }
+
+    /** The stamp of the last statement that may have given rows, or 0. */
+    public long lastQueryStamp() {
+        return queryStamp;
     }
 
     /** The stamp for something of the pool's own, after which no earlier statement counts as the last. */

@@ -7,6 +7,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEFINES_CODE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.FINDS_ROWS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.HANDLES_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LEAVES_ROW_COUNT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
@@ -178,7 +179,9 @@ final class Analysis {
         }
         traits &= stores || hasOwnCount ? ~(READS_LAST_STATEMENT | CODE_READS_ROW_COUNT) : -1;
         traits |= readsFoundRows && !stores && !hasOwnQuery ? READS_LAST_STATEMENT : 0;
-        hasOwnQuery |= !stores && (verb.equals("select") || verb.equals("with"));
+        traits |= Vocabulary.FINDING_ROWS.contains(verb) ? FINDS_ROWS : 0;
+        traits &= stores ? ~FINDS_ROWS : -1;
+        hasOwnQuery |= (traits & FINDS_ROWS) != 0;
         // Each expression of a routine has become a query.
         hasOwnCount |= stored ? (traits & WRITES) != 0 || verb.equals("call") : defines || Verbs.isData(verb);
     }
@@ -369,6 +372,7 @@ final class Analysis {
         switch (token.key()) {
             case "select", "values" -> {
                 sawQuery = true;
+                traits |= depth == 0 && token.is("select") ? FINDS_ROWS : 0;
                 listsCommonTables &= ~bit();
             }
             case "with" -> {

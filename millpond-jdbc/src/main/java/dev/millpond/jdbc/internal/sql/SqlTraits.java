@@ -62,6 +62,8 @@ public final class SqlTraits {
     static final int MAY_COMMIT = 1 << 29;
     /** Runs code that asks for {@code ROW_COUNT()} before it has written anything. */
     static final int CODE_READS_ROW_COUNT = 1 << 30;
+    /** May give rows, and so replace what {@code FOUND_ROWS()} gives. */
+    static final int FINDS_ROWS = 1 << 31;
 
     /** What fires event triggers on PostgreSQL, and commits on most other servers. */
     static final int DDL = CHANGES_DEFINITIONS | OTHER_DDL;
@@ -71,7 +73,8 @@ public final class SqlTraits {
             CHANGES_SESSION | SURVIVES_RESET | PREPARES | BEYOND_SETTINGS | PLAIN | SESSION_LOCK;
 
     /** True of a text, but not of a statement that merely leads to it. */
-    private static final int OF_THE_TEXT = ALONE | SEVERAL | OTHER_VERB | READS_LAST_STATEMENT | LEAVES_ROW_COUNT;
+    private static final int OF_THE_TEXT =
+            ALONE | SEVERAL | OTHER_VERB | READS_LAST_STATEMENT | LEAVES_ROW_COUNT | FINDS_ROWS;
 
     static final int LOCAL = LOCAL_STATE | WRITES;
     static final int SETTING = CHANGES_SESSION | PLAIN | WRITES;
@@ -259,6 +262,11 @@ public final class SqlTraits {
         return (bits & (READS_LAST_STATEMENT | CODE_READS_ROW_COUNT)) != 0;
     }
 
+    /** Whether it may replace what {@code FOUND_ROWS()} gives, which a plain write does not. */
+    public boolean findsRows() {
+        return (bits & (FINDS_ROWS | LEAVES_ROW_COUNT)) != 0;
+    }
+
     /** Whether it counts rows for a later {@code FOUND_ROWS()}. */
     public boolean leavesRowCount() {
         return (bits & LEAVES_ROW_COUNT) != 0;
@@ -274,7 +282,7 @@ public final class SqlTraits {
      * as it does alone. It may still {@linkplain #usesTransactionTime use the transaction's time}.
      */
     public boolean sharesBatch() {
-        return (bits & ~TRANSACTION_TIME) == 0;
+        return (bits & ~(TRANSACTION_TIME | FINDS_ROWS)) == 0;
     }
 
     /** The number of {@code ?} placeholders. Exact when {@link #sharesBatch()}. */

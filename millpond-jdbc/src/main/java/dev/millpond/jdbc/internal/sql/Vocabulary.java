@@ -139,6 +139,9 @@ final class Vocabulary {
     /** What follows USE inside a query. */
     static final Set<String> HINTS = words("hint index key plan");
 
+    /** The verbs that may give rows. */
+    static final Set<String> FINDING_ROWS = words("select with values table show call execute");
+
     /** The kinds of object whose definition may hold an expression. */
     static final Set<String> OBJECTS =
             words("table materialized view index domain policy rule function procedure trigger event package");
