@@ -273,11 +273,11 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 throw Errors.notRepeatable();
             }
             Session held = Objects.requireNonNull(on);
-            if (batch && batchSql != null) {
-                if (held.classifier.batchReadsLastStatement(batchSql)) {
-                    requireOwnLastStatement(String.join(";", batchSql), held);
-                }
-            } else if (traits.readsLastStatement()) {
+            List<String> texts = batch && batchSql != null ? batchSql : List.of();
+            List<SqlTraits> together = texts.isEmpty() ? List.of() : held.classifier.classifyBatch(texts);
+            if (held.classifier.batchReadsLastStatement(texts, together)) {
+                requireOwnLastStatement(String.join(";", texts), held);
+            } else if (texts.isEmpty() && traits.readsLastStatement()) {
                 requireOwnLastStatement(sql, held);
             }
             // A batch's own texts are guarded together, below.
@@ -291,7 +291,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 // Making the statement has led to another session.
                 link.ready(state, false);
             }
-            boolean batchControls = batch && batchSql != null && noteBatch(batchSql, held);
+            boolean batchControls = !texts.isEmpty() && noteBatch(texts, together, held);
             return batchControls || mayEndTransaction(traits) ? Sent.CONTROL : Sent.STATEMENT;
         } catch (SQLException e) {
             throw link.failed(link.session, e, Sent.NOTHING_LASTING);
@@ -383,11 +383,10 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     }
 
     /** Returns whether any text of the batch may end the transaction. */
-    private boolean noteBatch(List<String> texts, Session held) throws SQLException {
+    private boolean noteBatch(List<String> texts, List<SqlTraits> together, Session held) throws SQLException {
         boolean control = false;
         boolean mayQuery = !held.dialect.isAborted();
         boolean inDoubt = link.history().insertIds.areInDoubt(held);
-        List<SqlTraits> together = held.classifier.classifyBatch(texts);
         for (int i = 0; i < texts.size(); i++) {
             String sql = texts.get(i);
             mayQuery &= i > 0 || !together.get(i).mustFollowLastStatement();

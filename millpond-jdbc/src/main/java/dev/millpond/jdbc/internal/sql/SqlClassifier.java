@@ -97,9 +97,9 @@ public final class SqlClassifier {
     }
 
     /** Whether a batch asks about the statement before it, and not only about its own work. */
-    public boolean batchReadsLastStatement(List<String> texts) {
+    public boolean batchReadsLastStatement(List<String> texts, List<SqlTraits> traits) {
         for (int i = texts.size() - 1; i >= 0; i--) {
-            if (classify(texts.get(i)).readsLastStatement()) {
+            if (traits.get(i).readsLastStatement()) {
                 return classify(String.join("\n;", texts.subList(0, i + 1))).readsLastStatement();
             }
         }
