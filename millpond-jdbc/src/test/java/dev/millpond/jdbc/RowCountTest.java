@@ -2,12 +2,13 @@ package dev.millpond.jdbc;
 
 import static dev.millpond.jdbc.Db.execute;
 import static dev.millpond.jdbc.Db.query;
+import static dev.millpond.jdbc.Db.runBatch;
+import static dev.millpond.jdbc.Sandbox.insert;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.sql.Statement;
 import java.util.List;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -25,13 +26,10 @@ class RowCountTest {
         return pool;
     }
 
-    private static MillpondDataSource poolOfLongTexts(Sandbox box) {
-        return MillpondDataSource.builder()
-                .url(box.url() + (box.url().contains("?") ? "&" : "?") + "allowMultiQueries=true")
-                .username(box.name)
-                .password(box.password)
-                .maximumPoolSize(1)
-                .build();
+    private static MillpondDataSource poolOfLongTexts(Sandbox box) throws SQLException {
+        MillpondDataSource pool = box.pool(1);
+        pool.addDataSourceProperty("allowMultiQueries", "true");
+        return pool;
     }
 
     @ParameterizedTest
@@ -40,11 +38,9 @@ class RowCountTest {
         try (var box = new Sandbox(db)) {
             MillpondDataSource pool = poolWithThreeRows(box);
             Sandbox.execute(pool, "SELECT n FROM plain");
-            try (Connection connection = pool.getConnection();
-                    Statement statement = connection.createStatement()) {
-                statement.addBatch(THREE_ROWS);
-                statement.addBatch("INSERT INTO item (n) VALUES (FOUND_ROWS())");
-                assertThatThrownBy(statement::executeBatch).isInstanceOf(SessionLostException.class);
+            try (Connection connection = pool.getConnection()) {
+                assertThatThrownBy(() -> runBatch(connection, THREE_ROWS, "INSERT INTO item (n) VALUES (FOUND_ROWS())"))
+                        .isInstanceOf(SessionLostException.class);
             }
             Sandbox.execute(pool, "SELECT n FROM plain");
             try (Connection connection = pool.getConnection()) {
@@ -72,7 +68,7 @@ class RowCountTest {
                 // At a table's first use, the pool would clear the session anyway.
                 Sandbox.execute(pool, THREE_ROWS);
                 Sandbox.execute(pool, "INSERT INTO plain VALUES (4)");
-                Sandbox.execute(pool, "INSERT INTO item (n) VALUES (0)");
+                Sandbox.execute(pool, insert(0));
                 try (Connection connection = pool.getConnection()) {
                     execute(connection, THREE_ROWS);
                     assertThatThrownBy(() -> execute(
@@ -91,14 +87,14 @@ class RowCountTest {
             Sandbox.execute(pool, "CREATE PROCEDURE touch() " + THREE_ROWS);
             Sandbox.execute(pool, "CALL touch()");
             for (int round = 0; round < 2; round++) {
-                Sandbox.execute(pool, "INSERT INTO item (n) VALUES (0)");
-                try (Connection connection = pool.getConnection();
-                        Statement statement = connection.createStatement()) {
+                Sandbox.execute(pool, insert(0));
+                try (Connection connection = pool.getConnection()) {
                     execute(connection, THREE_ROWS);
-                    statement.addBatch("CALL touch()");
-                    statement.addBatch("INSERT INTO item (n) VALUES (0)");
-                    statement.addBatch("UPDATE item SET n = id WHERE id = LAST_INSERT_ID()");
-                    statement.executeBatch();
+                    runBatch(
+                            connection,
+                            "CALL touch()",
+                            insert(0),
+                            "UPDATE item SET n = id WHERE id = LAST_INSERT_ID()");
                     assertThat(query(connection, STORED)).isEqualTo("" + (2 * round + 2));
                 }
             }
@@ -109,11 +105,8 @@ class RowCountTest {
     @EnumSource(names = {"MARIADB", "MYSQL"})
     void aBorrowersFirstBatchCountsItsOwnRows(Db db) throws Exception {
         try (var box = new Sandbox(db);
-                Connection connection = poolWithThreeRows(box).getConnection();
-                Statement statement = connection.createStatement()) {
-            statement.addBatch(THREE_ROWS);
-            statement.addBatch(STORE);
-            statement.executeBatch();
+                Connection connection = poolWithThreeRows(box).getConnection()) {
+            runBatch(connection, THREE_ROWS, STORE);
             assertThat(query(connection, STORED)).isEqualTo("3");
         }
     }
@@ -122,10 +115,8 @@ class RowCountTest {
     @EnumSource(names = {"MARIADB", "MYSQL"})
     void aBatchThatAsksForAnEarlierBorrowersCountIsRefused(Db db) throws Exception {
         try (var box = new Sandbox(db);
-                Connection connection = poolWithThreeRows(box).getConnection();
-                Statement statement = connection.createStatement()) {
-            statement.addBatch(STORE);
-            assertThatThrownBy(statement::executeBatch).isInstanceOf(SessionLostException.class);
+                Connection connection = poolWithThreeRows(box).getConnection()) {
+            assertThatThrownBy(() -> runBatch(connection, STORE)).isInstanceOf(SessionLostException.class);
         }
     }
 
@@ -174,7 +165,7 @@ class RowCountTest {
                 // From this question on, the pool clears the last borrower's id ahead of a first insert.
                 try (Connection connection = pool.getConnection()) {
                     execute(connection, THREE_ROWS);
-                    execute(connection, "INSERT INTO item (n) VALUES (0)");
+                    execute(connection, insert(0));
                     query(connection, "SELECT LAST_INSERT_ID()");
                 }
                 try (Connection connection = pool.getConnection()) {
