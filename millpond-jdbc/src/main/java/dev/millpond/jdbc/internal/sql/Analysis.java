@@ -42,6 +42,7 @@ final class Analysis {
     private final Functions functions;
     private final Lexer lexer;
     private final Mentions mentions;
+    private final DdlShape ddl;
     /** The text comes from the catalog, where INTO fills a local variable. */
     private final boolean stored;
 
@@ -58,8 +59,6 @@ final class Analysis {
     private boolean hasOwnCount;
     /** An earlier statement has left what {@code FOUND_ROWS()} gives, which a write does not. */
     private boolean hasOwnQuery;
-    /** The open blocks of a routine that is being created, whose semicolons end no statement of the text. */
-    private int bodyDepth;
     /** On an unknown server: the text has opened a block or declared variables, so assignments may be its own. */
     private boolean inBlock;
 
@@ -76,11 +75,7 @@ final class Analysis {
     private boolean procedureFollows;
     /** It creates a routine, a view or their kin, and so runs none of the calls in it. */
     private boolean storesCode;
-    /** The first kind of object that it names, which in DDL is what it defines. */
-    private String object = "";
 
-    private boolean sawAdd;
-    private boolean inDefault;
     private boolean readsFoundRows;
 
     private int depth;
@@ -96,6 +91,7 @@ final class Analysis {
     Analysis(Functions functions, Lexer lexer, boolean stored) {
         this.syntax = functions.syntax();
         this.mentions = new Mentions(syntax, lexer);
+        this.ddl = new DdlShape(syntax);
         this.stored = stored;
         this.functions = functions;
         this.lexer = lexer;
@@ -135,9 +131,9 @@ final class Analysis {
 
     private void statement() {
         traits = 0;
-        verb = object = "";
-        inserts = sawQuery = sawUpdate = sawInto = sawAdd = inDefault = false;
-        temporary = procedureFollows = storesCode = readsFoundRows = false;
+        verb = "";
+        inserts = sawQuery = sawUpdate = sawInto = temporary = procedureFollows = storesCode = readsFoundRows = false;
+        ddl.startStatement();
         depth = 0;
         listsCommonTables = expressionFollows = insideSetConfig = 0;
         for (advance(); !token.is(";"); advance()) {
@@ -171,8 +167,7 @@ final class Analysis {
     /** A question that is only stored, or that is about this text's own work, asks nothing of earlier texts. */
     private void dropLaterQuestions() {
         boolean defines = (traits & CHANGES_DEFINITIONS) != 0;
-        boolean fillsRows = (object.equals("table") || object.equals("materialized")) && (sawQuery || sawAdd);
-        boolean stores = !stored && (bodyDepth > 0 || (defines && !fillsRows));
+        boolean stores = !stored && (ddl.isInBody() || (defines && !ddl.fillsRows(sawQuery)));
         if (stores && (traits & READS_ID) != 0) {
             // In case it runs after all, it is prepared for. But it is never rewritten.
             traits = (traits & ~READS_ID) | SETS_ID | HANDLES_ID;
@@ -250,7 +245,7 @@ final class Analysis {
             }
             case "=" -> traits |= verb.equals("pragma") ? DIRTY : 0;
             case ":" -> traits |= next.is("=") && syntax != POSTGRESQL ? assignment(earlier.is("@")) : 0;
-            case "," -> inDefault &= depth > 0;
+            case "," -> ddl.comma(depth);
             case "@" -> variable();
             case "#" ->
                 traits |= syntax == UNKNOWN && (previous.is("into") || previous.is("table"))
@@ -345,30 +340,8 @@ final class Analysis {
         }
     }
 
-    /** Follows what a definition is for, and where the body of a routine ends. */
-    private void definition() {
-        if (object.isEmpty() && Vocabulary.OBJECTS.contains(token.key())) {
-            object = token.key();
-        }
-        boolean routine = verb.equals("create") && Vocabulary.WITH_BODY.contains(object);
-        switch (token.key()) {
-            case "add" -> sawAdd = true;
-            case "default" -> inDefault = true;
-            case "references", "check", "identity" -> inDefault = false;
-            case "begin" -> bodyDepth += routine || bodyDepth > 0 ? 1 : 0;
-            // A body that is a bare IF is taken to reach to the end of the text.
-            case "then" -> bodyDepth += routine && bodyDepth == 0 && syntax == MYSQL ? 1 : 0;
-            case "end" -> {
-                boolean endsBlock =
-                        (previous.is(";") || previous.is("begin")) && !Vocabulary.AFTER_END.contains(next.key());
-                bodyDepth -= endsBlock && bodyDepth > 0 ? 1 : 0;
-            }
-            default -> {}
-        }
-    }
-
     private void keyword() {
-        definition();
+        ddl.keyword(verb, previous, token, next);
         switch (token.key()) {
             case "select", "values" -> {
                 sawQuery = true;
@@ -527,7 +500,7 @@ final class Analysis {
         return switch (verb) {
             case "create", "drop", "comment", "grant", "revoke", "load", "vacuum", "analyze", "analyse", "explain" ->
                 !sawQuery;
-            case "alter" -> !inDefault;
+            case "alter" -> !ddl.isInDefault();
             default -> false;
         };
     }

@@ -142,16 +142,6 @@ final class Vocabulary {
     /** The verbs that may give rows. */
     static final Set<String> FINDING_ROWS = words("select with values table show call execute");
 
-    /** The kinds of object whose definition may hold an expression. */
-    static final Set<String> OBJECTS =
-            words("table materialized view index domain policy rule function procedure trigger event package");
-
-    /** Those of them that may hold a block of statements. */
-    static final Set<String> WITH_BODY = words("function procedure trigger event package");
-
-    /** END before one of these closes no BEGIN. */
-    static final Set<String> AFTER_END = words("if case loop while repeat for");
-
     private Vocabulary() {}
 
     /** Whether it is one of PostgreSQL's common types, which have no constraints to run. */
