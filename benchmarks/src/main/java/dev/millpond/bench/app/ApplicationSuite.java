@@ -12,6 +12,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import javax.sql.DataSource;
 
 /** What {@code pipelining=true} gains for unchanged code. HikariCP gets as many connections as Millpond uses in all. */
@@ -26,6 +27,7 @@ public final class ApplicationSuite implements Suite {
     private static final String HIKARI = "HikariCP";
     private static final String HIKARI_10 = "HikariCP, pool 10";
     private static final Duration SPRING_WARMUP = Duration.ofSeconds(4);
+    private static final Duration HTTP_WARMUP = Duration.ofSeconds(15);
     private static final Duration HIBERNATE_WARMUP = Duration.ofSeconds(17);
 
     private static final Service POSTGRES = Service.POSTGRES.prepared("shop", Shop::createTables);
@@ -144,8 +146,14 @@ public final class ApplicationSuite implements Suite {
                 "Spring Boot serves pages, one request in ten a write: the rate for 200 clients, and the latency at"
                         + " 1,000 requests a second; PostgreSQL",
                 POSTGRES,
-                Duration.ofSeconds(40),
+                HTTP_WARMUP,
                 ApplicationSuite::overHttp);
+        var rush = new Row(
+                "rush",
+                "that application, saturated by 200 clients from its start; PostgreSQL",
+                POSTGRES,
+                HTTP_WARMUP,
+                ApplicationSuite::rushed);
         return List.of(
                 find.distant().pipelined(3.5),
                 find.near().pipelined(2),
@@ -161,7 +169,9 @@ public final class ApplicationSuite implements Suite {
                 one.distant().onDefaults().target(1.6),
                 one.near().onDefaults().target(LEVEL),
                 http.distant().pipelined(LEVEL).target(Metric.P50, LEVEL).target(Metric.P99, LEVEL),
-                http.near().pipelined(LEVEL).target(Metric.P50, LEVEL).target(Metric.P99, LEVEL));
+                http.near().pipelined(LEVEL).target(Metric.P50, LEVEL).target(Metric.P99, LEVEL),
+                rush.distant().pipelined(LEVEL),
+                rush.near().pipelined(LEVEL));
     }
 
     private static Load loop(int callers, boolean platform, Function<DataSource, Operation> operation) {
@@ -169,13 +179,28 @@ public final class ApplicationSuite implements Suite {
     }
 
     /** The clients run in the application's JVM, so the processor time includes theirs. */
+    private static WebClient startShop(String url, Pool pool) {
+        return new WebClient(WebShop.start(url, pool.springSettings()));
+    }
+
+    private static Measurement rushed(Trial trial, String url, Pool pool) throws InterruptedException {
+        WebClient client = startShop(url, pool);
+        return trial.callers(CALLERS).loop(_ -> client.visit());
+    }
+
+    /** Both loads warm it up, since under saturation alone the JIT compiler gets too little of the processor to finish. */
     private static Measurement overHttp(Trial trial, String url, Pool pool) throws InterruptedException {
-        var client = new WebClient(WebShop.start(url, pool.springSettings()));
-        Measurement saturated = trial.callers(CALLERS).loop(_ -> client.visit());
+        WebClient client = startShop(url, pool);
+        Measurement first = trial.callers(CALLERS).loop(_ -> client.visit());
+        Measurement second = trial.callers(CALLERS).fixedRate(ARRIVALS_PER_SECOND, _ -> client.visit());
+        Measurement saturated = trial.warmed().callers(CALLERS).loop(_ -> client.visit());
         Measurement paced = trial.warmed().callers(CALLERS).fixedRate(ARRIVALS_PER_SECOND, _ -> client.visit());
         for (Metric latency : List.of(Metric.P50, Metric.P99, Metric.P999)) {
             saturated = saturated.with(latency, paced.get(latency));
         }
-        return saturated.with(Metric.ERRORS, saturated.get(Metric.ERRORS) + paced.get(Metric.ERRORS));
+        double errors = Stream.of(first, second, saturated, paced)
+                .mapToDouble(load -> load.get(Metric.ERRORS))
+                .sum();
+        return saturated.with(Metric.ERRORS, errors);
     }
 }
