@@ -65,7 +65,7 @@ final class Analysis {
     private final Set<String> sequencesDrawn = new HashSet<>();
 
     // The current statement.
-    private int traits;
+    private long traits;
     private String verb = "";
     private boolean inserts;
     private boolean sawQuery;
@@ -100,7 +100,7 @@ final class Analysis {
     SqlTraits run() {
         advance();
         advance();
-        int all = 0;
+        long all = 0;
         int statements = 0;
         int end = 0;
         boolean sawVerb = false;
@@ -208,7 +208,7 @@ final class Analysis {
         traits |= Verbs.redefines(verb, next.key()) ? REDEFINES : 0;
         traits |= Verbs.removes(verb, next.key()) ? REMOVES : 0;
         traits |= Verbs.isData(verb) ? 0 : OTHER_VERB;
-        int found = Verbs.traits(syntax, verb, next.key());
+        long found = Verbs.traits(syntax, verb, next.key());
         // SET LOCAL is for the transaction, but "local" may also begin the name of a setting: SET local.x = 1.
         traits |= token.is("set") && afterNext.is(".") ? found | (syntax == POSTGRESQL ? SETTING : DIRTY) : found;
         inBlock |= syntax == UNKNOWN && (token.is("declare") || (token.is("begin") && (found & SETS_ID) != 0));
@@ -272,12 +272,12 @@ final class Analysis {
         traits |= assigned ? assignment(true) : DEPENDS_ON_SESSION;
     }
 
-    private int assignment(boolean toSessionVariable) {
+    private long assignment(boolean toSessionVariable) {
         return syntax == MYSQL || (toSessionVariable && !inBlock) ? DIRTY : OPAQUE;
     }
 
     /** SQL Server needs no semicolon between statements, so any SET that belongs to no other may be one. */
-    private int unknownSetting() {
+    private long unknownSetting() {
         if (next.is("transaction") && afterNext.is("isolation")) {
             return DIRTY;
         }
@@ -448,7 +448,7 @@ final class Analysis {
         } else if (syntax == POSTGRESQL && token.is("age")) {
             traits |= TRANSACTION_TIME;
         }
-        int effect = functions.effect(token.name());
+        long effect = functions.effect(token.name());
         if (effect == 0) {
             if (isCall(qualified)) {
                 refer(qualified);

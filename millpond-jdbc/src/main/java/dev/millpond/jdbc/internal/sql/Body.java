@@ -18,7 +18,7 @@ final class Body {
     private final boolean mysql;
     private final StringBuilder statements = new StringBuilder();
     private final List<Reference> assigned = new ArrayList<>();
-    private int traits;
+    private long traits;
     private boolean declaring;
     private Token token = Token.BOUNDARY;
     private Token next = Token.BOUNDARY;

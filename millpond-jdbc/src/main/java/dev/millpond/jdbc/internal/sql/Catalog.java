@@ -74,7 +74,7 @@ final class Catalog {
         return version.get();
     }
 
-    int effects(Collection<Reference> references) {
+    long effects(Collection<Reference> references) {
         State now = state.get();
         return now.entries.effects(references, unused -> {}) | (now.expired ? PROVISIONAL : 0);
     }
@@ -107,7 +107,7 @@ final class Catalog {
      *
      * @param hasSeen whether the reader's server shows so many changes. What one that lags says is not kept.
      */
-    int judge(Collection<Reference> references, boolean check, @Nullable CatalogReader reader, IntPredicate hasSeen) {
+    long judge(Collection<Reference> references, boolean check, @Nullable CatalogReader reader, IntPredicate hasSeen) {
         State before = state.get();
         int changesBefore = changes.get();
         if (!before.entries.isReadable() && !before.expired) {
@@ -122,7 +122,7 @@ final class Catalog {
                     : check || before.expired ? confirm(before, reader) : before.entries;
             while (true) {
                 var missing = new LinkedHashSet<Name>();
-                int effects = entries.effects(references, missing::add);
+                long effects = entries.effects(references, missing::add);
                 if (missing.isEmpty()) {
                     return effects;
                 }
@@ -143,7 +143,7 @@ final class Catalog {
     }
 
     /** What the server's event triggers add to DDL. */
-    int judgeDdl(CatalogReader reader) {
+    long judgeDdl(CatalogReader reader) {
         var answer = new Answer(System.nanoTime(), changes.get());
         try {
             if (reader.hasEventTriggers()) {
@@ -229,7 +229,7 @@ final class Catalog {
         }
     }
 
-    private int giveUp(Collection<Reference> references, String why) {
+    private long giveUp(Collection<Reference> references, String why) {
         long now = System.nanoTime();
         Entries entries = state.updateAndGet(old -> new State(old.entries.renewed(0, false), false, now, 0)).entries;
         version.incrementAndGet();

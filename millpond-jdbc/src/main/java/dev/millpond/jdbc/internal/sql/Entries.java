@@ -37,11 +37,11 @@ final class Entries {
      */
     private record Step(
             Set<Use> uses,
-            int traits,
+            long traits,
             List<Reference> references,
             boolean passesWrites,
             @Nullable String owners) {
-        Step(Set<Use> uses, int traits) {
+        Step(Set<Use> uses, long traits) {
             this(uses, traits, List.of(), false, null);
         }
     }
@@ -60,7 +60,7 @@ final class Entries {
     /** What was known before the change: the best guess for a name until it is looked up again. */
     private final Map<Name, Entry> earlier;
 
-    private final Map<Reference, Integer> settled = new ConcurrentHashMap<>();
+    private final Map<Reference, Long> settled = new ConcurrentHashMap<>();
 
     Entries(Functions functions, boolean readable) {
         this(functions, 0, readable, Map.of());
@@ -111,11 +111,11 @@ final class Entries {
     }
 
     /** The traits of everything that these lead to. {@code missing} is told each name that has yet to be looked up. */
-    int effects(Collection<Reference> references, Consumer<Name> missing) {
-        int all = 0;
+    long effects(Collection<Reference> references, Consumer<Name> missing) {
+        long all = 0;
         for (Reference reference : references) {
-            Integer known = settled.get(reference);
-            int found = known != null ? known : follow(reference, missing);
+            Long known = settled.get(reference);
+            long found = known != null ? known : follow(reference, missing);
             if (known == null && (found & PROVISIONAL) == 0 && readable) {
                 settled.put(reference, found);
             }
@@ -124,8 +124,8 @@ final class Entries {
         return all;
     }
 
-    private int follow(Reference start, Consumer<Name> missing) {
-        int all = 0;
+    private long follow(Reference start, Consumer<Name> missing) {
+        long all = 0;
         var seen = new HashSet<Visit>();
         var pending = new ArrayDeque<>(List.of(new Visit(start, false, Name.USABLE)));
         for (Visit visit; (visit = pending.poll()) != null; ) {
@@ -133,7 +133,7 @@ final class Entries {
             Name name = visit.reference.name();
             boolean vouched = visit.vouched || (name.kind() == Name.Kind.ROUTINE && functions.isVouched(name.text()));
             Entry entry = entries.get(name);
-            int found = 0;
+            long found = 0;
             if (entry == null) {
                 entry = earlier.get(name);
                 found = !readable ? unread(use) : entry == null ? unseen(use) : 0;
@@ -163,7 +163,7 @@ final class Entries {
     }
 
     /** What a use counts as until its name has been looked up for the first time. */
-    private static int unseen(Use use) {
+    private static long unseen(Use use) {
         return switch (use) {
             case CALL -> UNSEEN | WRITES | SETS_ID;
             case LIKELY_BUILT_IN, ASSIGN -> 0;
@@ -172,7 +172,7 @@ final class Entries {
     }
 
     /** What a use counts as where there is no catalog to ask. */
-    private static int unread(Use use) {
+    private static long unread(Use use) {
         return switch (use) {
             case CALL, ASSIGN -> OPAQUE;
             case LIKELY_BUILT_IN -> 0;
@@ -217,7 +217,7 @@ final class Entries {
         Definition.Form form = definition.form();
         if (form == Definition.Form.FOREIGN || form == Definition.Form.HIDDEN) {
             boolean harmless = form == Definition.Form.FOREIGN && functions.isHarmless(text);
-            int traits = harmless ? 0 : functions.isVouched(text) ? OPAQUE & ~SESSION_EFFECTS : OPAQUE;
+            long traits = harmless ? 0 : functions.isVouched(text) ? OPAQUE & ~SESSION_EFFECTS : OPAQUE;
             return new Step(definition.uses(), traits);
         }
         SqlTraits traits = Readings.ofDefinition(text, form == Definition.Form.PROCEDURAL, functions);

@@ -33,7 +33,7 @@ record Functions(Syntax syntax, Set<String> vouched) {
     }
 
     /** The traits of a function that is known to have an effect, or zero. */
-    int effect(String name) {
+    long effect(String name) {
         return switch (name) {
             case "nextval", "setval" -> WRITES | SETS_ID;
             case "currval",
@@ -83,7 +83,7 @@ record Functions(Syntax syntax, Set<String> vouched) {
         };
     }
 
-    private static int postgresql(String name) {
+    private static long postgresql(String name) {
         return switch (name) {
             case "now", "transaction_timestamp" -> TRANSACTION_TIME;
             case "pg_export_snapshot" -> LOCAL | DEPENDS_ON_SESSION;
@@ -107,7 +107,7 @@ record Functions(Syntax syntax, Set<String> vouched) {
         };
     }
 
-    private static int mysql(String name) {
+    private static long mysql(String name) {
         return switch (name) {
             case "connection_id", "ps_current_thread_id" -> DEPENDS_ON_SESSION;
             // A time limit on the server ends these early, with a result and no error.
@@ -122,7 +122,7 @@ record Functions(Syntax syntax, Set<String> vouched) {
     }
 
     /** The traits of a name that needs no parentheses: a system view, or a keyword that stands for a value. */
-    int mention(Token name) {
+    long mention(Token name) {
         return switch (name.name()) {
             case "current_timestamp", "current_date", "current_time", "localtimestamp", "localtime" ->
                 syntax == Syntax.POSTGRESQL && name.kind() == Lexer.Kind.WORD ? TRANSACTION_TIME : 0;

@@ -7,84 +7,84 @@ import java.util.StringJoiner;
 
 /** What a text of SQL may do. Each trait holds if it holds for any statement of the text. Immutable. */
 public final class SqlTraits {
-    static final int CHANGES_SESSION = 1;
-    static final int SURVIVES_RESET = 1 << 1;
-    static final int PREPARES = 1 << 2;
-    static final int CONTROLS_TRANSACTION = 1 << 3;
-    static final int WRITES = 1 << 4;
-    static final int SETS_ID = 1 << 5;
-    static final int READS_ID = 1 << 6;
-    static final int READS_LAST_STATEMENT = 1 << 7;
-    static final int LEAVES_ROW_COUNT = 1 << 8;
+    static final long CHANGES_SESSION = 1;
+    static final long SURVIVES_RESET = 1L << 1;
+    static final long PREPARES = 1L << 2;
+    static final long CONTROLS_TRANSACTION = 1L << 3;
+    static final long WRITES = 1L << 4;
+    static final long SETS_ID = 1L << 5;
+    static final long READS_ID = 1L << 6;
+    static final long READS_LAST_STATEMENT = 1L << 7;
+    static final long LEAVES_ROW_COUNT = 1L << 8;
 
     /** Harmless in itself, but not safe to join to other callers' statements. */
-    static final int ALONE = 1 << 9;
+    static final long ALONE = 1L << 9;
 
-    static final int SEVERAL = 1 << 10;
+    static final long SEVERAL = 1L << 10;
 
     /** Changes more of the session than its ordinary settings. */
-    static final int BEYOND_SETTINGS = 1 << 11;
+    static final long BEYOND_SETTINGS = 1L << 11;
 
     /** The change to the session is there to be read, and not only suspected. */
-    static final int PLAIN = 1 << 12;
+    static final long PLAIN = 1L << 12;
 
-    static final int LOCAL_STATE = 1 << 13;
-    static final int SESSION_LOCK = 1 << 14;
-    static final int DEPENDS_ON_SESSION = 1 << 15;
-    static final int TRANSACTION_TIME = 1 << 16;
-    static final int CHANGES_DEFINITIONS = 1 << 17;
-    static final int OTHER_VERB = 1 << 18;
+    static final long LOCAL_STATE = 1L << 13;
+    static final long SESSION_LOCK = 1L << 14;
+    static final long DEPENDS_ON_SESSION = 1L << 15;
+    static final long TRANSACTION_TIME = 1L << 16;
+    static final long CHANGES_DEFINITIONS = 1L << 17;
+    static final long OTHER_VERB = 1L << 18;
 
     /** The catalog has yet to answer for it, or to confirm an old answer. */
-    static final int PROVISIONAL = 1 << 19;
+    static final long PROVISIONAL = 1L << 19;
 
     /** Calls a routine that has never been looked up. */
-    static final int UNSEEN = 1 << 20;
+    static final long UNSEEN = 1L << 20;
 
     /** DDL that may change what other statements do. */
-    static final int REDEFINES = 1 << 21;
+    static final long REDEFINES = 1L << 21;
 
     /** DDL for a routine, a trigger, a view or their kin. */
-    static final int DEFINES_CODE = 1 << 22;
+    static final long DEFINES_CODE = 1L << 22;
 
-    static final int TRANSACTION_LOCK = 1 << 23;
+    static final long TRANSACTION_LOCK = 1L << 23;
     /** Sets the last id by hand, or asks for an id after something of its own that may not have drawn one. */
-    static final int HANDLES_ID = 1 << 24;
+    static final long HANDLES_ID = 1L << 24;
     /** Names the user variables in which MySQL's driver passes OUT parameters, or lists them all. */
-    static final int READS_OUT_PARAMETERS = 1 << 25;
+    static final long READS_OUT_PARAMETERS = 1L << 25;
     /** DDL after which the catalog may no longer show what an earlier statement ran. */
-    static final int REMOVES = 1 << 26;
+    static final long REMOVES = 1L << 26;
     /** What the server treats as DDL, beside that which changes definitions. */
-    static final int OTHER_DDL = 1 << 27;
+    static final long OTHER_DDL = 1L << 27;
     /** Uses a table or a view that has never been looked up. */
-    static final int UNSEEN_RELATION = 1 << 28;
+    static final long UNSEEN_RELATION = 1L << 28;
     /** May commit an open transaction in passing, as BEGIN and unseen code can on MySQL. */
-    static final int MAY_COMMIT = 1 << 29;
+    static final long MAY_COMMIT = 1L << 29;
     /** Runs code that asks for {@code ROW_COUNT()} before it has written anything. */
-    static final int CODE_READS_ROW_COUNT = 1 << 30;
+    static final long CODE_READS_ROW_COUNT = 1L << 30;
     /** May give rows, and so replace what {@code FOUND_ROWS()} gives. */
-    static final int FINDS_ROWS = 1 << 31;
+    static final long FINDS_ROWS = 1L << 31;
 
     /** What fires event triggers on PostgreSQL, and commits on most other servers. */
-    static final int DDL = CHANGES_DEFINITIONS | OTHER_DDL;
+    static final long DDL = CHANGES_DEFINITIONS | OTHER_DDL;
 
     /** What a routine that the user vouches for does not have. */
-    static final int SESSION_EFFECTS =
+    static final long SESSION_EFFECTS =
             CHANGES_SESSION | SURVIVES_RESET | PREPARES | BEYOND_SETTINGS | PLAIN | SESSION_LOCK;
 
     /** True of a text, but not of a statement that merely leads to it. */
-    private static final int OF_THE_TEXT =
+    private static final long OF_THE_TEXT =
             ALONE | SEVERAL | OTHER_VERB | READS_LAST_STATEMENT | LEAVES_ROW_COUNT | FINDS_ROWS;
 
-    static final int LOCAL = LOCAL_STATE | WRITES;
-    static final int SETTING = CHANGES_SESSION | PLAIN | WRITES;
-    static final int DIRTY = SETTING | BEYOND_SETTINGS;
-    static final int PERMANENT = DIRTY | SURVIVES_RESET;
+    static final long LOCAL = LOCAL_STATE | WRITES;
+    static final long SETTING = CHANGES_SESSION | PLAIN | WRITES;
+    static final long DIRTY = SETTING | BEYOND_SETTINGS;
+    static final long PERMANENT = DIRTY | SURVIVES_RESET;
 
     /** Code that cannot be seen, or text that is not understood. */
-    static final int OPAQUE = CHANGES_SESSION | BEYOND_SETTINGS | WRITES | PREPARES | SETS_ID | MAY_COMMIT;
+    static final long OPAQUE = CHANGES_SESSION | BEYOND_SETTINGS | WRITES | PREPARES | SETS_ID | MAY_COMMIT;
 
-    private final int bits;
+    private final long bits;
     private final int parameters;
     private final int end;
 
@@ -92,11 +92,11 @@ public final class SqlTraits {
 
     private final List<Reference> references;
 
-    SqlTraits(int bits, int parameters, int end, List<Reference> references) {
+    SqlTraits(long bits, int parameters, int end, List<Reference> references) {
         this(bits, parameters, end, references, Set.of());
     }
 
-    private SqlTraits(int bits, int parameters, int end, List<Reference> references, Set<String> variables) {
+    private SqlTraits(long bits, int parameters, int end, List<Reference> references, Set<String> variables) {
         this.references = references;
         this.variables = variables;
         this.bits = bits;
@@ -109,7 +109,7 @@ public final class SqlTraits {
         return changed(effects.bits, PROVISIONAL | UNSEEN_RELATION);
     }
 
-    SqlTraits changed(int added, int removed) {
+    SqlTraits changed(long added, long removed) {
         return new SqlTraits((bits & ~removed) | added, parameters, end, references, variables);
     }
 
@@ -297,31 +297,31 @@ public final class SqlTraits {
 
     /** The traits of a text that the server may read in either of two ways. */
     SqlTraits or(SqlTraits other) {
-        int disagreement = parameters == other.parameters && end == other.end ? 0 : ALONE;
+        long disagreement = parameters == other.parameters && end == other.end ? 0 : ALONE;
         var both = new LinkedHashSet<>(references);
         both.addAll(other.references);
-        int all = bits | other.bits | disagreement;
+        long all = bits | other.bits | disagreement;
         return variables.equals(other.variables)
                 ? new SqlTraits(all, parameters, end, List.copyOf(both), variables)
                 : new SqlTraits(all | BEYOND_SETTINGS, parameters, end, List.copyOf(both));
     }
 
     /** The traits of this text together with those of the code that it leads to. */
-    SqlTraits with(int effects) {
+    SqlTraits with(long effects) {
         // Code that draws an id, or runs for a statement that does, is asking for that one.
         boolean asksForOwn = ((bits | effects) & SETS_ID) != 0 && (effects & READS_ID) != 0;
-        int added = asksForOwn ? (effects & ~READS_ID) | HANDLES_ID : effects;
+        long added = asksForOwn ? (effects & ~READS_ID) | HANDLES_ID : effects;
         // A procedure may commit.
         added |= (effects & UNSEEN) != 0 && !isDataStatement() ? CONTROLS_TRANSACTION : 0;
         return added == 0 ? this : new SqlTraits(bits | added, parameters, end, references);
     }
 
     /** What a statement takes on by leading to this text. */
-    int effects() {
+    long effects() {
         return bits & ~OF_THE_TEXT;
     }
 
-    boolean has(int anyOf) {
+    boolean has(long anyOf) {
         return (bits & anyOf) != 0;
     }
 
@@ -351,7 +351,7 @@ public final class SqlTraits {
         };
         var text = new StringJoiner(" ");
         for (int i = 0; i < names.length; i++) {
-            if ((bits & (1 << i)) != 0) {
+            if ((bits & (1L << i)) != 0) {
                 text.add(names[i]);
             }
         }

@@ -23,7 +23,7 @@ public final class Unjudged {
     private boolean uncommitted;
 
     /** The traits of statements that may fire event triggers: none, where the server has no such thing. */
-    private final int firing;
+    private final long firing;
 
     /** DDL may have fired one that is newer than the session, whose login has seen the others. */
     private boolean mayHaveFired;
@@ -132,7 +132,7 @@ public final class Unjudged {
      */
     public SqlTraits judge(@Nullable CatalogReader reader, IntPredicate hasSeen) {
         published();
-        int effects = catalog.judge(references, checks, reader, hasSeen);
+        long effects = catalog.judge(references, checks, reader, hasSeen);
         if (reader != null && (mayHaveFired || (effects & firing) != 0)) {
             effects |= catalog.judgeDdl(reader);
         }

@@ -21,7 +21,7 @@ import java.util.Set;
 
 /** What a statement does, judged by its first two tokens. */
 final class Verbs {
-    private static final int TRANSACTION = CONTROLS_TRANSACTION | WRITES;
+    private static final long TRANSACTION = CONTROLS_TRANSACTION | WRITES;
 
     private static final Set<String> AFTER_BEGIN =
             Vocabulary.words("; work transaction tran isolation read deferrable deferred immediate exclusive");
@@ -61,12 +61,12 @@ final class Verbs {
     }
 
     /** What a SET does on a server whose settings are not known one by one. */
-    static int setting(String name) {
+    static long setting(String name) {
         return INCIDENTAL_SETTINGS.contains(name) ? OPAQUE : DIRTY;
     }
 
     /** The traits of a statement. {@code second} is a word, a symbol, {@code ;} at the end, or else empty. */
-    static int traits(Syntax syntax, String verb, String second) {
+    static long traits(Syntax syntax, String verb, String second) {
         return switch (verb) {
             case "select", "with", "values", "table" -> 0;
             case "show" -> DEPENDS_ON_SESSION;
@@ -94,7 +94,7 @@ final class Verbs {
         };
     }
 
-    private static int postgresql(String verb, String second) {
+    private static long postgresql(String verb, String second) {
         return switch (verb) {
             case "end", "abort" -> TRANSACTION;
             case "set" ->
@@ -117,7 +117,7 @@ final class Verbs {
         };
     }
 
-    private static int mysql(String verb, String second) {
+    private static long mysql(String verb, String second) {
         return switch (verb) {
             case "set" -> second.equals("resource") ? PERMANENT : DIRTY;
             case "use", "handler" -> DIRTY;
@@ -134,7 +134,7 @@ final class Verbs {
         };
     }
 
-    private static int h2(String verb, String second) {
+    private static long h2(String verb, String second) {
         return switch (verb) {
             case "call" -> WRITES;
             case "set" -> setting(second);
@@ -144,7 +144,7 @@ final class Verbs {
         };
     }
 
-    private static int unknown(String verb, String second) {
+    private static long unknown(String verb, String second) {
         return switch (verb) {
             case "use", "setuser", "reset", "listen", "attach", "database" -> OPAQUE | DIRTY;
             case "call" -> WRITES;
@@ -153,7 +153,7 @@ final class Verbs {
         };
     }
 
-    private static int sqlite(String verb) {
+    private static long sqlite(String verb) {
         return switch (verb) {
             case "end" -> TRANSACTION;
             case "attach", "detach" -> DIRTY;
