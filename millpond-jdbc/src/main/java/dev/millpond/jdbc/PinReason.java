@@ -8,7 +8,7 @@ public enum PinReason {
     UNWRAPPED,
     /** It inserted a row, in an application that asks for {@code LAST_INSERT_ID()}, {@code currval} or their kin. */
     INSERT_ID,
-    /** It counted rows for a later {@code FOUND_ROWS()}. */
+    /** It counted rows for a later {@code FOUND_ROWS()}, or asked for SQLite's {@code total_changes()}. */
     ROW_COUNT,
     /** It has a LOB that the driver reads through the connection. */
     LOB

@@ -8,8 +8,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -18,6 +21,10 @@ class RowCountTest {
     private static final String THREE_ROWS = "UPDATE plain SET n = n + 10";
     private static final String STORE = "INSERT INTO item (n) VALUES (ROW_COUNT())";
     private static final String STORED = "SELECT n FROM item ORDER BY id DESC LIMIT 1";
+
+    private interface Work {
+        void run(Connection connection) throws SQLException;
+    }
 
     private static MillpondDataSource poolWithThreeRows(Sandbox box) throws SQLException {
         MillpondDataSource pool = box.pool(1);
@@ -52,9 +59,79 @@ class RowCountTest {
                 Sandbox.execute(pool, "SELECT n FROM plain");
                 try (Connection connection = pool.getConnection()) {
                     execute(connection, before + "SELECT n FROM plain LIMIT 2");
-                    execute(connection, THREE_ROWS);
+                    execute(connection, "DELETE FROM plain WHERE n = 0");
                     assertThat(query(connection, "SELECT FOUND_ROWS()")).isEqualTo("2");
                 }
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void whatFindsNoRowsLeavesAnEarlierBorrowersCountOutOfReach(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = poolWithThreeRows(box);
+            Sandbox.execute(pool, "CREATE PROCEDURE put() " + insert(0));
+            for (Work work : List.<Work>of(
+                    connection -> execute(connection, "CALL put()"),
+                    connection -> runBatch(connection),
+                    connection -> assertThatThrownBy(() -> query(connection, "SELECT n FROM missing"))
+                            .hasMessageContaining("missing"))) {
+                Sandbox.execute(pool, "SELECT n FROM plain");
+                try (Connection connection = pool.getConnection()) {
+                    work.run(connection);
+                    assertThatThrownBy(() -> query(connection, "SELECT FOUND_ROWS()"))
+                            .isInstanceOf(SessionLostException.class);
+                }
+            }
+            Sandbox.execute(pool, THREE_ROWS);
+            try (Connection connection = pool.getConnection();
+                    PreparedStatement empty = connection.prepareStatement(THREE_ROWS)) {
+                empty.executeBatch();
+                assertThatThrownBy(() -> query(connection, "SELECT ROW_COUNT()"))
+                        .isInstanceOf(SessionLostException.class);
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void aBorrowerGetsTheCountsThatItsOwnWorkLeaves(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = poolWithThreeRows(box);
+            Sandbox.execute(pool, "CREATE PROCEDURE touch() " + THREE_ROWS);
+            Sandbox.execute(pool, "CREATE PROCEDURE page() SELECT SQL_CALC_FOUND_ROWS n FROM plain LIMIT 1");
+            Sandbox.execute(pool, "CALL touch()");
+            Map<Work, String> questions = Map.of(
+                    connection -> execute(connection, "CALL page()"), "SELECT FOUND_ROWS()",
+                    connection -> execute(connection, THREE_ROWS), "SELECT ROW_COUNT() AS found_rows",
+                    connection -> runBatch(connection, "CALL touch()", STORE), STORED,
+                    connection -> runBatch(connection, insert(0), "INSERT INTO item (n) SELECT n FROM plain"),
+                            "SELECT FOUND_ROWS()");
+            for (var question : questions.entrySet()) {
+                Sandbox.execute(pool, "SELECT 1");
+                try (Connection connection = pool.getConnection()) {
+                    question.getKey().run(connection);
+                    assertThat(query(connection, question.getValue()))
+                            .as(question.getValue())
+                            .isEqualTo("3");
+                }
+            }
+        }
+    }
+
+    @Test
+    void sqlitesChangesAreTheBorrowersOwn() throws Exception {
+        try (var pool = Db.SQLITE.pool(1)) {
+            Sandbox.execute(pool, "CREATE TABLE counted (n int)");
+            Sandbox.execute(pool, "INSERT INTO counted VALUES (1), (2), (3)");
+            try (Connection connection = pool.getConnection()) {
+                int before = Integer.parseInt(query(connection, "SELECT total_changes()"));
+                assertThatThrownBy(() -> query(connection, "SELECT changes()"))
+                        .isInstanceOf(SessionLostException.class);
+                execute(connection, "DELETE FROM counted WHERE n < 3");
+                assertThat(query(connection, "SELECT total_changes()")).isEqualTo("" + (before + 2));
+                assertThat(query(connection, "SELECT changes()")).isEqualTo("2");
             }
         }
     }

@@ -219,10 +219,18 @@ public class Dialect {
         execute("ROLLBACK");
     }
 
-    /** False if asking a statement for its warnings would cost a round trip and find none. */
+    /** False if the server's last reply counted no warnings, so that asking for them would waste a round trip. */
     public boolean mayHaveWarnings() {
         return true;
     }
+
+    /** Has the driver forget its warnings, without a round trip. */
+    public void clearWarnings() throws SQLException {
+        raw.clearWarnings();
+    }
+
+    /** Empties the list that {@code SHOW WARNINGS} gives. Opens no transaction. */
+    public void clearServersWarnings() throws SQLException {}
 
     /** How a {@code Blob} or {@code Clob} depends on its connection. */
     public enum Lobs {
@@ -249,6 +257,11 @@ public class Dialect {
 
     /** Whether a description of a statement's columns or parameters outlives that statement. */
     public boolean detachesMetaData() {
+        return false;
+    }
+
+    /** Whether {@code prepareStatement} may give an object that has been used before, with what it held then. */
+    public boolean cachesStatements() {
         return false;
     }
 

@@ -19,6 +19,11 @@ final class MariaDbDriverDialect extends MySqlDialect {
     }
 
     @Override
+    public boolean mayHaveWarnings() {
+        return driver.getContext().getWarning() > 0;
+    }
+
+    @Override
     Cleaner newCleaner() throws SQLException {
         return new MariaDbDriverCleaner(this, driver);
     }

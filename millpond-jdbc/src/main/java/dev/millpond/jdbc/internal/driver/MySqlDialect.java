@@ -63,6 +63,12 @@ abstract class MySqlDialect extends Dialect {
         return String.valueOf(query("SELECT VERSION()")).contains("MariaDB");
     }
 
+    /** MariaDB keeps the list until a statement uses a table or has a warning of its own. */
+    @Override
+    public void clearServersWarnings() throws SQLException {
+        execute("DO (SELECT 1 FROM (SELECT 1) AS t)");
+    }
+
     @Override
     public boolean defersState() {
         return true;

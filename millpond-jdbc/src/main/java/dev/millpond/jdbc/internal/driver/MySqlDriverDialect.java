@@ -6,6 +6,7 @@ import com.mysql.cj.conf.PropertyKey;
 import com.mysql.cj.conf.PropertySet;
 import com.mysql.cj.jdbc.ConnectionImpl;
 import com.mysql.cj.jdbc.JdbcConnection;
+import com.mysql.cj.protocol.a.NativeProtocol;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -18,12 +19,17 @@ final class MySqlDriverDialect extends MySqlDialect {
     // The driver forgets these when it closes.
     private final HostInfo host;
     private final long threadId;
+    private final boolean cachesStatements;
 
     MySqlDriverDialect(Connection raw) throws SQLException {
         super(raw);
         driver = unwrapDriver(JdbcConnection.class);
         host = session().getHostInfo();
         threadId = session().getThreadId();
+        PropertySet settings = driver.getPropertySet();
+        cachesStatements = settings.getBooleanProperty(PropertyKey.useServerPrepStmts)
+                        .getValue()
+                && settings.getBooleanProperty(PropertyKey.cachePrepStmts).getValue();
     }
 
     @Override
@@ -51,13 +57,16 @@ final class MySqlDriverDialect extends MySqlDialect {
     }
 
     @Override
+    public boolean cachesStatements() {
+        return cachesStatements;
+    }
+
+    @Override
     public void forgetOptions(Statement statement) throws SQLException {
-        PropertySet settings = driver.getPropertySet();
-        if (statement.isClosed()
-                || !settings.getBooleanProperty(PropertyKey.useServerPrepStmts).getValue()
-                || !settings.getBooleanProperty(PropertyKey.cachePrepStmts).getValue()) {
+        if (!cachesStatements || statement.isClosed()) {
             return;
         }
+        PropertySet settings = driver.getPropertySet();
         statement.setFetchSize(0);
         statement.setMaxRows(
                 Math.max(0, settings.getIntegerProperty(PropertyKey.maxRows).getValue()));
@@ -84,7 +93,17 @@ final class MySqlDriverDialect extends MySqlDialect {
 
     @Override
     public boolean mayHaveWarnings() {
-        return session().getProtocol().getWarningCount() > 0;
+        // A closed connection has no protocol.
+        return !(session().getProtocol() instanceof NativeProtocol protocol) || protocol.getWarningCount() > 0;
+    }
+
+    /** Any statement, even one that has not run, fetches the server's warnings while this count stands. */
+    @Override
+    public void clearWarnings() throws SQLException {
+        super.clearWarnings();
+        if (session().getProtocol() instanceof NativeProtocol protocol) {
+            protocol.setWarningCount(0);
+        }
     }
 
     /** Not through the statement, whose cancel does nothing once an interrupt or a timeout has closed the socket. */

@@ -1,6 +1,5 @@
 package dev.millpond.jdbc.internal.handle;
 
-import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.driver.Parameter;
 import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.driver.Request;
@@ -10,12 +9,13 @@ import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.session.State;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
+import java.lang.reflect.Array;
+import java.sql.BatchUpdateException;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.List;
-import java.util.Locale;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -155,8 +155,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
 
     private void keep(Rows rows) {
         DeferredBegin.noteRead(link, false);
-        // No session has run this, so none can answer for it as its last statement.
-        link.lastStamp = link.lastQueryStamp = -1;
+        LastStatement.ranNowhere(link);
         batched = new ResultSetHandle(link, rows.from(), rows.results(), this);
         batched.detached = true;
         results = batched;
@@ -196,11 +195,12 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             String sql, SqlTraits traits, boolean batch, boolean interrupted, State state, Query<S, R> call)
             throws SQLException {
         if (link.readOutside && !state.autoCommit()) {
-            beginTransaction(sql, traits);
+            beginTransaction(traits);
         }
         // A ping would become the last statement. And if the session is dead, the value has gone with it.
         Session held = link.ready(state, !traits.mustFollowLastStatement(), batch || sql.isEmpty() ? null : sql);
-        Sent sent = prepareToSend(sql, traits, batch, held, state);
+        Batch texts = batch && preparedSql == null ? new Batch(batchSql, held.classifier) : null;
+        Sent sent = prepareToSend(sql, traits, batch, texts, held, state);
         S statement = Objects.requireNonNull(physical);
         held = Objects.requireNonNull(on);
         if (cancelRequested) {
@@ -211,11 +211,19 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                     : new SQLException("The statement was cancelled before it was sent.", "HY008");
         }
         expectResults(sql, traits, batch, held);
+        boolean followsOthers = batch && !LastStatement.isCallers(link, held);
         link.lastStamp = held.begin(statement, sql, traits, interrupted);
-        if (traits.findsRows()) {
-            link.lastQueryStamp = link.lastStamp;
-        }
         R result = send(call, statement, sql, traits, batch, held, sent);
+        if (texts != null) {
+            texts.succeeded(link, held);
+        } else if (!batch || Array.getLength(result) > 0) {
+            secondHand = false;
+            LastStatement.succeeded(link, traits, result, held);
+        }
+        if (followsOthers && Array.getLength(result) == 0) {
+            // An empty batch sends nothing.
+            LastStatement.ranNowhere(link);
+        }
         if ((batch || traits.setsInsertId()) && link.historyIfAny() instanceof History history) {
             boolean single = isSingle(traits, batch);
             history.insertIds.after(batchSql != null && batch ? batchSql : List.of(sql), single, statement, held);
@@ -244,11 +252,9 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     }
 
     /** A statement begins it by itself. Only {@code SET TRANSACTION} has to find that it has had a query. */
-    private void beginTransaction(String sql, SqlTraits traits) throws SQLException {
+    private void beginTransaction(SqlTraits traits) throws SQLException {
         try {
-            if (DeferredBegin.hasFailedRead(link)
-                    || (!traits.isDataStatement()
-                            && sql.toLowerCase(Locale.ROOT).contains("transaction"))) {
+            if (DeferredBegin.hasFailedRead(link) || traits.setsTransaction()) {
                 DeferredBegin.begin(link);
             }
         } catch (SQLException e) {
@@ -258,7 +264,8 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     }
 
     /** Makes the physical statement, and refuses what would give a wrong answer on this session. */
-    private Sent prepareToSend(String sql, SqlTraits traits, boolean batch, Session ready, State state)
+    private Sent prepareToSend(
+            String sql, SqlTraits traits, boolean batch, @Nullable Batch texts, Session ready, State state)
             throws SQLException {
         try {
             if (link.handles.sharing && traits.changesSession() && !ready.isDirty()) {
@@ -273,17 +280,11 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 throw Errors.notRepeatable();
             }
             Session held = Objects.requireNonNull(on);
-            List<String> texts = batch && batchSql != null ? batchSql : List.of();
-            List<SqlTraits> together = texts.isEmpty() ? List.of() : held.classifier.classifyBatch(texts);
-            if (held.classifier.batchReadsLastStatement(texts, together)) {
-                requireOwnLastStatement(String.join(";", texts), held);
-            } else if (texts.isEmpty() && traits.readsLastStatement()) {
-                requireOwnLastStatement(sql, held);
-            }
+            LastStatement.guard(link, texts == null ? traits : texts.questions(traits, held), held);
             // A batch's own texts are guarded together, below.
-            String text = batch && preparedSql == null
+            String text = texts != null
                     ? sql
-                    : guardEarlierValues(sql, traits, !traits.mustFollowLastStatement(), held);
+                    : EarlierValues.guard(link, sql, traits, !traits.mustFollowLastStatement(), held);
             if (!text.equals(sql)) {
                 runText(text, held);
             }
@@ -291,18 +292,10 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 // Making the statement has led to another session.
                 link.ready(state, false);
             }
-            boolean batchControls = !texts.isEmpty() && noteBatch(texts, together, held);
-            return batchControls || mayEndTransaction(traits) ? Sent.CONTROL : Sent.STATEMENT;
+            boolean batchControls = texts != null && texts.sending(link, held);
+            return batchControls || traits.mayEndTransaction() ? Sent.CONTROL : Sent.STATEMENT;
         } catch (SQLException e) {
             throw link.failed(link.session, e, Sent.NOTHING_LASTING);
-        }
-    }
-
-    private void requireOwnLastStatement(String question, Session held) throws SQLException {
-        // FOUND_ROWS() looks past writes, to the last query.
-        boolean ofQuery = question.toLowerCase(Locale.ROOT).contains("found_rows");
-        if (held.lastStamp() != link.lastStamp || (ofQuery && held.lastQueryStamp() != link.lastQueryStamp)) {
-            throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
         }
     }
 
@@ -338,6 +331,9 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                     ? held.runIsolated(statement, sql, traits, () -> call.run(target))
                     : call.run(target);
         } catch (SQLException e) {
+            // A batch that fails has the keys of its earlier rows.
+            secondHand &= !(e instanceof BatchUpdateException);
+            LastStatement.failed(link, e);
             if (traits.setsInsertId() && isSingle(traits, batch)) {
                 link.history().insertIds.failed(sql, held);
             }
@@ -376,60 +372,6 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     private static boolean mayGiveSeveralResults(String sql, SqlTraits traits) {
         return sql.indexOf(';') >= 0
                 || !(traits.isDataStatement() || traits.changesDefinitions() || traits.controlsTransaction());
-    }
-
-    private static boolean mayEndTransaction(SqlTraits traits) {
-        return traits.controlsTransaction() || traits.changesSession();
-    }
-
-    /** Returns whether any text of the batch may end the transaction. */
-    private boolean noteBatch(List<String> texts, List<SqlTraits> together, Session held) throws SQLException {
-        boolean control = false;
-        boolean mayQuery = !held.dialect.isAborted();
-        boolean inDoubt = link.history().insertIds.areInDoubt(held);
-        for (int i = 0; i < texts.size(); i++) {
-            String sql = texts.get(i);
-            mayQuery &= i > 0 || !together.get(i).mustFollowLastStatement();
-            // A question passes unchecked only if the session can be cleared for it.
-            SqlTraits traits = mayQuery && !inDoubt ? together.get(i) : held.classifier.classify(sql);
-            if (!guardEarlierValues(sql, traits, mayQuery, held).equals(sql)) {
-                throw Errors.earlierValueGone("the last sequence value", true);
-            }
-            held.note(sql, traits);
-            if (traits.controlsTransaction()) {
-                held.noteUnfollowed(sql);
-            }
-            control |= mayEndTransaction(traits);
-            mayQuery &= !InsertIds.mustPrecedeQueries(sql, traits, held);
-        }
-        return control;
-    }
-
-    /**
-     * Returns the text to run.
-     *
-     * @param mayQuery false where a query of the pool's would change what {@code ROW_COUNT()} or {@code LOCK} does
-     */
-    private String guardEarlierValues(String sql, SqlTraits traits, boolean mayQuery, Session held)
-            throws SQLException {
-        if (traits.mayReadOutParameters()) {
-            held.emptyOutParameters();
-        }
-        if (traits.leavesRowCount()) {
-            Sharing.pin(link, PinReason.ROW_COUNT);
-        }
-        if (!traits.setsInsertId() && !traits.readsInsertId() && !traits.isProvisional()) {
-            return sql;
-        }
-        // With the flag set, the pool's own statements would send a cancel, which could hit the caller's.
-        boolean interrupted = Thread.interrupted();
-        try {
-            return link.history().insertIds.before(sql, traits, mayQuery, link, held);
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
-        }
     }
 
     private String firstOfBatch() {

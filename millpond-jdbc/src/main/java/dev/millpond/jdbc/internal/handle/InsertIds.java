@@ -11,7 +11,6 @@ import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.List;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,12 +24,6 @@ import org.jspecify.annotations.Nullable;
  * {@link Lingerers} spares those that are about to close.
  */
 final class InsertIds {
-    private static final Pattern BEFORE_SNAPSHOT =
-            Pattern.compile("\\b(lock|begin|start)\\b|\\btransaction", Pattern.CASE_INSENSITIVE);
-
-    /** A default is stored as it is written, so no value may be put in place of its question. */
-    private static final Pattern DEFAULT = Pattern.compile("\\bdefault\\b", Pattern.CASE_INSENSITIVE);
-
     private final IdClaim claim = new IdClaim();
     private @Nullable SavedIds saved;
 
@@ -72,9 +65,7 @@ final class InsertIds {
             List<Question> questions = noteQuestions(sql, link.handles.ids, session);
             sets |= saved != null;
             text = answerable(sql, questions, link, session);
-            if (!text.equals(sql)
-                    && traits.changesDefinitions()
-                    && DEFAULT.matcher(sql).find()) {
+            if (!text.equals(sql) && traits.storesQuestion()) {
                 throw Errors.idOfUnknownOrigin();
             }
         }
@@ -151,6 +142,7 @@ final class InsertIds {
         } else if (asks && traits.readsLastStatement() && traits.hasSeveralStatements() && server.canMove()) {
             // As in a batch, a question that can be neither cleared for nor checked is refused.
             if (claim.isOn(session) ? session.ids.mixed : holdsOthers(session)) {
+                habits.asks = true;
                 throw Errors.idOfUnknownOrigin();
             }
         } else if (maySend && mayQuery && server.clearsWithoutRisk(hasJustWritten(session))) {
@@ -167,12 +159,12 @@ final class InsertIds {
      * Whether a query of the pool's, sent before this text, could change what it does: by taking the snapshot of an open
      * transaction on PostgreSQL, or elsewhere by hiding the row count from a procedure.
      */
-    static boolean mustPrecedeQueries(String sql, SqlTraits traits, Session session) {
+    static boolean mustPrecedeQueries(SqlTraits traits, Session session) {
         if (traits.isDataStatement() || traits.changesDefinitions()) {
             return false;
         }
         return session.dialect.syntax() == Syntax.POSTGRESQL
-                ? session.inTransaction() && BEFORE_SNAPSHOT.matcher(sql).find()
+                ? session.inTransaction() && (traits.setsTransaction() || traits.locksTable())
                 : traits.callsUnseen() && hasJustWritten(session);
     }
 

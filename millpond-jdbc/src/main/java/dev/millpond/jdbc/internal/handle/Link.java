@@ -63,8 +63,10 @@ abstract class Link extends Guarded implements Connection {
     /** The stamp of this handle's last statement, or 0. */
     long lastStamp;
 
-    /** The stamp of its last statement that may have given rows, or 0. */
-    long lastQueryStamp;
+    /** Whether its own statements have replaced the session's found rows, and its warnings. See {@link LastStatement}. */
+    boolean ownsFoundRows;
+
+    boolean ownsWarnings;
 
     /** What was under way when a connection was lost. */
     enum Sent {

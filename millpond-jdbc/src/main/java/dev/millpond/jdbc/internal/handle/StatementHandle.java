@@ -56,7 +56,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
             if (batched != null) {
                 return batched;
             }
-            if (current() == null) {
+            if (current() == null || secondHand) {
                 return null;
             }
             try {
@@ -75,9 +75,10 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     public final ResultSet getGeneratedKeys() throws SQLException {
         lock();
         try {
-            if (hadKeys && !hasLiveOutcome()) {
+            if (hadKeys && !isWhereItRan()) {
                 throw Errors.earlierValueGone("this statement's generated keys", link.handles.sharing);
             }
+            renewIfSecondHand();
             ResultSet keys = super.getGeneratedKeys();
             unfetched &= manyResults;
             return keys;
@@ -179,6 +180,10 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     }
 
     private boolean hasLiveOutcome() throws SQLException {
+        return isWhereItRan() && !secondHand;
+    }
+
+    private boolean isWhereItRan() throws SQLException {
         return current() != null && batched == null && (executed || !link.handles.sharing);
     }
 
@@ -271,6 +276,8 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
             }
             link.ready();
             S statement = raw();
+            // The caller may run it unseen.
+            secondHand = false;
             return Unwrapping.unwrap(link, Objects.requireNonNull(on), statement, type);
         } finally {
             unlock();

@@ -12,6 +12,7 @@ import java.sql.SQLWarning;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Ties a logical statement to a physical one on its connection's present session, and keeps its results. */
@@ -59,6 +60,9 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     /** Whether the last execution may have left generated keys. */
     boolean hadKeys;
+
+    /** Whether the driver's statement may still hold the keys, count and warnings of an earlier borrower's execution. */
+    boolean secondHand;
 
     /** Open result sets, as a linked list. */
     @Nullable
@@ -178,7 +182,23 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         }
         physical = made;
         on = held;
+        secondHand = preparedSql != null && held.dialect.cachesStatements();
         return made;
+    }
+
+    /** Trades a statement from the driver's cache for a new one. */
+    final void renewIfSecondHand() throws SQLException {
+        try {
+            S statement = raw();
+            if (secondHand) {
+                statement.setPoolable(false);
+                statement.close();
+                create(Objects.requireNonNull(on));
+                secondHand = false;
+            }
+        } catch (SQLException e) {
+            throw failed(e);
+        }
     }
 
     final SQLException failed(SQLException failure) {

@@ -88,6 +88,6 @@ public final class Handover {
         }
         session.ids.mayHoldLogins = session.residue.initMayDraw();
         session.setUpAgain();
-        session.raw.clearWarnings();
+        session.dialect.clearWarnings();
     }
 }

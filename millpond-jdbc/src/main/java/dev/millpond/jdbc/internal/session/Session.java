@@ -54,7 +54,6 @@ public final class Session extends Padding {
     private final long firstStamp = FIRST_STAMPS.addAndGet(1L << 40);
 
     private long stamp = firstStamp;
-    private long queryStamp;
     private long borrowers;
 
     @Nullable
@@ -90,7 +89,7 @@ public final class Session extends Padding {
         state.apply(baseline);
         dialect.forgetStatementOptions();
         dialect.cleaner().forgetChangeReport();
-        raw.clearWarnings();
+        dialect.clearWarnings();
         sockets.onInterrupt(cancellation);
     }
 
@@ -237,9 +236,6 @@ public final class Session extends Padding {
             variables.noteControl(sql);
         }
         transaction.sending(state.actual.autoCommit(), residue.dirty);
-        if (traits.findsRows()) {
-            queryStamp = stamp + 1;
-        }
         return ++stamp;
     }
 
@@ -282,11 +278,6 @@ public final class Session extends Padding {
 
     public long lastStamp() {
         return stamp == firstStamp ? 0 : stamp;
-    }
-
-    /** The stamp of the last statement that may have given rows, or 0. */
-    public long lastQueryStamp() {
-        return queryStamp;
     }
 
     /** The stamp for something of the pool's own, after which no earlier statement counts as the last. */
@@ -522,7 +513,7 @@ public final class Session extends Padding {
             }
             statements.forget();
             dialect.cleaner().forgetChangeReport();
-            raw.clearWarnings();
+            dialect.clearWarnings();
             return effects;
         } finally {
             if (interrupted) {
@@ -543,7 +534,7 @@ public final class Session extends Padding {
         transaction.forget();
         lastSqlIsHolders = false;
         cancellation.leave();
-        raw.clearWarnings();
+        dialect.clearWarnings();
     }
 
     // For the pool.

@@ -1,7 +1,6 @@
 package dev.millpond.jdbc.internal.sql;
 
 import static dev.millpond.jdbc.internal.sql.SqlTraits.ALONE;
-import static dev.millpond.jdbc.internal.sql.SqlTraits.CHANGES_DEFINITIONS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.CODE_READS_ROW_COUNT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEFINES_CODE;
@@ -17,14 +16,18 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.OTHER_VERB;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PREPARES;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
-import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_OUT_PARAMETERS;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ROW_COUNT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_WARNINGS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.REDEFINES;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.REMOVES;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SESSION_EFFECTS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_TRANSACTION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETTING;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SEVERAL;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SHOWS_WARNINGS;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.STORES_QUESTION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.TRANSACTION_TIME;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
 import static dev.millpond.jdbc.internal.sql.Syntax.MYSQL;
@@ -33,16 +36,17 @@ import static dev.millpond.jdbc.internal.sql.Syntax.SQLITE;
 import static dev.millpond.jdbc.internal.sql.Syntax.UNKNOWN;
 
 import dev.millpond.jdbc.internal.sql.Lexer.Kind;
-import java.util.HashSet;
-import java.util.Set;
 
 /** One pass over the tokens of a text, judging each by the two before it and the two after it. */
 final class Analysis {
+    private static final long ASKS_WARNINGS = READS_WARNINGS | SHOWS_WARNINGS;
+
     private final Syntax syntax;
     private final Functions functions;
     private final Lexer lexer;
     private final Mentions mentions;
     private final DdlShape ddl;
+    private final Questions questions;
     /** The text comes from the catalog, where INTO fills a local variable. */
     private final boolean stored;
 
@@ -53,16 +57,8 @@ final class Analysis {
     private Token afterNext = Token.BOUNDARY;
 
     private int parameters;
-    private boolean idIsSet;
-    private boolean hasInserted;
-    /** An earlier statement has left the row count that later ones see. */
-    private boolean hasOwnCount;
-    /** An earlier statement has left what {@code FOUND_ROWS()} gives, which a write does not. */
-    private boolean hasOwnQuery;
     /** On an unknown server: the text has opened a block or declared variables, so assignments may be its own. */
     private boolean inBlock;
-
-    private final Set<String> sequencesDrawn = new HashSet<>();
 
     // The current statement.
     private long traits;
@@ -75,8 +71,6 @@ final class Analysis {
     private boolean procedureFollows;
     /** It creates a routine, a view or their kin, and so runs none of the calls in it. */
     private boolean storesCode;
-
-    private boolean readsFoundRows;
 
     private int depth;
 
@@ -92,6 +86,7 @@ final class Analysis {
         this.syntax = functions.syntax();
         this.mentions = new Mentions(syntax, lexer);
         this.ddl = new DdlShape(syntax);
+        this.questions = new Questions(syntax, ddl, stored);
         this.stored = stored;
         this.functions = functions;
         this.lexer = lexer;
@@ -132,7 +127,7 @@ final class Analysis {
     private void statement() {
         traits = 0;
         verb = "";
-        inserts = sawQuery = sawUpdate = sawInto = temporary = procedureFollows = storesCode = readsFoundRows = false;
+        inserts = sawQuery = sawUpdate = sawInto = temporary = procedureFollows = storesCode = false;
         ddl.startStatement();
         depth = 0;
         listsCommonTables = expressionFollows = insideSetConfig = 0;
@@ -159,26 +154,7 @@ final class Analysis {
         mentions.endStatement();
         traits |= procedureFollows || verb.equals("{") ? OPAQUE : 0;
         traits &= temporary ? ~(REDEFINES | DEFINES_CODE | REMOVES) : -1;
-        dropLaterQuestions();
-        hasInserted |= inserts;
-        idIsSet |= inserts;
-    }
-
-    /** A question that is only stored, or that is about this text's own work, asks nothing of earlier texts. */
-    private void dropLaterQuestions() {
-        boolean defines = (traits & CHANGES_DEFINITIONS) != 0;
-        boolean stores = !stored && (ddl.isInBody() || (defines && !ddl.fillsRows(sawQuery)));
-        if (stores && (traits & READS_ID) != 0) {
-            // In case it runs after all, it is prepared for. But it is never rewritten.
-            traits = (traits & ~READS_ID) | SETS_ID | HANDLES_ID;
-        }
-        traits &= stores || hasOwnCount ? ~(READS_LAST_STATEMENT | CODE_READS_ROW_COUNT) : -1;
-        traits |= readsFoundRows && !stores && !hasOwnQuery ? READS_LAST_STATEMENT : 0;
-        traits |= Vocabulary.FINDING_ROWS.contains(verb) ? FINDS_ROWS : 0;
-        traits &= stores ? ~FINDS_ROWS : -1;
-        hasOwnQuery |= (traits & FINDS_ROWS) != 0;
-        // Each expression of a routine has become a query.
-        hasOwnCount |= stored ? (traits & WRITES) != 0 || verb.equals("call") : defines || Verbs.isData(verb);
+        traits = questions.endStatement(traits, verb, inserts, sawQuery);
     }
 
     private boolean startsExplainedStatement() {
@@ -331,10 +307,12 @@ final class Analysis {
         boolean assigned = verb.equals("set") && (next.is("=") || next.is(":"));
         switch (token.name()) {
             case "identity", "last_insert_id", "insert_id" ->
-                traits |= assigned ? SETS_ID | HANDLES_ID : idIsSet ? HANDLES_ID : READS_ID;
-            case "warning_count", "error_count" -> traits |= READS_LAST_STATEMENT;
+                traits |= assigned ? SETS_ID | HANDLES_ID : questions.askLastId();
+            case "warning_count", "error_count" -> traits |= ASKS_WARNINGS;
             // SQL Server needs no semicolon after the write that it counts.
-            case "rowcount" -> traits |= (traits & WRITES) == 0 ? READS_LAST_STATEMENT : 0;
+            case "rowcount" -> traits |= (traits & WRITES) == 0 ? READS_ROW_COUNT : 0;
+            case "transaction", "transaction_isolation", "transaction_read_only", "transaction_deferrable" ->
+                traits |= verb.equals("set") ? SETS_TRANSACTION : 0;
             case "autocommit" -> traits |= verb.equals("set") ? CONTROLS_TRANSACTION : 0;
             default -> {}
         }
@@ -376,8 +354,10 @@ final class Analysis {
             }
             case "hold" -> traits |= previous.is("with") && verb.equals("declare") ? DIRTY : 0;
             case "value" -> sequenceValue();
-            case "sql_calc_found_rows" -> traits |= LEAVES_ROW_COUNT;
-            case "warnings", "errors" -> traits |= verb.equals("show") ? READS_LAST_STATEMENT : 0;
+            case "sql_calc_found_rows" -> traits |= LEAVES_ROW_COUNT | FINDS_ROWS;
+            case "warnings", "errors" -> traits |= verb.equals("show") ? ASKS_WARNINGS : 0;
+            case "condition", "number" -> traits |= getsDiagnostics() ? ASKS_WARNINGS : 0;
+            case "row_count" -> traits |= getsDiagnostics() ? READS_ROW_COUNT : 0;
             case "role" -> traits |= syntax == MYSQL && verb.equals("set") && !previous.is("@") ? PERMANENT : 0;
             case "release" -> traits |= disconnects() ? PERMANENT : 0;
             case "prepare" -> traits |= previous.is("drop") ? DIRTY | PREPARES : 0;
@@ -408,6 +388,10 @@ final class Analysis {
         return Vocabulary.BEFORE_TEMPORARY.contains(previous.key()) && (selectsInto || !previous.is("into"));
     }
 
+    private boolean getsDiagnostics() {
+        return syntax == MYSQL && verb.equals("get") && !previous.is("@");
+    }
+
     private boolean disconnects() {
         return syntax == MYSQL && (verb.equals("commit") || verb.equals("rollback")) && !previous.is("no");
     }
@@ -417,27 +401,20 @@ final class Analysis {
             return;
         }
         if (previous.is("next")) {
-            draw(afterNext);
+            traits |= questions.draw(afterNext);
         } else if (previous.is("previous") || previous.is("current")) {
-            readSequence(afterNext);
+            traits |= questions.askSequence(afterNext) | STORES_QUESTION;
         }
-    }
-
-    private void draw(Token sequence) {
-        traits |= WRITES | SETS_ID;
-        idIsSet = true;
-        if (sequence.isName() || sequence.kind() == Kind.STRING) {
-            sequencesDrawn.add(sequence.name());
-        }
-    }
-
-    private void readSequence(Token sequence) {
-        traits |= sequencesDrawn.contains(sequence.name()) ? 0 : hasInserted ? HANDLES_ID : READS_ID;
     }
 
     /** A name before a parenthesis: a function, or else a keyword, a type, a table or an alias. */
     private void call(boolean qualified) {
-        if (storesCode || namesTableOrType()) {
+        if (namesTableOrType()) {
+            return;
+        }
+        long effect = functions.effect(token.name());
+        traits |= effect == READS_ID ? STORES_QUESTION : 0;
+        if (storesCode) {
             return;
         }
         if (syntax == POSTGRESQL && token.name().equals("current_setting")) {
@@ -448,7 +425,6 @@ final class Analysis {
         } else if (syntax == POSTGRESQL && token.is("age")) {
             traits |= TRANSACTION_TIME;
         }
-        long effect = functions.effect(token.name());
         if (effect == 0) {
             if (isCall(qualified)) {
                 refer(qualified);
@@ -463,16 +439,11 @@ final class Analysis {
             insideSetConfig |= bit();
         } else if ((effect & SETS_ID) != 0 || (token.name().equals("last_insert_id") && hasArgument)) {
             traits |= token.name().equals("nextval") ? 0 : HANDLES_ID;
-            draw(afterNext);
+            traits |= questions.draw(afterNext);
         } else if (effect != READS_ID) {
             traits |= effect | (stored && token.name().equals("row_count") ? CODE_READS_ROW_COUNT : 0);
-            readsFoundRows |= token.name().equals("found_rows");
-        } else if (isDefinition()) {
-            return; // AS IDENTITY (START WITH 1)
-        } else if (hasArgument) {
-            readSequence(afterNext);
-        } else {
-            traits |= idIsSet ? HANDLES_ID : READS_ID;
+        } else if (!isDefinition()) {
+            traits |= hasArgument ? questions.askSequence(afterNext) : questions.askLastId();
         }
     }
 

@@ -23,6 +23,7 @@ final class DdlShape {
     private String object = "";
 
     private boolean sawAdd;
+    private boolean sawDefault;
     private boolean inDefault;
 
     DdlShape(Syntax syntax) {
@@ -31,7 +32,7 @@ final class DdlShape {
 
     void startStatement() {
         object = "";
-        sawAdd = inDefault = false;
+        sawAdd = sawDefault = inDefault = false;
     }
 
     void keyword(String verb, Token previous, Token token, Token next) {
@@ -40,7 +41,7 @@ final class DdlShape {
         }
         switch (token.key()) {
             case "add" -> sawAdd = true;
-            case "default" -> inDefault = true;
+            case "default" -> sawDefault = inDefault = true;
             case "references", "check", "identity" -> inDefault = false;
             case "begin" -> bodyDepth += isInBody() || createsRoutine(verb) ? 1 : 0;
             // A body that is a bare IF is taken to reach to the end of the text.
@@ -69,6 +70,11 @@ final class DdlShape {
     /** Whether the statement makes rows from its query, or adds a column to those that there are. */
     boolean fillsRows(boolean hasQuery) {
         return (object.equals("table") || object.equals("materialized")) && (hasQuery || sawAdd);
+    }
+
+    /** Whether a statement that fills rows also keeps its expressions, to run them again. */
+    boolean keepsExpressions() {
+        return sawDefault || object.equals("materialized");
     }
 
     private boolean createsRoutine(String verb) {

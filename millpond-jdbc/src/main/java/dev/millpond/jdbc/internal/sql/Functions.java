@@ -2,11 +2,13 @@ package dev.millpond.jdbc.internal.sql;
 
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.LEAVES_ROW_COUNT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_FOUND_ROWS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
-import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_OUT_PARAMETERS;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ROW_COUNT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SESSION_LOCK;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.TRANSACTION_LOCK;
@@ -43,8 +45,11 @@ record Functions(Syntax syntax, Set<String> vouched) {
                     "scope_identity",
                     "identity",
                     "identity_val_local" -> READS_ID;
-            case "found_rows", "row_count" -> READS_LAST_STATEMENT;
-            case "changes", "total_changes" -> syntax == Syntax.SQLITE ? READS_LAST_STATEMENT : 0;
+            case "row_count" -> READS_ROW_COUNT;
+            case "found_rows" -> READS_FOUND_ROWS;
+            case "changes" -> syntax == Syntax.SQLITE ? READS_FOUND_ROWS : 0;
+            // A running total, of which a caller takes the difference.
+            case "total_changes" -> syntax == Syntax.SQLITE ? LEAVES_ROW_COUNT : 0;
             case "pg_advisory_lock",
                     "pg_advisory_lock_shared",
                     "pg_try_advisory_lock",

@@ -96,14 +96,14 @@ public final class SqlClassifier {
         return all;
     }
 
-    /** Whether a batch asks about the statement before it, and not only about its own work. */
-    public boolean batchReadsLastStatement(List<String> texts, List<SqlTraits> traits) {
-        for (int i = texts.size() - 1; i >= 0; i--) {
+    /** Returns traits that tell what a batch asks about the statement before it, and not about its own work. */
+    public SqlTraits classifyQuestions(List<String> texts, List<SqlTraits> traits) {
+        for (int i = texts.size() - 1; i > 0; i--) {
             if (traits.get(i).readsLastStatement()) {
-                return classify(String.join("\n;", texts.subList(0, i + 1))).readsLastStatement();
+                return classify(String.join("\n;", texts.subList(0, i + 1)));
             }
         }
-        return false;
+        return traits.getFirst();
     }
 
     /** Returns the traits of the statements that a driver may write itself, to change the rows of a query's result. */

@@ -14,7 +14,7 @@ public final class SqlTraits {
     static final long WRITES = 1L << 4;
     static final long SETS_ID = 1L << 5;
     static final long READS_ID = 1L << 6;
-    static final long READS_LAST_STATEMENT = 1L << 7;
+    static final long READS_ROW_COUNT = 1L << 7;
     static final long LEAVES_ROW_COUNT = 1L << 8;
 
     /** Harmless in itself, but not safe to join to other callers' statements. */
@@ -62,8 +62,21 @@ public final class SqlTraits {
     static final long MAY_COMMIT = 1L << 29;
     /** Runs code that asks for {@code ROW_COUNT()} before it has written anything. */
     static final long CODE_READS_ROW_COUNT = 1L << 30;
-    /** May give rows, and so replace what {@code FOUND_ROWS()} gives. */
+    /** Replaces what {@code FOUND_ROWS()} gives. On SQLite that is {@code changes()}, which only a write replaces. */
     static final long FINDS_ROWS = 1L << 31;
+
+    static final long READS_FOUND_ROWS = 1L << 32;
+    /** Asks for the warnings of a statement before this text. */
+    static final long READS_WARNINGS = 1L << 33;
+    /** Asks for warnings at all. On MariaDB they outlast statements that use no table. */
+    static final long SHOWS_WARNINGS = 1L << 34;
+    /** Keeps a question for an id in a definition, such as a default or a view. */
+    static final long STORES_QUESTION = 1L << 35;
+
+    static final long SETS_TRANSACTION = 1L << 36;
+    static final long LOCKS_TABLE = 1L << 37;
+
+    static final long READS_LAST_STATEMENT = READS_ROW_COUNT | READS_FOUND_ROWS | READS_WARNINGS;
 
     /** What fires event triggers on PostgreSQL, and commits on most other servers. */
     static final long DDL = CHANGES_DEFINITIONS | OTHER_DDL;
@@ -73,8 +86,16 @@ public final class SqlTraits {
             CHANGES_SESSION | SURVIVES_RESET | PREPARES | BEYOND_SETTINGS | PLAIN | SESSION_LOCK;
 
     /** True of a text, but not of a statement that merely leads to it. */
-    private static final long OF_THE_TEXT =
-            ALONE | SEVERAL | OTHER_VERB | READS_LAST_STATEMENT | LEAVES_ROW_COUNT | FINDS_ROWS;
+    private static final long OF_THE_TEXT = ALONE
+            | SEVERAL
+            | OTHER_VERB
+            | READS_LAST_STATEMENT
+            | LEAVES_ROW_COUNT
+            | FINDS_ROWS
+            | SHOWS_WARNINGS
+            | STORES_QUESTION
+            | SETS_TRANSACTION
+            | LOCKS_TABLE;
 
     static final long LOCAL = LOCAL_STATE | WRITES;
     static final long SETTING = CHANGES_SESSION | PLAIN | WRITES;
@@ -87,6 +108,7 @@ public final class SqlTraits {
     private final long bits;
     private final int parameters;
     private final int end;
+    private final boolean namesRelation;
 
     private final Set<String> variables;
 
@@ -102,6 +124,11 @@ public final class SqlTraits {
         this.bits = bits;
         this.parameters = parameters;
         this.end = end;
+        boolean any = false;
+        for (Reference reference : references) {
+            any |= reference.name().kind() == Name.Kind.RELATION;
+        }
+        this.namesRelation = any;
     }
 
     /** These traits, no longer provisional, with the effects that one lookup has found. */
@@ -141,6 +168,11 @@ public final class SqlTraits {
     /** Whether it names a table, a view or a user's routine. */
     public boolean namesObjects() {
         return !references.isEmpty();
+    }
+
+    /** Whether it reads, writes or locks a table or a view. */
+    public boolean usesRelation() {
+        return namesRelation && !changesDefinitions();
     }
 
     /** The tables and views that it names, without their schemas. */
@@ -212,7 +244,12 @@ public final class SqlTraits {
         return (bits & CONTROLS_TRANSACTION) != 0;
     }
 
-    /** Whether it is one statement that does that and nothing else. */
+    /** Whether it does that, or runs something unseen that may. */
+    public boolean mayEndTransaction() {
+        return (bits & (CONTROLS_TRANSACTION | CHANGES_SESSION)) != 0;
+    }
+
+    /** Whether it is one statement that controls the transaction and does nothing else. */
     public boolean onlyControlsTransaction() {
         return (bits & (CONTROLS_TRANSACTION | CHANGES_SESSION | SEVERAL)) == CONTROLS_TRANSACTION && !namesObjects();
     }
@@ -262,9 +299,34 @@ public final class SqlTraits {
         return (bits & (READS_LAST_STATEMENT | CODE_READS_ROW_COUNT)) != 0;
     }
 
-    /** Whether it may replace what {@code FOUND_ROWS()} gives, which a plain write does not. */
+    /** Whether it asks for {@code FOUND_ROWS()} or SQLite's {@code changes()}, before it has set that itself. */
+    public boolean readsFoundRows() {
+        return (bits & READS_FOUND_ROWS) != 0;
+    }
+
+    /** Whether it replaces what those give, as not every statement does. */
     public boolean findsRows() {
-        return (bits & (FINDS_ROWS | LEAVES_ROW_COUNT)) != 0;
+        return (bits & FINDS_ROWS) != 0;
+    }
+
+    /** Whether it asks for warnings, and for no count that a query of the pool's would replace. */
+    public boolean onlyShowsWarnings() {
+        return (bits & (SHOWS_WARNINGS | READS_ROW_COUNT | READS_FOUND_ROWS | CODE_READS_ROW_COUNT)) == SHOWS_WARNINGS;
+    }
+
+    /** Whether a question for an id in it is kept as it is written, so that no value may be put in its place. */
+    public boolean storesQuestion() {
+        return (bits & STORES_QUESTION) != 0;
+    }
+
+    /** Whether it may set the isolation level or another mode that a transaction takes only before its first query. */
+    public boolean setsTransaction() {
+        return (bits & SETS_TRANSACTION) != 0;
+    }
+
+    /** Whether it has PostgreSQL's {@code LOCK}, which is meant to come before the transaction's snapshot. */
+    public boolean locksTable() {
+        return (bits & LOCKS_TABLE) != 0;
     }
 
     /** Whether it counts rows for a later {@code FOUND_ROWS()}. */
@@ -346,7 +408,7 @@ public final class SqlTraits {
             "writes",
             "setsInsertId",
             "readsInsertId",
-            "readsLastStatement",
+            "readsRowCount",
             "leavesRowCount"
         };
         var text = new StringJoiner(" ");

@@ -6,14 +6,15 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.CONTROLS_TRANSACTION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCKS_TABLE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.MAY_COMMIT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OTHER_DDL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PREPARES;
-import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_LAST_STATEMENT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SESSION_LOCK;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_ID;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.SETS_TRANSACTION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SETTING;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
 
@@ -22,6 +23,7 @@ import java.util.Set;
 /** What a statement does, judged by its first two tokens. */
 final class Verbs {
     private static final long TRANSACTION = CONTROLS_TRANSACTION | WRITES;
+    private static final long BEGIN = TRANSACTION | MAY_COMMIT | SETS_TRANSACTION;
 
     private static final Set<String> AFTER_BEGIN =
             Vocabulary.words("; work transaction tran isolation read deferrable deferred immediate exclusive");
@@ -78,9 +80,9 @@ final class Verbs {
             case "create", "drop", "rename" -> WRITES | CHANGES_DEFINITIONS;
             case "alter" -> second.equals("session") ? DIRTY : WRITES | CHANGES_DEFINITIONS;
             case "commit", "rollback", "savepoint", "release" -> TRANSACTION;
-            case "start" -> second.equals("transaction") ? TRANSACTION | MAY_COMMIT : OPAQUE;
+            case "start" -> second.equals("transaction") ? BEGIN : OPAQUE;
             // Anything else after BEGIN opens a block of procedural code.
-            case "begin" -> AFTER_BEGIN.contains(second) ? TRANSACTION | MAY_COMMIT : OPAQUE | CONTROLS_TRANSACTION;
+            case "begin" -> AFTER_BEGIN.contains(second) ? BEGIN : OPAQUE | CONTROLS_TRANSACTION;
             case "prepare" -> second.equals("transaction") ? TRANSACTION | DIRTY | PREPARES : DIRTY | PREPARES;
             case "deallocate", "discard" -> DIRTY | PREPARES;
             default ->
@@ -109,7 +111,8 @@ final class Verbs {
             case "call" -> WRITES;
             case "copy" -> WRITES | SETS_ID;
             // Table locks and cursors end with the transaction.
-            case "lock", "declare" -> LOCAL;
+            case "lock" -> LOCAL | LOCKS_TABLE;
+            case "declare" -> LOCAL;
             case "fetch", "move", "close", "notify" -> WRITES;
             case "vacuum", "analyse", "cluster", "checkpoint", "reassign" -> WRITES;
             case "reindex", "refresh" -> WRITES | OTHER_DDL;
@@ -126,7 +129,7 @@ final class Verbs {
             case "backup" -> PERMANENT;
             // ROLLBACK does not end an XA transaction.
             case "xa" -> TRANSACTION | DIRTY;
-            case "get" -> DIRTY | READS_LAST_STATEMENT;
+            case "get" -> DIRTY;
             case "load" -> second.equals("data") || second.equals("xml") ? WRITES | SETS_ID : OPAQUE;
             case "call", "do", "checksum" -> WRITES;
             case "optimize", "repair", "check" -> WRITES | OTHER_DDL;

@@ -139,9 +139,6 @@ final class Vocabulary {
     /** What follows USE inside a query. */
     static final Set<String> HINTS = words("hint index key plan");
 
-    /** The verbs that may give rows. */
-    static final Set<String> FINDING_ROWS = words("select with values table show call execute");
-
     private Vocabulary() {}
 
     /** Whether it is one of PostgreSQL's common types, which have no constraints to run. */

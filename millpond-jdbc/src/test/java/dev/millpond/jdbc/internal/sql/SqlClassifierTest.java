@@ -406,6 +406,33 @@ class SqlClassifierTest {
     }
 
     @Test
+    void aQuestionThatADefinitionKeepsIsNoticed() {
+        check(POSTGRESQL, SqlTraits::storesQuestion, """
+                ALTER TABLE t ADD n int DEFAULT currval('s')
+                CREATE TABLE t (n int DEFAULT lastval()); SELECT lastval()
+                CREATE VIEW v AS SELECT currval('s'); SELECT currval('s')
+                CREATE MATERIALIZED VIEW v AS SELECT currval('s')
+                no: CREATE TABLE t AS SELECT currval('s')
+                no: CREATE TABLE t (n int DEFAULT 0); INSERT INTO u VALUES (currval('s'))
+                no: CREATE TABLE t (n int GENERATED ALWAYS AS IDENTITY (START 2)); SELECT lastval()
+                no: INSERT INTO t VALUES (DEFAULT, currval('s'))
+                """);
+    }
+
+    @Test
+    void whatMustPrecedeATransactionsFirstQueryIsNoticed() {
+        check(POSTGRESQL, SqlTraits::setsTransaction, """
+                SET TRANSACTION ISOLATION LEVEL SERIALIZABLE
+                SET LOCAL transaction_isolation = 'serializable'
+                BEGIN ISOLATION LEVEL SERIALIZABLE
+                START TRANSACTION
+                no: SET app.note = 'transaction'
+                no: CALL close_transaction()
+                """);
+        check(POSTGRESQL, SqlTraits::locksTable, "LOCK t\nno: CALL p('lock')");
+    }
+
+    @Test
     void onlyOneCompleteQuerySharesABatch() {
         check(POSTGRESQL, SqlTraits::sharesBatch, """
                 SELECT ? + ?

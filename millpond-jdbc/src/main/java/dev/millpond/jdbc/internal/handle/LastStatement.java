@@ -1,0 +1,74 @@
+package dev.millpond.jdbc.internal.handle;
+
+import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.sql.SqlTraits;
+import dev.millpond.jdbc.internal.sql.Syntax;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps an earlier borrower's row count and warnings from {@code ROW_COUNT()}, {@code FOUND_ROWS()} and
+ * {@code SHOW WARNINGS}.
+ *
+ * <p>Every statement replaces the row count, so that is the caller's if the session's last stamp is. The other two outlast
+ * some statements, so the link notes whether one of its own has replaced them since it came to the session.
+ */
+final class LastStatement {
+    /** A stamp that no session has. */
+    private static final long NONE = -1;
+
+    private LastStatement() {}
+
+    static boolean isCallers(Link link, Session held) {
+        return held.lastStamp() == link.lastStamp;
+    }
+
+    /** Call before each statement. Refuses a question about what is not the caller's. */
+    static void guard(Link link, SqlTraits traits, Session held) throws SQLException {
+        boolean follows = isCallers(link, held);
+        if (!follows && held.lastSql() == null) {
+            link.ownsFoundRows = link.ownsWarnings = false;
+        }
+        boolean othersFoundRows = traits.readsFoundRows() && !link.ownsFoundRows && link.lastStamp != 0;
+        if ((traits.readsLastStatement() && !follows) || othersFoundRows) {
+            throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
+        }
+        if (traits.onlyShowsWarnings() && !link.ownsWarnings) {
+            clearWarnings(held);
+        }
+    }
+
+    /** The caller has had none, so a connection of its own would show none. */
+    private static void clearWarnings(Session held) throws SQLException {
+        // With the flag set this would send a cancel, which could hit the caller's statement.
+        boolean interrupted = Thread.interrupted();
+        try {
+            held.dialect.clearServersWarnings();
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    /** @param result what the driver's method returned for this text, if anything */
+    static void succeeded(Link link, SqlTraits traits, @Nullable Object result, Session held) {
+        link.ownsFoundRows |= traits.findsRows();
+        if (held.dialect.syntax() == Syntax.MYSQL) {
+            // Only its result shows that a procedure has run a query.
+            link.ownsFoundRows = link.ownsFoundRows || result instanceof ResultSet || Boolean.TRUE.equals(result);
+            link.ownsWarnings |= traits.usesRelation() || held.dialect.mayHaveWarnings();
+        }
+    }
+
+    static void failed(Link link, SQLException failure) {
+        // A driver's own errors have no code.
+        link.ownsWarnings |= failure.getErrorCode() > 0;
+    }
+
+    /** Notes that no session can answer for the caller's last statement, because none has run it. */
+    static void ranNowhere(Link link) {
+        link.lastStamp = NONE;
+    }
+}
