@@ -191,6 +191,8 @@
                     <include>CostTest</include>
                     <include>PipeliningTest</include>
                     <include>UnawaitedCommitTest</include>
+                    <include>StatementCacheTest</include>
+                    <include>WarningsTest</include>
                   </includes>
                   <excludedGroups>reports</excludedGroups>
                   <!-- That pgjdbc asserts that a batch's connection is open, also after losing it. -->

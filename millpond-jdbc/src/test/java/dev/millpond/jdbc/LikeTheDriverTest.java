@@ -3,7 +3,6 @@ package dev.millpond.jdbc;
 import static dev.millpond.jdbc.Db.execute;
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static dev.millpond.jdbc.Sandbox.insert;
-import static java.sql.Statement.RETURN_GENERATED_KEYS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -19,9 +18,7 @@ import java.sql.Statement;
 import java.sql.Types;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
-import org.assertj.core.api.ThrowingConsumer;
 import org.awaitility.Awaitility;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -225,62 +222,17 @@ class LikeTheDriverTest {
         }
     }
 
-    @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void aCachedStatementPassesNoLimitToTheNextBorrower(boolean sharing) throws Exception {
+    @Test
+    void aTextInAPreparedStatementsBatchIsCleanedUpAfter() throws Exception {
         try (var box = new Sandbox(Db.MYSQL)) {
             MillpondDataSource pool = box.pool(1);
-            pool.setJdbcUrl(box.url() + "&useServerPrepStmts=true&cachePrepStmts=true");
-            pool.setConnectionSharing(sharing);
-            for (boolean limited : List.of(true, false, true, false)) {
-                try (Connection connection = pool.getConnection();
-                        PreparedStatement statement = connection.prepareStatement("SELECT 1 UNION SELECT 2")) {
-                    assertThat(statement.getQueryTimeout()).isZero();
-                    if (limited) {
-                        statement.setMaxRows(1);
-                        statement.setQueryTimeout(30);
-                    }
-                    ResultSet rows = statement.executeQuery();
-                    assertThat(List.of(rows.next(), rows.next())).containsExactly(true, !limited);
-                }
+            try (Connection connection = pool.getConnection();
+                    PreparedStatement statement = connection.prepareStatement("UPDATE item SET n = 0")) {
+                statement.addBatch("DO GET_LOCK('" + box.name + "', 0)");
+                statement.executeBatch();
             }
-            assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
-        }
-    }
-
-    @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void aCachedStatementPassesNoKeysCountOrWarningsToTheNextBorrower(boolean sharing) throws Exception {
-        try (var box = new Sandbox(Db.MYSQL)) {
-            MillpondDataSource pool = box.pool(1);
-            pool.setJdbcUrl(box.url() + "&useServerPrepStmts=true&cachePrepStmts=true");
-            pool.setConnectionSharing(sharing);
-            String sql = "INSERT IGNORE INTO item (n) VALUES (?)";
-            List<ThrowingConsumer<PreparedStatement>> idleUses = List.of(
-                    statement -> statement.setInt(1, 0),
-                    PreparedStatement::executeBatch,
-                    statement -> assertThatThrownBy(statement::executeUpdate).hasMessageContaining("parameter 1"));
-            for (ThrowingConsumer<PreparedStatement> use : idleUses) {
-                try (Connection connection = pool.getConnection();
-                        PreparedStatement statement = connection.prepareStatement(sql, RETURN_GENERATED_KEYS)) {
-                    statement.setString(1, "theirs");
-                    statement.addBatch();
-                    statement.executeBatch();
-                    assertThat(statement.getWarnings().getMessage()).contains("theirs");
-                    assertThat(statement.getGeneratedKeys().next()).isTrue();
-                }
-                try (Connection connection = pool.getConnection();
-                        PreparedStatement statement = connection.prepareStatement(sql, RETURN_GENERATED_KEYS)) {
-                    use.accept(statement);
-                    assertThat(statement.getUpdateCount()).isEqualTo(-1);
-                    assertThat((Object) statement.getWarnings()).isNull();
-                    assertThat(statement.getGeneratedKeys().next()).isFalse();
-                    statement.setInt(1, 1);
-                    statement.executeUpdate();
-                    assertThat(statement.getUpdateCount()).isOne();
-                    assertThat(statement.getGeneratedKeys().next()).isTrue();
-                }
-            }
+            assertThat(Sandbox.query(pool, "SELECT IS_FREE_LOCK('" + box.name + "')"))
+                    .isEqualTo("1");
         }
     }
 }

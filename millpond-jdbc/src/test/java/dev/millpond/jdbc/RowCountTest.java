@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.sql.Connection;
+import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.util.List;
@@ -57,10 +58,14 @@ class RowCountTest {
             }
             for (String before : List.of("", "INSERT INTO item (n) ")) {
                 Sandbox.execute(pool, "SELECT n FROM plain");
-                try (Connection connection = pool.getConnection()) {
-                    execute(connection, before + "SELECT n FROM plain LIMIT 2");
-                    execute(connection, "DELETE FROM plain WHERE n = 0");
-                    assertThat(query(connection, "SELECT FOUND_ROWS()")).isEqualTo("2");
+                // MySQL's driver may send a query of its own before a write, so a raw connection says what is right.
+                try (Connection raw = DriverManager.getConnection(box.url(), box.name, box.password);
+                        Connection pooled = pool.getConnection()) {
+                    for (Connection connection : List.of(raw, pooled)) {
+                        execute(connection, before + "SELECT n FROM plain LIMIT 2");
+                        execute(connection, THREE_ROWS);
+                    }
+                    assertThat(query(pooled, "SELECT FOUND_ROWS()")).isEqualTo(query(raw, "SELECT FOUND_ROWS()"));
                 }
             }
         }
@@ -72,6 +77,7 @@ class RowCountTest {
         try (var box = new Sandbox(db)) {
             MillpondDataSource pool = poolWithThreeRows(box);
             Sandbox.execute(pool, "CREATE PROCEDURE put() " + insert(0));
+            Sandbox.execute(pool, "CALL put()");
             for (Work work : List.<Work>of(
                     connection -> execute(connection, "CALL put()"),
                     connection -> runBatch(connection),
@@ -101,9 +107,13 @@ class RowCountTest {
             MillpondDataSource pool = poolWithThreeRows(box);
             Sandbox.execute(pool, "CREATE PROCEDURE touch() " + THREE_ROWS);
             Sandbox.execute(pool, "CREATE PROCEDURE page() SELECT SQL_CALC_FOUND_ROWS n FROM plain LIMIT 1");
+            Sandbox.execute(pool, "CREATE PROCEDURE first() SELECT SQL_CALC_FOUND_ROWS n INTO @n FROM plain LIMIT 1");
             Sandbox.execute(pool, "CALL touch()");
+            Sandbox.execute(pool, "CALL first()");
+            Sandbox.execute(pool, "CALL page()");
             Map<Work, String> questions = Map.of(
                     connection -> execute(connection, "CALL page()"), "SELECT FOUND_ROWS()",
+                    connection -> execute(connection, "CALL first()"), "SELECT FOUND_ROWS()",
                     connection -> execute(connection, THREE_ROWS), "SELECT ROW_COUNT() AS found_rows",
                     connection -> runBatch(connection, "CALL touch()", STORE), STORED,
                     connection -> runBatch(connection, insert(0), "INSERT INTO item (n) SELECT n FROM plain"),

@@ -265,8 +265,10 @@ public class Dialect {
         return false;
     }
 
-    /** Call before closing a statement that was given options, which a driver's cache could pass to the next borrower. */
-    public void forgetOptions(Statement statement) throws SQLException {}
+    /** Closes a caller's statement, so that a driver's cache passes no batch, result or option of it to the next. */
+    public void close(Statement statement) throws SQLException {
+        statement.close();
+    }
 
     /** Undoes what the holder's statements have set for the whole connection. */
     public void forgetStatementOptions() throws SQLException {}

@@ -9,6 +9,7 @@ import com.mysql.cj.jdbc.JdbcConnection;
 import com.mysql.cj.protocol.a.NativeProtocol;
 import java.io.IOException;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.sql.Statement;
 import org.jspecify.annotations.Nullable;
@@ -62,23 +63,43 @@ final class MySqlDriverDialect extends MySqlDialect {
     }
 
     @Override
-    public void forgetOptions(Statement statement) throws SQLException {
-        if (!cachesStatements || statement.isClosed()) {
-            return;
+    public void close(Statement statement) throws SQLException {
+        try (statement) {
+            if (cachesStatements && statement instanceof PreparedStatement && !statement.isClosed()) {
+                boolean clean = false;
+                try {
+                    clean = clean(statement);
+                } finally {
+                    if (!clean) {
+                        statement.setPoolable(false);
+                    }
+                }
+            }
         }
+    }
+
+    /** Does what a real close would, where the driver only puts the statement aside. Returns false if it cannot. */
+    private boolean clean(Statement statement) throws SQLException {
         PropertySet settings = driver.getPropertySet();
-        statement.setFetchSize(0);
-        statement.setMaxRows(
-                Math.max(0, settings.getIntegerProperty(PropertyKey.maxRows).getValue()));
-        statement.setQueryTimeout(0);
-        // The rest cannot be taken back, so such a statement stays out of the cache.
         if (statement.isCloseOnCompletion()
                 || statement.getMaxFieldSize()
                         != settings.getMemorySizeProperty(PropertyKey.maxAllowedPacket)
-                                .getValue()
-                || settings.getIntegerProperty(PropertyKey.defaultFetchSize).getValue() != 0) {
-            statement.setPoolable(false);
+                                .getValue()) {
+            return false;
         }
+        statement.clearBatch();
+        statement.clearWarnings();
+        while (statement.getMoreResults() || statement.getUpdateCount() != -1) {
+            // Each step closes a result, and reads what is left of a streamed one.
+        }
+        // A fetch size above the limit is refused.
+        statement.setMaxRows(0);
+        statement.setFetchSize(
+                settings.getIntegerProperty(PropertyKey.defaultFetchSize).getValue());
+        statement.setMaxRows(
+                Math.max(0, settings.getIntegerProperty(PropertyKey.maxRows).getValue()));
+        statement.setQueryTimeout(0);
+        return true;
     }
 
     @Override

@@ -5,21 +5,20 @@ import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import java.sql.SQLException;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
-/** One execution of a plain statement's batch. The pool can send nothing between its texts, so all are guarded first. */
+/** The texts of a batch, for one execution. The pool can send nothing between them, so all are guarded first. */
 final class Batch {
     private final List<String> texts;
     private final List<SqlTraits> together;
 
-    Batch(@Nullable List<String> texts, SqlClassifier classifier) {
-        this.texts = texts == null ? List.of() : texts;
-        this.together = classifier.classifyBatch(this.texts);
+    Batch(List<String> texts, SqlClassifier classifier) {
+        this.texts = texts;
+        this.together = classifier.classifyBatch(texts);
     }
 
     /** Traits that tell what it asks about the statement before it. */
-    SqlTraits questions(SqlTraits ifEmpty, Session held) {
-        return texts.isEmpty() ? ifEmpty : held.classifier.classifyQuestions(texts, together);
+    SqlTraits questions(Session held) {
+        return held.classifier.classifyQuestions(texts, together);
     }
 
     /** Guards and notes each text. Returns whether any may end the transaction. */

@@ -199,7 +199,8 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         }
         // A ping would become the last statement. And if the session is dead, the value has gone with it.
         Session held = link.ready(state, !traits.mustFollowLastStatement(), batch || sql.isEmpty() ? null : sql);
-        Batch texts = batch && preparedSql == null ? new Batch(batchSql, held.classifier) : null;
+        // Some drivers take texts into a prepared statement's batch too.
+        Batch texts = batch && batchSql != null ? new Batch(batchSql, held.classifier) : null;
         Sent sent = prepareToSend(sql, traits, batch, texts, held, state);
         S statement = Objects.requireNonNull(physical);
         held = Objects.requireNonNull(on);
@@ -216,7 +217,8 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         R result = send(call, statement, sql, traits, batch, held, sent);
         if (texts != null) {
             texts.succeeded(link, held);
-        } else if (!batch || Array.getLength(result) > 0) {
+        }
+        if (!batch || Array.getLength(result) > 0) {
             secondHand = false;
             LastStatement.succeeded(link, traits, result, held);
         }
@@ -280,9 +282,9 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 throw Errors.notRepeatable();
             }
             Session held = Objects.requireNonNull(on);
-            LastStatement.guard(link, texts == null ? traits : texts.questions(traits, held), held);
+            LastStatement.guard(link, texts == null ? traits : texts.questions(held), held);
             // A batch's own texts are guarded together, below.
-            String text = texts != null
+            String text = batch && preparedSql == null
                     ? sql
                     : EarlierValues.guard(link, sql, traits, !traits.mustFollowLastStatement(), held);
             if (!text.equals(sql)) {
@@ -307,7 +309,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         textWithIds = text;
         if (preparedSql != null) {
             if (current() instanceof Statement old) {
-                old.close();
+                held.dialect.close(old);
             }
             create(held, text == null ? preparedSql : text);
         }

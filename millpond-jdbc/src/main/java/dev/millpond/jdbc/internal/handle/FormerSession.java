@@ -28,7 +28,7 @@ final class FormerSession extends Loan<Session> {
         }
         try {
             for (Statement statement : statements) {
-                statement.close();
+                session.dialect.close(statement);
             }
         } catch (SQLException | RuntimeException e) {
             session.spoil();

@@ -29,9 +29,11 @@ final class LastStatement {
         boolean follows = isCallers(link, held);
         if (!follows && held.lastSql() == null) {
             link.ownsFoundRows = link.ownsWarnings = false;
+        } else if (follows && link.lastStamp == 0) {
+            // Nobody has used the session.
+            link.ownsFoundRows = true;
         }
-        boolean othersFoundRows = traits.readsFoundRows() && !link.ownsFoundRows && link.lastStamp != 0;
-        if ((traits.readsLastStatement() && !follows) || othersFoundRows) {
+        if ((traits.readsLastStatement() && !follows) || (traits.readsFoundRows() && !link.ownsFoundRows)) {
             throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
         }
         if (traits.onlyShowsWarnings() && !link.ownsWarnings) {
@@ -56,8 +58,12 @@ final class LastStatement {
     static void succeeded(Link link, SqlTraits traits, @Nullable Object result, Session held) {
         link.ownsFoundRows |= traits.findsRows();
         if (held.dialect.syntax() == Syntax.MYSQL) {
-            // Only its result shows that a procedure has run a query.
-            link.ownsFoundRows = link.ownsFoundRows || result instanceof ResultSet || Boolean.TRUE.equals(result);
+            // A procedure has run a query if it has given rows, and may have if its code is not known.
+            link.ownsFoundRows = link.ownsFoundRows
+                    || result instanceof ResultSet
+                    || Boolean.TRUE.equals(result)
+                    || (!traits.isDataStatement()
+                            && (traits.leavesRowCount() || traits.callsUnseen() || traits.isOpaque()));
             link.ownsWarnings |= traits.usesRelation() || held.dialect.mayHaveWarnings();
         }
     }

@@ -58,10 +58,6 @@ final class Replay<S extends Statement> {
         return options != null && options.get(name) instanceof Option<S> option ? option.value() : null;
     }
 
-    boolean hasOptions() {
-        return options != null;
-    }
-
     /** Whether no option changes which rows come, or how. A query timeout is longer than any batch may take. */
     boolean hasPlainOptions() {
         if (options != null) {

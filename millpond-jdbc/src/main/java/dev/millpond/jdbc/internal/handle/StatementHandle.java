@@ -56,7 +56,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
             if (batched != null) {
                 return batched;
             }
-            if (current() == null || secondHand) {
+            if (current() == null) {
                 return null;
             }
             try {
@@ -75,7 +75,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     public final ResultSet getGeneratedKeys() throws SQLException {
         lock();
         try {
-            if (hadKeys && !isWhereItRan()) {
+            if (hadKeys && !hasLiveOutcome()) {
                 throw Errors.earlierValueGone("this statement's generated keys", link.handles.sharing);
             }
             renewIfSecondHand();
@@ -180,10 +180,6 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     }
 
     private boolean hasLiveOutcome() throws SQLException {
-        return isWhereItRan() && !secondHand;
-    }
-
-    private boolean isWhereItRan() throws SQLException {
         return current() != null && batched == null && (executed || !link.handles.sharing);
     }
 
@@ -257,9 +253,8 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     final void closeWithConnection() throws SQLException {
         closed = true;
         forgetResults();
-        if (physical != null && on == link.session) {
-            forgetOptions(physical, on);
-            physical.close();
+        if (physical != null && on != null && on == link.session) {
+            on.dialect.close(physical);
         }
     }
 

@@ -61,7 +61,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     /** Whether the last execution may have left generated keys. */
     boolean hadKeys;
 
-    /** Whether the driver's statement may still hold the keys, count and warnings of an earlier borrower's execution. */
+    /** Whether the driver's statement may still hold the keys of an earlier borrower's batch, which no call clears. */
     boolean secondHand;
 
     /** Open result sets, as a linked list. */
@@ -176,7 +176,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             try {
                 replay.onto(made);
             } catch (SQLException | RuntimeException e) {
-                made.close();
+                held.dialect.close(made);
                 throw e;
             }
         }
@@ -347,12 +347,6 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         batchSql.add(sql);
     }
 
-    final void forgetOptions(Statement closing, @Nullable Session from) throws SQLException {
-        if (replay != null && replay.hasOptions() && preparedSql != null && from != null) {
-            from.dialect.forgetOptions(closing);
-        }
-    }
-
     // Results.
 
     /** The same physical result always gets the same handle. */
@@ -420,12 +414,13 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         physical = null;
         on = null;
         if (leaving != null && from != null && !leaving.isClosed()) {
-            try (leaving) {
+            try {
                 if (executed) {
                     keptUpdateCount = leaving.getUpdateCount();
                     keptWarnings = from.dialect.mayHaveWarnings() ? leaving.getWarnings() : null;
                 }
-                forgetOptions(leaving, from);
+            } finally {
+                from.dialect.close(leaving);
             }
         }
         executed = false;

@@ -272,7 +272,7 @@ final class Analysis {
             traits |= DIRTY; // A rule turns an update of this view into SET.
         }
         traits |= functions.mention(token);
-        if (beforeName.is("@") || verb.equals("set")) {
+        if (beforeName.is("@") ? lexer.at(beforeName.start() - 1) == '@' : verb.equals("set")) {
             systemVariable();
         }
         if (token.kind() == Kind.WORD && !qualified) {
@@ -355,7 +355,8 @@ final class Analysis {
             case "hold" -> traits |= previous.is("with") && verb.equals("declare") ? DIRTY : 0;
             case "value" -> sequenceValue();
             case "sql_calc_found_rows" -> traits |= LEAVES_ROW_COUNT | FINDS_ROWS;
-            case "warnings", "errors" -> traits |= verb.equals("show") ? ASKS_WARNINGS : 0;
+            case "warnings", "errors" ->
+                traits |= verb.equals("show") && (previous.is("show") || previous.is(")")) ? ASKS_WARNINGS : 0;
             case "condition", "number" -> traits |= getsDiagnostics() ? ASKS_WARNINGS : 0;
             case "row_count" -> traits |= getsDiagnostics() ? READS_ROW_COUNT : 0;
             case "role" -> traits |= syntax == MYSQL && verb.equals("set") && !previous.is("@") ? PERMANENT : 0;

@@ -90,7 +90,6 @@ public final class SqlTraits {
             | SEVERAL
             | OTHER_VERB
             | READS_LAST_STATEMENT
-            | LEAVES_ROW_COUNT
             | FINDS_ROWS
             | SHOWS_WARNINGS
             | STORES_QUESTION

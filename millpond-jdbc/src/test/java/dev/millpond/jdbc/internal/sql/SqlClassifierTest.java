@@ -395,7 +395,12 @@ class SqlClassifierTest {
                 CREATE PROCEDURE p() BEGIN BEGIN END; IF 1 THEN SELECT 1; END IF; END; SELECT FOUND_ROWS()
                 no: CREATE PROCEDURE p() BEGIN BEGIN DO 1; END; IF 1 THEN DO 1; END IF; SELECT FOUND_ROWS(); END
                 no: SELECT a FROM t; SELECT FOUND_ROWS()
+                SELECT @@session.error_count
                 no: SELECT errors, row_count FROM t
+                no: SET @error_count = 0
+                no: SELECT @rowcount
+                no: SHOW COLUMNS FROM errors
+                no: CALL p(); SELECT ROW_COUNT()
                 no: DELETE FROM t; SELECT ROW_COUNT()
                 no: CREATE DEFINER = a PROCEDURE p() SELECT ROW_COUNT()
                 no: CREATE EVENT e ON SCHEDULE EVERY 1 DAY DO BEGIN DELETE FROM t; SELECT ROW_COUNT(); END

@@ -1,0 +1,145 @@
+package dev.millpond.jdbc;
+
+import static java.sql.Statement.RETURN_GENERATED_KEYS;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.List;
+import org.assertj.core.api.ThrowingConsumer;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The statement cache of MySQL's driver, which gives the next borrower the very object that the last one closed. */
+class StatementCacheTest {
+    private static final String INSERT = "INSERT INTO item (n) VALUES (?)";
+
+    private static MillpondDataSource pool(Sandbox box, boolean sharing) throws SQLException {
+        MillpondDataSource pool = box.pool(1);
+        pool.setJdbcUrl(box.url() + "&useServerPrepStmts=true&cachePrepStmts=true");
+        pool.setConnectionSharing(sharing);
+        return pool;
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aBatchThatWasNeverRunIsNotRunByTheNextBorrower(boolean sharing) throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = pool(box, sharing);
+            for (int n = 1; n <= 4; n++) {
+                try (Connection connection = pool.getConnection();
+                        PreparedStatement statement = connection.prepareStatement(INSERT)) {
+                    connection.setAutoCommit(false);
+                    Db.query(connection, "SELECT count(*) FROM item");
+                    statement.setInt(1, n);
+                    statement.addBatch();
+                    if (n % 2 == 0) {
+                        statement.executeBatch();
+                        connection.commit();
+                    }
+                }
+            }
+            assertThat(box.items()).containsExactly(2L, 4L);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aStreamThatWasLeftOpenDoesNotStopTheNextBorrower(boolean sharing) throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = pool(box, sharing);
+            for (int round = 0; round < 3; round++) {
+                try (Connection connection = pool.getConnection();
+                        PreparedStatement statement = connection.prepareStatement("SELECT 1 UNION SELECT 2")) {
+                    statement.setFetchSize(Integer.MIN_VALUE);
+                    assertThat(statement.executeQuery().next()).isTrue();
+                }
+                assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
+            }
+            assertThat(pool.stats().opened()).isOne();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aStatementIsStillPreparedOnlyOnce(boolean sharing) throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = pool(box, sharing);
+            for (int n = 0; n < 5; n++) {
+                try (Connection connection = pool.getConnection();
+                        PreparedStatement statement = connection.prepareStatement(INSERT, RETURN_GENERATED_KEYS)) {
+                    statement.setQueryTimeout(30);
+                    statement.setInt(1, n);
+                    statement.addBatch();
+                    statement.executeBatch();
+                    assertThat(statement.getGeneratedKeys().next()).isTrue();
+                }
+            }
+            try (Connection connection = pool.getConnection();
+                    Statement statement = connection.createStatement();
+                    ResultSet status = statement.executeQuery("SHOW SESSION STATUS LIKE 'Com_stmt_close'")) {
+                assertThat(status.next()).isTrue();
+                assertThat(status.getInt(2)).isZero();
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void itPassesNoLimitToTheNextBorrower(boolean sharing) throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = pool(box, sharing);
+            for (boolean limited : List.of(true, false, true, false)) {
+                try (Connection connection = pool.getConnection();
+                        PreparedStatement statement = connection.prepareStatement("SELECT 1 UNION SELECT 2")) {
+                    assertThat(statement.getQueryTimeout()).isZero();
+                    if (limited) {
+                        statement.setMaxRows(1);
+                        statement.setQueryTimeout(30);
+                    }
+                    ResultSet rows = statement.executeQuery();
+                    assertThat(List.of(rows.next(), rows.next())).containsExactly(true, !limited);
+                }
+            }
+            assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void itPassesNoKeysCountOrWarningsToTheNextBorrower(boolean sharing) throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = pool(box, sharing);
+            String sql = "INSERT IGNORE INTO item (n) VALUES (?)";
+            List<ThrowingConsumer<PreparedStatement>> idleUses = List.of(
+                    statement -> statement.setInt(1, 0),
+                    PreparedStatement::executeBatch,
+                    statement -> assertThatThrownBy(statement::executeUpdate).hasMessageContaining("parameter 1"));
+            for (ThrowingConsumer<PreparedStatement> use : idleUses) {
+                try (Connection connection = pool.getConnection();
+                        PreparedStatement statement = connection.prepareStatement(sql, RETURN_GENERATED_KEYS)) {
+                    statement.setString(1, "theirs");
+                    statement.addBatch();
+                    statement.executeBatch();
+                    assertThat(statement.getWarnings().getMessage()).contains("theirs");
+                    assertThat(statement.getGeneratedKeys().next()).isTrue();
+                }
+                try (Connection connection = pool.getConnection();
+                        PreparedStatement statement = connection.prepareStatement(sql, RETURN_GENERATED_KEYS)) {
+                    use.accept(statement);
+                    assertThat(statement.getUpdateCount()).isEqualTo(-1);
+                    assertThat((Object) statement.getWarnings()).isNull();
+                    assertThat(statement.getGeneratedKeys().next()).isFalse();
+                    statement.setInt(1, 1);
+                    statement.executeUpdate();
+                    assertThat(statement.getUpdateCount()).isOne();
+                    assertThat(statement.getGeneratedKeys().next()).isTrue();
+                }
+            }
+        }
+    }
+}
