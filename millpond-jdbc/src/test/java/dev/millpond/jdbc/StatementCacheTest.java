@@ -11,6 +11,7 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.List;
 import org.assertj.core.api.ThrowingConsumer;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -61,6 +62,21 @@ class StatementCacheTest {
                 assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
             }
             assertThat(pool.stats().opened()).isOne();
+        }
+    }
+
+    @Test
+    void aReadsRowsAreNotLeftInIt() throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = pool(box, false);
+            String sql = "SELECT concat(?, '!')";
+            for (int round = 0; round < 3; round++) {
+                assertThat(pool.read(sql, row -> row.getString(1), "theirs")).containsExactly("theirs!");
+                try (Connection connection = pool.getConnection();
+                        PreparedStatement statement = connection.prepareStatement(sql)) {
+                    assertThat(statement.getResultSet()).isNull();
+                }
+            }
         }
     }
 

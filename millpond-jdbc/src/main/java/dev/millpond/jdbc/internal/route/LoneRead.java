@@ -183,7 +183,7 @@ final class LoneRead implements AutoCloseable {
         try {
             if (sound && statement != null) {
                 sound = false;
-                statement.close();
+                loan.session().dialect.close(statement);
                 sound = true;
             }
         } catch (SQLException e) {
