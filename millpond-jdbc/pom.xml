@@ -193,6 +193,7 @@
                     <include>UnawaitedCommitTest</include>
                     <include>StatementCacheTest</include>
                     <include>WarningsTest</include>
+                    <include>DriverStateTest</include>
                   </includes>
                   <excludedGroups>reports</excludedGroups>
                   <!-- That pgjdbc asserts that a batch's connection is open, also after losing it. -->

@@ -235,4 +235,18 @@ class LikeTheDriverTest {
                     .isEqualTo("1");
         }
     }
+
+    @Test
+    void postgresqlsQueryTimeoutForTheConnectionIsPutBack() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(1);
+            for (int round = 0; round < 2; round++) {
+                try (Connection connection = pool.getConnection();
+                        Statement statement = connection.createStatement()) {
+                    assertThat(statement.getQueryTimeout()).isZero();
+                    connection.unwrap(PGConnection.class).setQueryTimeout(7);
+                }
+            }
+        }
+    }
 }

@@ -1,9 +1,12 @@
 package dev.millpond.jdbc;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.sql.Statement.RETURN_GENERATED_KEYS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.io.ByteArrayInputStream;
+import java.io.InputStream;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -62,6 +65,63 @@ class StatementCacheTest {
                 assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
             }
             assertThat(pool.stats().opened()).isOne();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aStatementClosesAndPassesNoCountOnAfterAFailureOrARewrittenBatch(boolean sharing) throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = pool(box, sharing);
+            pool.addDataSourceProperty("rewriteBatchedStatements", "true");
+            Sandbox.execute(pool, "INSERT INTO item VALUES (1, 1), (2, 2)");
+            String sql = "UPDATE item SET id = ? WHERE n = 1";
+            for (int fetchSize : List.of(0, Integer.MIN_VALUE)) {
+                for (boolean fails : List.of(true, false, true)) {
+                    try (Connection connection = pool.getConnection();
+                            PreparedStatement statement = connection.prepareStatement(sql)) {
+                        assertThat(statement.getUpdateCount()).isEqualTo(-1);
+                        statement.setFetchSize(fetchSize);
+                        statement.setInt(1, 3);
+                        assertThat(statement.executeUpdate()).isOne();
+                        if (fails) {
+                            statement.setInt(1, 2);
+                            assertThatThrownBy(statement::executeUpdate).hasMessageContaining("Duplicate");
+                        } else {
+                            for (int row = 0; row < 5; row++) {
+                                statement.addBatch();
+                            }
+                            assertThat(statement.executeBatch()).hasSize(5);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    @Test
+    void aStreamThatFailedIsNoPartOfTheNextBorrowersValue() throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = pool(box, false);
+            Sandbox.execute(pool, "CREATE TABLE file (a blob, b blob)");
+            String sql = "INSERT INTO file VALUES (?, ?)";
+            InputStream closed = InputStream.nullInputStream();
+            closed.close();
+            try (Connection connection = pool.getConnection();
+                    PreparedStatement statement = connection.prepareStatement(sql)) {
+                statement.setBinaryStream(1, new ByteArrayInputStream("theirs".getBytes(UTF_8)));
+                statement.setBinaryStream(2, closed);
+                statement.addBatch();
+                statement.clearParameters();
+                assertThatThrownBy(statement::executeBatch).isInstanceOf(SQLException.class);
+            }
+            try (Connection connection = pool.getConnection();
+                    PreparedStatement statement = connection.prepareStatement(sql)) {
+                statement.setBinaryStream(1, new ByteArrayInputStream("mine".getBytes(UTF_8)));
+                statement.setBytes(2, new byte[0]);
+                statement.executeUpdate();
+            }
+            assertThat(Sandbox.query(pool, "SELECT a FROM file")).isEqualTo("mine");
         }
     }
 

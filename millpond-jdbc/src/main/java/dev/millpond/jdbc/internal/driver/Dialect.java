@@ -214,6 +214,11 @@ public class Dialect {
         return true;
     }
 
+    /** Rolls back what a holder has left, with auto-commit off. */
+    public void rollback() throws SQLException {
+        raw.rollback();
+    }
+
     /** Rolls back a transaction that SQL began under auto-commit, where drivers refuse {@code rollback()}. */
     public void rollbackSql() throws SQLException {
         execute("ROLLBACK");
@@ -268,6 +273,11 @@ public class Dialect {
     /** Closes a caller's statement, so that a driver's cache passes no batch, result or option of it to the next. */
     public void close(Statement statement) throws SQLException {
         statement.close();
+    }
+
+    /** Whether a streamed statement may have further results on the wire. Closing it reads only the present one. */
+    public boolean hasUnreadResults() {
+        return false;
     }
 
     /** Undoes what the holder's statements have set for the whole connection. */

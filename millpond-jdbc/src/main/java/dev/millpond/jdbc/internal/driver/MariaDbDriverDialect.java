@@ -6,6 +6,8 @@ import org.mariadb.jdbc.export.HaMode;
 
 /** MariaDB Connector/J. */
 final class MariaDbDriverDialect extends MySqlDialect {
+    private static final int MORE_RESULTS = 8;
+
     private final org.mariadb.jdbc.Connection driver;
 
     MariaDbDriverDialect(Connection raw) throws SQLException {
@@ -21,6 +23,11 @@ final class MariaDbDriverDialect extends MySqlDialect {
     @Override
     public boolean mayHaveWarnings() {
         return driver.getContext().getWarning() > 0;
+    }
+
+    @Override
+    public boolean hasUnreadResults() {
+        return (status() & MORE_RESULTS) != 0;
     }
 
     @Override

@@ -118,6 +118,7 @@ final class MySqlDriverCleaner extends MySqlCleaner {
             driver.setDatabase(loginDatabase());
         }
         driver.setSessionMaxRows(-1);
+        ((NativeSession) driver.getSession()).setLocalInfileInputStream(null);
         if (cached != null && setClosed != null) {
             for (Object each : List.copyOf(cached.values())) {
                 try (var statement = (Statement) each) {

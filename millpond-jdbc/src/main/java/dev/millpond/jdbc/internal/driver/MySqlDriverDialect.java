@@ -10,6 +10,7 @@ import com.mysql.cj.protocol.a.NativeProtocol;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import org.jspecify.annotations.Nullable;
@@ -28,6 +29,10 @@ final class MySqlDriverDialect extends MySqlDialect {
         host = session().getHostInfo();
         threadId = session().getThreadId();
         PropertySet settings = driver.getPropertySet();
+        if (driver instanceof ConnectionImpl) {
+            // With it, the driver skips the rollback after a first statement that failed, and its locks stay.
+            settings.getBooleanProperty(PropertyKey.useLocalTransactionState).setValue(false);
+        }
         cachesStatements = settings.getBooleanProperty(PropertyKey.useServerPrepStmts)
                         .getValue()
                 && settings.getBooleanProperty(PropertyKey.cachePrepStmts).getValue();
@@ -65,41 +70,51 @@ final class MySqlDriverDialect extends MySqlDialect {
     @Override
     public void close(Statement statement) throws SQLException {
         try (statement) {
-            if (cachesStatements && statement instanceof PreparedStatement && !statement.isClosed()) {
-                boolean clean = false;
-                try {
-                    clean = clean(statement);
-                } finally {
-                    if (!clean) {
-                        statement.setPoolable(false);
-                    }
-                }
+            if (cachesStatements
+                    && statement instanceof PreparedStatement
+                    && !clean(statement)
+                    && !statement.isClosed()) {
+                statement.setPoolable(false);
             }
         }
     }
 
     /** Does what a real close would, where the driver only puts the statement aside. Returns false if it cannot. */
-    private boolean clean(Statement statement) throws SQLException {
+    private boolean clean(Statement statement) {
         PropertySet settings = driver.getPropertySet();
-        if (statement.isCloseOnCompletion()
-                || statement.getMaxFieldSize()
-                        != settings.getMemorySizeProperty(PropertyKey.maxAllowedPacket)
-                                .getValue()) {
+        try {
+            if (statement.isClosed()
+                    || statement.isCloseOnCompletion()
+                    || statement.getMaxFieldSize()
+                            != settings.getMemorySizeProperty(PropertyKey.maxAllowedPacket)
+                                    .getValue()) {
+                return false;
+            }
+            statement.clearBatch();
+            statement.clearWarnings();
+            // Not until the count is -1, which after a failure or a rewritten batch it may never be.
+            do {
+                if (statement.getResultSet() instanceof ResultSet rows) {
+                    rows.close();
+                }
+            } while (statement.getMoreResults());
+            // A fetch size above the limit is refused.
+            statement.setMaxRows(0);
+            statement.setFetchSize(
+                    settings.getIntegerProperty(PropertyKey.defaultFetchSize).getValue());
+            statement.setMaxRows(
+                    Math.max(0, settings.getIntegerProperty(PropertyKey.maxRows).getValue()));
+            statement.setQueryTimeout(0);
+            return true;
+        } catch (SQLException e) {
+            // The real close that follows reports what still matters.
             return false;
         }
-        statement.clearBatch();
-        statement.clearWarnings();
-        while (statement.getMoreResults() || statement.getUpdateCount() != -1) {
-            // Each step closes a result, and reads what is left of a streamed one.
-        }
-        // A fetch size above the limit is refused.
-        statement.setMaxRows(0);
-        statement.setFetchSize(
-                settings.getIntegerProperty(PropertyKey.defaultFetchSize).getValue());
-        statement.setMaxRows(
-                Math.max(0, settings.getIntegerProperty(PropertyKey.maxRows).getValue()));
-        statement.setQueryTimeout(0);
-        return true;
+    }
+
+    @Override
+    public boolean hasUnreadResults() {
+        return isPlainAndOpen() && session().getProtocol().getStreamingData() != null;
     }
 
     @Override

@@ -15,6 +15,7 @@ import java.util.Set;
 import java.util.StringJoiner;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.PGConnection;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.BaseStatement;
 import org.postgresql.core.QueryExecutor;
@@ -80,6 +81,10 @@ final class PostgresCleaner extends Cleaner {
     private final int prepareThreshold;
     private final int fetchSize;
     private final AutoSave autosave;
+    private final boolean adaptiveFetch;
+    /** Negative where the driver is too old to have one for the connection. */
+    private final int queryTimeout;
+
     private final boolean readOnly;
     /** A live view of what the server reports, and its values when last seen. */
     private final Collection<String> reports;
@@ -98,6 +103,8 @@ final class PostgresCleaner extends Cleaner {
         prepareThreshold = driver.getPrepareThreshold();
         fetchSize = driver.getDefaultFetchSize();
         autosave = driver.getAutosave();
+        adaptiveFetch = driver.getAdaptiveFetch();
+        queryTimeout = queryTimeoutOf(driver);
         readOnly = driver.isReadOnly();
         reports = driver.getParameterStatuses().values();
         reported = reports.toArray();
@@ -185,6 +192,14 @@ final class PostgresCleaner extends Cleaner {
         }
     }
 
+    private static int queryTimeoutOf(PGConnection driver) {
+        try {
+            return driver.getQueryTimeout();
+        } catch (NoSuchMethodError e) {
+            return -1;
+        }
+    }
+
     private static String restore(String name, String value) {
         String set = "SELECT pg_catalog.set_config('" + name + "', " + value + ", false)";
         return value.equals(DEFAULT) ? "RESET \"" + name + "\"" : set;
@@ -195,6 +210,10 @@ final class PostgresCleaner extends Cleaner {
         driver.setPrepareThreshold(prepareThreshold);
         driver.setDefaultFetchSize(fetchSize);
         driver.setAutosave(autosave);
+        driver.setAdaptiveFetch(adaptiveFetch);
+        if (queryTimeout >= 0) {
+            driver.setQueryTimeout(queryTimeout);
+        }
         driver.setReadOnly(readOnly);
         var sql = new StringJoiner("; ").add(RESET);
         setAtLogin.forEach((name, value) -> sql.add(restore(name, value)));

@@ -23,15 +23,30 @@ final class SqliteDialect extends Dialect {
         return false;
     }
 
+    /** The driver relies on an open transaction, which the release of an outermost savepoint ends. */
+    @Override
+    public void rollback() throws SQLException {
+        try {
+            super.rollback();
+        } catch (SQLException e) {
+            throwUnlessNoneIsOpen(e);
+            execute("BEGIN");
+        }
+    }
+
     @Override
     public void rollbackSql() throws SQLException {
         try {
             super.rollbackSql();
         } catch (SQLException e) {
-            // The driver cannot say beforehand whether the caller ended the transaction.
-            if (!String.valueOf(e.getMessage()).contains("no transaction is active")) {
-                throw e;
-            }
+            throwUnlessNoneIsOpen(e);
+        }
+    }
+
+    /** The driver cannot say beforehand whether the caller ended the transaction. */
+    private static void throwUnlessNoneIsOpen(SQLException failure) throws SQLException {
+        if (!String.valueOf(failure.getMessage()).contains("no transaction is active")) {
+            throw failure;
         }
     }
 

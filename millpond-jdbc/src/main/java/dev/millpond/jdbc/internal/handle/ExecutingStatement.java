@@ -9,6 +9,7 @@ import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.session.State;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
+import dev.millpond.jdbc.internal.sql.Syntax;
 import java.lang.reflect.Array;
 import java.sql.BatchUpdateException;
 import java.sql.PreparedStatement;
@@ -336,6 +337,13 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             // A batch that fails has the keys of its earlier rows.
             secondHand &= !(e instanceof BatchUpdateException);
             LastStatement.failed(link, e);
+            if (replay != null
+                    && !replay.isComplete()
+                    && e.getErrorCode() <= 0
+                    && held.dialect.syntax() == Syntax.MYSQL) {
+                // The server may hold a part of a stream, and would put it in front of the next borrower's value.
+                held.spoil();
+            }
             if (traits.setsInsertId() && isSingle(traits, batch)) {
                 link.history().insertIds.failed(sql, held);
             }

@@ -120,7 +120,12 @@ abstract class StatefulConnection extends ForwardingConnection {
             preferPrimary();
             Session held = ready();
             held.touch();
-            return set.run(held.raw);
+            Savepoint savepoint = set.run(held.raw);
+            if (wanted.autoCommit() && !held.raw.getAutoCommit()) {
+                // SQLite's driver has turned auto-commit off by itself, so from here on only the driver knows.
+                held.markUnwrapped();
+            }
+            return savepoint;
         } catch (SQLException e) {
             throw failed(e);
         } finally {

@@ -91,7 +91,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     public final int getUpdateCount() throws SQLException {
         lock();
         try {
-            return hasLiveOutcome() ? super.getUpdateCount() : (int) keptUpdateCount;
+            return hasLiveOutcome() && !secondHand ? super.getUpdateCount() : (int) keptUpdateCount;
         } finally {
             unlock();
         }
@@ -101,7 +101,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     public final long getLargeUpdateCount() throws SQLException {
         lock();
         try {
-            return hasLiveOutcome() ? super.getLargeUpdateCount() : keptUpdateCount;
+            return hasLiveOutcome() && !secondHand ? super.getLargeUpdateCount() : keptUpdateCount;
         } finally {
             unlock();
         }

@@ -61,7 +61,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     /** Whether the last execution may have left generated keys. */
     boolean hadKeys;
 
-    /** Whether the driver's statement may still hold the keys of an earlier borrower's batch, which no call clears. */
+    /** Whether the driver's statement may still hold the keys and count of an earlier borrower's batch, which no call clears. */
     boolean secondHand;
 
     /** Open result sets, as a linked list. */
@@ -415,7 +415,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         on = null;
         if (leaving != null && from != null && !leaving.isClosed()) {
             try {
-                if (executed) {
+                if (executed && !secondHand) {
                     keptUpdateCount = leaving.getUpdateCount();
                     keptWarnings = from.dialect.mayHaveWarnings() ? leaving.getWarnings() : null;
                 }

@@ -14,7 +14,8 @@ public final class Handover {
                 || !session.residue.isEmpty()
                 || session.demotion.hasQuestion()
                 || (!session.defersState && session.state.actual != session.baseline)
-                || session.inTransaction()) {
+                || session.inTransaction()
+                || session.dialect.hasUnreadResults()) {
             return false;
         }
         try {
@@ -52,12 +53,12 @@ public final class Handover {
         Residue residue = session.residue;
         SessionState state = session.state;
         session.cancellation.awaitIdle();
-        if (session.dialect.isMidCall()) {
+        if (session.dialect.isMidCall() || !skipUnreadResults(session)) {
             throw residue.unfinished();
         }
         boolean autoCommit = residue.mayHaveTransaction ? session.raw.getAutoCommit() : state.actual.autoCommit();
         if (!autoCommit && (residue.mayHaveTransaction || session.inTransaction())) {
-            session.raw.rollback();
+            session.dialect.rollback();
         } else if (session.inTransaction()) {
             session.dialect.rollbackSql();
         }
@@ -73,6 +74,11 @@ public final class Handover {
             session.apply(session.baseline);
         }
         return null;
+    }
+
+    /** Returns whether none is left. A driver that still can reads them for a ping, however long the server takes. */
+    private static boolean skipUnreadResults(Session session) throws SQLException {
+        return !session.dialect.hasUnreadResults() || (!session.residue.isSpoiled() && session.raw.isValid(0));
     }
 
     private static void judgeBefore(Session session, @Nullable Action<Session> planned) throws Exception {

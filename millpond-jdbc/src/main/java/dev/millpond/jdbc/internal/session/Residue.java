@@ -240,6 +240,10 @@ final class Residue {
         spoiled = spoiled == null ? ReplacementReason.UNFINISHED : spoiled;
     }
 
+    boolean isSpoiled() {
+        return spoiled != null;
+    }
+
     /** Whether {@link #leave} is all that is needed before the next borrower. */
     boolean isEmpty() {
         return !(dirty || spoiled != null || settingsUncertain || resetsAlways);

@@ -463,6 +463,12 @@ public final class Session extends Padding {
                 }
                 return true;
             }
+            if (dialect.hasUnreadResults()
+                    && cancellation.running instanceof Statement last
+                    && last.getFetchSize() != 0) {
+                // MariaDB's driver would wait for the results that the error has cut off.
+                spoil();
+            }
         } catch (SQLException e) {
             spoil();
         }

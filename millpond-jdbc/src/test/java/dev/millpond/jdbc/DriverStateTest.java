@@ -1,0 +1,167 @@
+package dev.millpond.jdbc;
+
+import static dev.millpond.jdbc.Db.execute;
+import static dev.millpond.jdbc.Db.query;
+import static dev.millpond.jdbc.Sandbox.insert;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.mysql.cj.jdbc.JdbcStatement;
+import java.io.ByteArrayInputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Savepoint;
+import java.sql.Statement;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.postgresql.PGConnection;
+
+/** What a driver itself remembers of one borrower, where no SQL shows it, does not reach the next. */
+class DriverStateTest {
+    private static int streaming(Db db) {
+        return db == Db.MYSQL ? Integer.MIN_VALUE : 1;
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void theRestOfAStreamedCallStaysWithItsBorrower(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            String rows = "SELECT 1 UNION SELECT 2 UNION SELECT 3; ";
+            Sandbox.execute(pool, "CREATE PROCEDURE twice() BEGIN " + rows + rows + "END");
+            Sandbox.execute(
+                    pool,
+                    "CREATE PROCEDURE fails() BEGIN " + rows + rows
+                            + "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'theirs'; END");
+            for (int round = 0; round < 3; round++) {
+                for (String call : new String[] {"CALL twice()", "CALL fails()"}) {
+                    try (Connection connection = pool.getConnection();
+                            Statement statement = connection.createStatement()) {
+                        statement.setFetchSize(streaming(db));
+                        assertThat(statement.executeQuery(call).next()).isTrue();
+                    } catch (SQLException e) {
+                        // MySQL's driver complains at the close, as it does without a pool.
+                        assertThat(db).isEqualTo(Db.MYSQL);
+                        assertThat(e.getMessage()).contains("still active");
+                    }
+                    assertThat(Sandbox.query(pool, "SELECT 4")).isEqualTo("4");
+                }
+            }
+        }
+    }
+
+    @Test
+    void aStreamedCallThatWasReadUpToItsErrorHoldsUpNobody() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, "CREATE PROCEDURE fails() BEGIN SELECT 1; SIGNAL SQLSTATE '45000'; END");
+            for (int round = 0; round < 2; round++) {
+                try (Connection connection = pool.getConnection();
+                        Statement statement = connection.createStatement()) {
+                    statement.setFetchSize(1);
+                    statement.execute("CALL fails()");
+                    assertThatThrownBy(statement::getMoreResults).hasFieldOrPropertyWithValue("SQLState", "45000");
+                }
+                assertThat(Sandbox.query(pool, "SELECT 2")).isEqualTo("2");
+            }
+        }
+    }
+
+    @Test
+    void aStreamedCallThatEndsWellCostsNoLogin() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            MillpondDataSource pool = box.pool(1);
+            pool.addDataSourceProperty("defaultFetchSize", "1");
+            Sandbox.execute(pool, "CREATE PROCEDURE two() BEGIN SELECT 1; SELECT 2; END");
+            for (int round = 0; round < 3; round++) {
+                assertThat(Sandbox.query(pool, "CALL two()")).isEqualTo("1");
+            }
+            assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
+            assertThat(pool.stats().opened()).isOne();
+        }
+    }
+
+    @Test
+    void aFirstStatementThatFailsLeavesNoLockWithLocalTransactionState() throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = box.pool(1);
+            pool.addDataSourceProperty("useLocalTransactionState", "true");
+            String first = "INSERT INTO item VALUES (1, 1)";
+            Sandbox.execute(pool, first);
+            for (int round = 0; round < 2; round++) {
+                try (Connection connection = pool.getConnection()) {
+                    connection.setAutoCommit(false);
+                    assertThatThrownBy(() -> execute(connection, first)).hasMessageContaining("Duplicate");
+                }
+                assertThat(box.numbers("SELECT n FROM $box.item FOR UPDATE NOWAIT"))
+                        .containsExactly(1L);
+            }
+        }
+    }
+
+    @Test
+    void aStreamForLoadDataIsNotLoadedByTheNextBorrower(@TempDir Path directory) throws Exception {
+        try (var box = Sandbox.withOwnServer(Db.MYSQL, "local_infile=1")) {
+            MillpondDataSource pool = box.pool(1);
+            pool.addDataSourceProperty("allowLoadLocalInfile", "true");
+            try (Connection connection = pool.getConnection();
+                    Statement statement = connection.createStatement()) {
+                statement
+                        .unwrap(JdbcStatement.class)
+                        .setLocalInfileInputStream(new ByteArrayInputStream("1".getBytes(UTF_8)));
+            }
+            Path file = Files.writeString(directory.resolve("mine"), "2");
+            Sandbox.execute(pool, "LOAD DATA LOCAL INFILE '" + file + "' INTO TABLE item (n)");
+            assertThat(box.items()).containsExactly(2L);
+        }
+    }
+
+    @Test
+    void postgresqlsAdaptiveFetchIsPutBack() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(1);
+            for (int round = 0; round < 2; round++) {
+                try (Connection connection = pool.getConnection()) {
+                    PGConnection driver = connection.unwrap(PGConnection.class);
+                    assertThat(driver.getAdaptiveFetch()).isFalse();
+                    driver.setAdaptiveFetch(true);
+                }
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void sqlitesSavepointUnderAutoCommitLeavesLaterWritesCommitted(boolean released, @TempDir Path directory)
+            throws Exception {
+        try (var pool = Db.SQLITE.pool(1);
+                var observer = Db.SQLITE.pool(1)) {
+            pool.setJdbcUrl("jdbc:sqlite:" + directory.resolve("db"));
+            observer.setJdbcUrl(pool.getJdbcUrl());
+            Sandbox.execute(pool, "CREATE TABLE item (n int)");
+            try (Connection connection = pool.getConnection()) {
+                Savepoint savepoint = connection.setSavepoint();
+                execute(connection, insert(1));
+                if (released) {
+                    connection.releaseSavepoint(savepoint);
+                }
+            }
+            Sandbox.execute(pool, insert(10));
+            try (Connection connection = pool.getConnection()) {
+                connection.setAutoCommit(false);
+                execute(connection, insert(100));
+                connection.rollback();
+            }
+            try (Connection connection = observer.getConnection()) {
+                assertThat(query(connection, "SELECT sum(n) FROM item")).isEqualTo(released ? "11" : "10");
+            }
+            assertThat(pool.stats().opened()).isOne();
+        }
+    }
+}
