@@ -12,13 +12,15 @@ import java.io.ByteArrayInputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Savepoint;
 import java.sql.Statement;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.postgresql.PGConnection;
 
@@ -29,10 +31,11 @@ class DriverStateTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"MARIADB", "MYSQL"})
-    void theRestOfAStreamedCallStaysWithItsBorrower(Db db) throws Exception {
+    @CsvSource({"MARIADB, false", "MARIADB, true", "MYSQL, false", "MYSQL, true"})
+    void theRestOfAStreamedCallStaysWithItsBorrower(Db db, boolean sharing) throws Exception {
         try (var box = new Sandbox(db)) {
             MillpondDataSource pool = box.pool(1);
+            pool.setConnectionSharing(sharing);
             String rows = "SELECT 1 UNION SELECT 2 UNION SELECT 3; ";
             Sandbox.execute(pool, "CREATE PROCEDURE twice() BEGIN " + rows + rows + "END");
             Sandbox.execute(
@@ -53,13 +56,19 @@ class DriverStateTest {
                     assertThat(Sandbox.query(pool, "SELECT 4")).isEqualTo("4");
                 }
             }
+            // The catalog is still read, so what a trigger leaves is still seen.
+            box.admin("CREATE TRIGGER $box.marks BEFORE INSERT ON $box.item FOR EACH ROW SET @mark = 1");
+            Sandbox.execute(pool, insert(1));
+            assertThat(Sandbox.query(pool, "SELECT @mark")).isNull();
         }
     }
 
-    @Test
-    void aStreamedCallThatWasReadUpToItsErrorHoldsUpNobody() throws Exception {
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aStreamedCallThatWasReadUpToItsErrorHoldsUpNobody(boolean sharing) throws Exception {
         try (var box = new Sandbox(Db.MARIADB)) {
             MillpondDataSource pool = box.pool(1);
+            pool.setConnectionSharing(sharing);
             Sandbox.execute(pool, "CREATE PROCEDURE fails() BEGIN SELECT 1; SIGNAL SQLSTATE '45000'; END");
             for (int round = 0; round < 2; round++) {
                 try (Connection connection = pool.getConnection();
@@ -84,6 +93,63 @@ class DriverStateTest {
             }
             assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
             assertThat(pool.stats().opened()).isOne();
+        }
+    }
+
+    @Test
+    void theNetworkTimeoutEndsTheWaitForTheRestOfAStreamedCall() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, "CREATE PROCEDURE slow() BEGIN SELECT 1; DO SLEEP(3600); END");
+            try (Connection connection = pool.getConnection();
+                    Statement statement = connection.createStatement()) {
+                connection.setNetworkTimeout(Runnable::run, 1000);
+                statement.setFetchSize(1);
+                statement.execute("CALL slow()");
+            }
+            assertThat(Sandbox.query(pool, "SELECT 2")).isEqualTo("2");
+        }
+    }
+
+    @Test
+    void theDriversOwnComplaintsCostNoLogin() throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = box.pool(1);
+            try (Connection connection = pool.getConnection();
+                    Statement statement = connection.createStatement()) {
+                statement.setFetchSize(streaming(Db.MYSQL));
+                ResultSet rows = statement.executeQuery("SELECT 1 UNION SELECT 2");
+                assertThat(rows.next()).isTrue();
+                assertThatThrownBy(() -> rows.getString("missing")).hasMessageContaining("missing");
+            }
+            try (Connection connection = pool.getConnection();
+                    PreparedStatement statement = connection.prepareStatement("INSERT INTO item (n) VALUES (?)")) {
+                connection.setReadOnly(true);
+                connection.setAutoCommit(false);
+                query(connection, "SELECT count(*) FROM item");
+                statement.setInt(1, 1);
+                statement.addBatch();
+                assertThatThrownBy(statement::executeBatch).hasMessageContaining("read-only");
+            }
+            assertThat(Sandbox.query(pool, "SELECT 2")).isEqualTo("2");
+            assertThat(pool.stats().opened()).isOne();
+        }
+    }
+
+    @Test
+    void sqlitesRefusedSavepointLeavesLaterTransactionsWhole(@TempDir Path directory) throws Exception {
+        try (var pool = Db.SQLITE.pool(1)) {
+            pool.setJdbcUrl("jdbc:sqlite:" + directory.resolve("db"));
+            Sandbox.execute(pool, "CREATE TABLE item (n int)");
+            try (Connection connection = pool.getConnection()) {
+                assertThatThrownBy(() -> connection.setSavepoint("step-1")).hasMessageContaining("syntax");
+            }
+            try (Connection connection = pool.getConnection()) {
+                connection.setAutoCommit(false);
+                execute(connection, insert(1));
+                connection.rollback();
+            }
+            assertThat(Sandbox.query(pool, "SELECT count(*) FROM item")).isEqualTo("0");
         }
     }
 

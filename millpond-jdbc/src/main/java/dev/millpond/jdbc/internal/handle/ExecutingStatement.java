@@ -338,7 +338,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             secondHand &= !(e instanceof BatchUpdateException);
             LastStatement.failed(link, e);
             if (replay != null
-                    && !replay.isComplete()
+                    && replay.hasStreams
                     && e.getErrorCode() <= 0
                     && held.dialect.syntax() == Syntax.MYSQL) {
                 // The server may hold a part of a stream, and would put it in front of the next borrower's value.

@@ -39,6 +39,9 @@ final class Replay<S extends Statement> {
     /** Whether a floating-point number has been bound. */
     boolean hasFloats;
 
+    /** Whether a stream or LOB has been bound, or an object that may hold one. */
+    boolean hasStreams;
+
     // Roughly, in bytes: what was bound since the last row, the largest value, and the whole batch.
     private long rowSize;
     private long largest;

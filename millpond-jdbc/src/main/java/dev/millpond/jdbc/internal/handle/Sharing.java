@@ -2,6 +2,7 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.driver.Dialect;
+import dev.millpond.jdbc.internal.session.Handover;
 import dev.millpond.jdbc.internal.session.Session;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
@@ -64,6 +65,13 @@ final class Sharing {
             held.spoil();
         }
         try {
+            if (!Handover.skipUnreadResults(held)) {
+                // It could not answer the questions below.
+                Losses.keepUnjudged(link, held);
+                held.spoil();
+                link.returnSession(held);
+                return;
+            }
             if (held.unjudged.isPending() && held.judge()) {
                 pin(link, PinReason.SESSION_STATE);
                 return;

@@ -120,12 +120,14 @@ abstract class StatefulConnection extends ForwardingConnection {
             preferPrimary();
             Session held = ready();
             held.touch();
-            Savepoint savepoint = set.run(held.raw);
-            if (wanted.autoCommit() && !held.raw.getAutoCommit()) {
-                // SQLite's driver has turned auto-commit off by itself, so from here on only the driver knows.
-                held.markUnwrapped();
+            try {
+                return set.run(held.raw);
+            } finally {
+                // SQLite's driver turns auto-commit off by itself, even if it then fails. From here on only it knows.
+                if (wanted.autoCommit() && !held.raw.isClosed() && !held.raw.getAutoCommit()) {
+                    held.markUnwrapped();
+                }
             }
-            return savepoint;
         } catch (SQLException e) {
             throw failed(e);
         } finally {

@@ -276,7 +276,11 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     }
 
     final boolean isKept(@Nullable Object value) {
-        return !isTooLarge(value) && Values.isRepeatable(value);
+        if (!Values.isRepeatable(value)) {
+            replay().hasStreams = true;
+            return false;
+        }
+        return !isTooLarge(value);
     }
 
     /** Inside a transaction nothing is ever bound again, so only a copy that costs next to nothing is made. */

@@ -76,9 +76,11 @@ public final class Handover {
         return null;
     }
 
-    /** Returns whether none is left. A driver that still can reads them for a ping, however long the server takes. */
-    private static boolean skipUnreadResults(Session session) throws SQLException {
-        return !session.dialect.hasUnreadResults() || (!session.residue.isSpoiled() && session.raw.isValid(0));
+    /** Returns whether none is left. A driver that still can reads them for a ping, within the holder's timeout. */
+    public static boolean skipUnreadResults(Session session) throws SQLException {
+        return !session.dialect.hasUnreadResults()
+                || (!session.residue.isSpoiled()
+                        && session.raw.isValid(Math.ceilDiv(session.raw.getNetworkTimeout(), 1000)));
     }
 
     private static void judgeBefore(Session session, @Nullable Action<Session> planned) throws Exception {

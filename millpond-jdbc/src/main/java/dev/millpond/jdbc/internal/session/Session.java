@@ -463,11 +463,13 @@ public final class Session extends Padding {
                 }
                 return true;
             }
-            if (dialect.hasUnreadResults()
+            if (failure.getErrorCode() > 0
+                    && dialect.hasUnreadResults()
                     && cancellation.running instanceof Statement last
                     && last.getFetchSize() != 0) {
-                // MariaDB's driver would wait for the results that the error has cut off.
+                // MariaDB's driver would wait for the results that the server's error has cut off.
                 spoil();
+                return false;
             }
         } catch (SQLException e) {
             spoil();
