@@ -44,7 +44,7 @@ final class JdbcBackend implements Backend {
         pool.setPassword(password);
         pool.setMaximumPoolSize(1);
         pool.setPipelining(pipelining);
-        pool.setLoginTimeout(LOGIN_SECONDS);
+        pool.setConnectionTimeout(LOGIN_SECONDS * 1000L);
         pool.forEachPool(engines::add);
     }
 

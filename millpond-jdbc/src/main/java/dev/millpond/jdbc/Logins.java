@@ -8,6 +8,7 @@ import java.lang.reflect.Method;
 import java.sql.Driver;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.Properties;
@@ -105,7 +106,7 @@ final class Logins {
             } catch (ClassNotFoundException e) {
                 found = Class.forName(className);
             }
-            return type.cast(found.getConstructor().newInstance());
+            return found.asSubclass(type).getConstructor().newInstance();
         } catch (ReflectiveOperationException | ClassCastException e) {
             throw new IllegalArgumentException(
                     setting + " is " + className + ", but must be a " + type.getSimpleName() + " on the class path.",
@@ -120,8 +121,10 @@ final class Logins {
 
     /** The errors leave out the value and the cause, either of which may show a password. */
     private static void set(DataSource source, String name, Object value) {
+        boolean exists = false;
         for (Method method : source.getClass().getMethods()) {
             if (method.getName().equalsIgnoreCase("set" + name) && method.getParameterCount() == 1) {
+                exists = true;
                 try {
                     Object argument = convert(value, method.getParameterTypes()[0]);
                     if (argument != null) {
@@ -129,15 +132,21 @@ final class Logins {
                         return;
                     }
                 } catch (InvocationTargetException | IllegalAccessException | NumberFormatException ignored) {
-                    throw new IllegalArgumentException(
-                            source.getClass().getName() + " does not accept the value of its property " + name + ".");
+                    break;
                 }
             }
         }
-        throw new IllegalArgumentException(source.getClass().getName() + " has no property " + name + " to set.");
+        throw new IllegalArgumentException(source.getClass().getName()
+                + (exists
+                        ? " does not accept the value of its property " + name
+                        : " has no property " + name + " to set")
+                + ".");
     }
 
     private static @Nullable Object convert(Object value, Class<?> type) {
+        if (type.isInstance(value)) {
+            return value;
+        }
         String text = value.toString();
         return switch (type.getSimpleName()) {
             case "String" -> text;
@@ -145,8 +154,22 @@ final class Logins {
             case "long", "Long" -> Long.valueOf(text);
             case "short", "Short" -> Short.valueOf(text);
             case "boolean", "Boolean" -> Boolean.valueOf(text);
-            case "String[]" -> value instanceof String[] ? value : text.split(",", -1);
-            default -> type.isInstance(value) ? value : null;
+            case "char[]" -> text.toCharArray();
+            case "String[]" -> text.split(",", -1);
+            case "int[]" ->
+                Arrays.stream(text.split(",", -1))
+                        .map(String::strip)
+                        .mapToInt(Integer::parseInt)
+                        .toArray();
+            default -> instanceOf(text, type);
         };
+    }
+
+    private static @Nullable Object instanceOf(String className, Class<?> type) {
+        try {
+            return create("", className, type);
+        } catch (IllegalArgumentException e) {
+            return null;
+        }
     }
 }

@@ -61,6 +61,8 @@ public abstract class MillpondConfig {
 
     abstract boolean isStarted();
 
+    abstract boolean hasLoggedIn();
+
     abstract void limitsChanged();
 
     abstract void credentialsChanged();
@@ -366,8 +368,8 @@ public abstract class MillpondConfig {
     }
 
     /**
-     * Until the first login succeeds, callers get its error once this many milliseconds have passed. Default 1; with 0
-     * or less they wait out the connection timeout.
+     * Until the first login succeeds, callers wait this many milliseconds, even past the connection timeout, and then get
+     * its error. Default 1; with 0 or less they wait out the connection timeout.
      */
     public void setInitializationFailTimeout(long initializationFailTimeout) {
         this.initializationFailTimeout = beforeStart("initializationFailTimeout", initializationFailTimeout);

@@ -15,7 +15,9 @@ import dev.millpond.jdbc.internal.route.Router;
 import dev.millpond.jdbc.internal.session.Borrowed;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.session.Ledger;
+import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.sql.Syntax;
+import dev.millpond.pool.Action;
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolException;
 import dev.millpond.pool.PoolStats;
@@ -62,6 +64,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
     private volatile @Nullable Router router;
     private volatile @Nullable Reads reads;
     private volatile @Nullable Replicas replicas;
+    private volatile boolean loggedIn;
     private volatile boolean closed;
 
     // Guarded by lock.
@@ -69,6 +72,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
     private final List<Consumer<? super Pool<?>>> poolWatchers = new ArrayList<>();
 
     private @Nullable PrintWriter logWriter;
+    private int loginTimeout;
 
     /** A data source to configure through its setters. */
     public MillpondDataSource() {}
@@ -319,11 +323,16 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
                 Login login = Logins.of(this);
                 List<Login> replicaLogins = Logins.ofReplicas(this);
                 Replicas others = replicaLogins.isEmpty() ? null : ReplicaPools.watch(this, name(), login);
-                Database database = others == null
-                        ? Startup.database(this, name(), login, unused -> {}, pool -> pool, null)
-                        : Startup.database(this, name(), login, others::loggedIn, others::withMeters, null);
+                Action<Session> afterOpen = session -> {
+                    if (others != null) {
+                        others.loggedIn(session);
+                    }
+                    noteLogin();
+                };
+                Database database = Startup.database(
+                        this, name(), login, afterOpen, others == null ? pool -> pool : others::withMeters, null);
                 announce(database.pool);
-                Router routes = Startup.router(this, database, unused -> {}, this::announce);
+                Router routes = Startup.router(this, database, unused -> noteLogin(), this::announce);
                 router = routes;
                 if (others != null) {
                     ReplicaPools.add(this, others, replicaLogins, database, this::announce);
@@ -384,6 +393,24 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         return handles != null;
     }
 
+    private void noteLogin() {
+        if (!loggedIn) {
+            synchronized (lock) {
+                loggedIn = true;
+                applyTimeout();
+            }
+        }
+    }
+
+    @Override
+    final boolean hasLoggedIn() {
+        return loggedIn;
+    }
+
+    private void applyTimeout() {
+        pools.forEach(pool -> pool.borrowTimeout(Startup.borrowTimeout(this)));
+    }
+
     @Override
     final void limitsChanged() {
         synchronized (lock) {
@@ -395,7 +422,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
                 if (replicas instanceof Replicas others) {
                     others.all().forEach(replica -> replica.resize(minimum, maximum));
                 }
-                pools.forEach(pool -> pool.borrowTimeout(Startup.borrowTimeout(this)));
+                applyTimeout();
             }
         }
     }
@@ -408,18 +435,15 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         }
     }
 
-    /** The connection timeout, in seconds. */
     @Override
     public int getLoginTimeout() {
-        return (int) Math.min(Integer.MAX_VALUE, Math.ceilDiv(getConnectionTimeout(), 1000));
+        return loginTimeout;
     }
 
-    /** Sets the connection timeout, which covers the login. Zero leaves it as it is. */
+    /** Kept but not used: the connection timeout limits logins. */
     @Override
     public void setLoginTimeout(int seconds) {
-        if (seconds != 0) {
-            setConnectionTimeout(seconds * 1000L);
-        }
+        loginTimeout = seconds;
     }
 
     @Override
@@ -440,7 +464,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
 
     @Override
     public <T> T unwrap(Class<T> type) throws SQLException {
-        DataSource wrapped = getDataSource();
+        DataSource wrapped = wrapped();
         if (type.isInstance(this)) {
             return type.cast(this);
         }
@@ -452,8 +476,12 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
 
     @Override
     public boolean isWrapperFor(Class<?> type) throws SQLException {
-        DataSource wrapped = getDataSource();
+        DataSource wrapped = wrapped();
         return type.isInstance(this) || type.isInstance(wrapped) || (wrapped != null && wrapped.isWrapperFor(type));
+    }
+
+    private @Nullable DataSource wrapped() {
+        return handles instanceof Handles running ? running.database.login.source() : getDataSource();
     }
 
     @Override

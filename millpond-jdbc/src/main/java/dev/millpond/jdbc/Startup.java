@@ -20,6 +20,11 @@ import org.jspecify.annotations.Nullable;
 
 /** Turns settings into a pool of sessions. */
 final class Startup {
+    private static final long SHORTEST_LOGIN_MILLIS = 2_000;
+    private static final long LONGEST_LOGIN_MILLIS = 30_000;
+    /** Enough to fetch an image. */
+    private static final long CONTAINER_START_MILLIS = 600_000;
+
     private Startup() {}
 
     /** Checks what no single setter can. */
@@ -69,9 +74,7 @@ final class Startup {
         var limits = new Limits(
                 config.getReadConnections(),
                 config.getMaximumWaiters(),
-                () -> config.getConnectionTimeout() == 0
-                        ? Long.MAX_VALUE / 2
-                        : TimeUnit.MILLISECONDS.toNanos(config.getConnectionTimeout()));
+                () -> Math.min(Long.MAX_VALUE / 2, TimeUnit.MILLISECONDS.toNanos(waitMillis(config))));
         return new Router(main, limits, afterOpen -> {
             Database lanes = lanes(config, main, session -> {
                 admit.run(session);
@@ -119,12 +122,10 @@ final class Startup {
     private static PoolBuilder<Session> limit(PoolBuilder<Session> pool, MillpondConfig config, Login login) {
         // Closing a connection to a private database would destroy the data.
         boolean expires = !login.isPrivate();
-        // A hung login is given up while its caller still has time for another.
-        long loginMillis = config.getConnectionTimeout() == 0 ? 30_000 : config.getConnectionTimeout() / 3;
         return pool.maximumSize(config.getMaximumPoolSize())
                 .maximumWaiters(config.getMaximumWaiters())
                 .borrowTimeout(borrowTimeout(config))
-                .openTimeout(Duration.ofMillis(Math.clamp(loginMillis, 2_000, 30_000)))
+                .openTimeout(Duration.ofMillis(loginMillis(config)))
                 .idleTimeout(Duration.ofMillis(expires ? config.getIdleTimeout() : 0))
                 .maximumLifetime(Duration.ofMillis(expires ? config.getMaxLifetime() : 0))
                 .keepAlive(Duration.ofMillis(config.getKeepaliveTime()))
@@ -133,8 +134,25 @@ final class Startup {
     }
 
     static Duration borrowTimeout(MillpondConfig config) {
+        long millis = waitMillis(config);
+        return millis == Long.MAX_VALUE ? ChronoUnit.FOREVER.getDuration() : Duration.ofMillis(millis);
+    }
+
+    /** As on HikariCP, a short connection timeout does not cut off the first login, or the wait for a server to start. */
+    private static long waitMillis(MillpondConfig config) {
+        long millis = config.getConnectionTimeout() == 0 ? Long.MAX_VALUE : config.getConnectionTimeout();
+        long patience = Math.min(config.getInitializationFailTimeout(), Long.MAX_VALUE / 2);
+        return config.hasLoggedIn() || patience <= 0 ? millis : Math.max(millis, patience + loginMillis(config));
+    }
+
+    /** A hung login is given up while its caller still has time for another. */
+    private static long loginMillis(MillpondConfig config) {
+        if (config.getJdbcUrl() instanceof String url && url.startsWith("jdbc:tc:")) {
+            // Testcontainers starts the server inside the login.
+            return CONTAINER_START_MILLIS;
+        }
         long millis = config.getConnectionTimeout();
-        return millis == 0 ? ChronoUnit.FOREVER.getDuration() : Duration.ofMillis(millis);
+        return millis == 0 ? LONGEST_LOGIN_MILLIS : Math.clamp(millis / 3, SHORTEST_LOGIN_MILLIS, LONGEST_LOGIN_MILLIS);
     }
 
     private static @Nullable Integer isolation(@Nullable String name) {

@@ -142,7 +142,7 @@ class DriverStateTest {
             pool.setJdbcUrl("jdbc:sqlite:" + directory.resolve("db"));
             Sandbox.execute(pool, "CREATE TABLE item (n int)");
             try (Connection connection = pool.getConnection()) {
-                assertThatThrownBy(() -> connection.setSavepoint("step-1")).hasMessageContaining("syntax");
+                assertThatThrownBy(() -> connection.setSavepoint("step-\0")).isInstanceOf(SQLException.class);
             }
             try (Connection connection = pool.getConnection()) {
                 connection.setAutoCommit(false);

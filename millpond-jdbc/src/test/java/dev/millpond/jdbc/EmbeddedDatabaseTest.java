@@ -12,6 +12,7 @@ import java.sql.DriverManager;
 import java.sql.SQLException;
 import javax.sql.DataSource;
 import org.h2.jdbcx.JdbcDataSource;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.sqlite.SQLiteDataSource;
@@ -81,6 +82,29 @@ class EmbeddedDatabaseTest {
                 eventually(() -> ageing.stats().opened() >= 3);
                 assertThat(Sandbox.query(pool, "SELECT sum(n) FROM item")).isEqualTo("1");
             }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"jdbc:h2:mem:", "jdbc:sqlite::memory:"})
+    void aLargerPoolOfPrivateDatabasesGetsAWarning(String url) throws Exception {
+        for (int size = 1; size <= 2; size++) {
+            try (MillpondDataSource pool = pool(url, false);
+                    var warnings = new Warnings(pool)) {
+                pool.setMaximumPoolSize(size);
+                pool.fill();
+                assertThat(warnings.lines).hasSize(size - 1).allMatch(line -> line.contains("a database of its own"));
+            }
+        }
+    }
+
+    @Test
+    void aReadIsNotToldAnotherCallersInsertId() throws Exception {
+        try (MillpondDataSource pool = pool("jdbc:sqlite::memory:", false)) {
+            Sandbox.execute(pool, "CREATE TABLE item (n int)");
+            Sandbox.execute(pool, insert(1));
+            assertThatThrownBy(() -> pool.read("SELECT last_insert_rowid()", row -> row.getLong(1)))
+                    .hasMessageContaining("no earlier statement");
         }
     }
 }

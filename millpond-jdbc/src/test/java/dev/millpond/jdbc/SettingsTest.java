@@ -7,13 +7,17 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import dev.millpond.testkit.PostgresServer;
+import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import java.security.Key;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
+import java.util.Properties;
 import java.util.concurrent.atomic.AtomicInteger;
+import javax.crypto.spec.SecretKeySpec;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -103,9 +107,14 @@ class SettingsTest {
                 .url(PostgresServer.shared().url(port))
                 .connectionTimeout(Duration.ofMinutes(10))
                 .build()) {
+            // Parts of the driver's class names and of its message.
+            pool.setPassword("postgres");
+            pool.addDataSourceProperty("sslpassword", "postmaster");
             assertThatThrownBy(pool::getConnection)
                     .isInstanceOf(SQLException.class)
-                    .hasMessageContaining("refused");
+                    .hasMessageContaining("refused")
+                    .hasMessageNotContaining("postmaster")
+                    .hasRootCauseInstanceOf(ConnectException.class);
         }
     }
 
@@ -195,7 +204,7 @@ class SettingsTest {
             named.setDataSourceClassName(PGSimpleDataSource.class.getName());
             named.addDataSourceProperty("databaseName", PostgresServer.DATABASE);
             named.addDataSourceProperty("serverName", server.host());
-            named.addDataSourceProperty("portNumber", String.valueOf(server.port()));
+            named.addDataSourceProperty("portNumbers", String.valueOf(server.port()));
             named.addDataSourceProperty("applicationName", "named");
             try (Connection first = given.getConnection();
                     Connection second = named.getConnection()) {
@@ -203,6 +212,64 @@ class SettingsTest {
                 assertThat(Db.query(second, "SHOW application_name")).isEqualTo("named");
             }
             assertThat(given.unwrap(PGSimpleDataSource.class)).isSameAs(source);
+            assertThat(named.unwrap(PGSimpleDataSource.class).getApplicationName())
+                    .isEqualTo("named");
+        }
+    }
+
+    /** Has the kinds of property that drivers' own data sources have. */
+    public static final class Typed extends PGSimpleDataSource {
+        private static final long serialVersionUID = 1;
+
+        char[] pin;
+
+        public void setPin(char[] pin) {
+            this.pin = pin;
+        }
+
+        public void setTask(Runnable task) {}
+    }
+
+    @Test
+    void aDataSourcesPropertiesAreConvertedAsOnHikariCp() throws SQLException {
+        try (MillpondDataSource pool = Db.POSTGRESQL.pool(1)) {
+            pool.setDataSourceClassName(Typed.class.getName());
+            pool.addDataSourceProperty("url", PostgresServer.shared().url());
+            pool.addDataSourceProperty("pin", "1234");
+            pool.addDataSourceProperty("task", "nonsense");
+            assertThatThrownBy(pool::fill).hasMessageContaining("does not accept the value of its property task");
+            pool.addDataSourceProperty("task", Thread.class.getName());
+            pool.fill();
+            assertThat(pool.unwrap(Typed.class).pin).containsExactly('1', '2', '3', '4');
+        }
+    }
+
+    /** Reads one property as an object and one as text. */
+    public static final class KeyDriver extends org.h2.Driver {
+        @Override
+        public Connection connect(String url, Properties properties) throws SQLException {
+            assertThat(properties.remove("privateKey")).isInstanceOf(Key.class);
+            assertThat(properties.remove("tries")).isEqualTo("3");
+            return super.connect(url, properties);
+        }
+    }
+
+    @Test
+    void aDriverPropertyThatIsAnObjectReachesTheDriverAsOne() throws SQLException {
+        try (MillpondDataSource pool = h2().maximumPoolSize(1).build()) {
+            pool.setDriverClassName(KeyDriver.class.getName());
+            pool.addDataSourceProperty("privateKey", new SecretKeySpec(new byte[16], "AES"));
+            pool.addDataSourceProperty("tries", 3);
+            assertThat(Sandbox.query(pool, "SELECT 1")).isEqualTo("1");
+        }
+    }
+
+    @Test
+    void theLoginTimeoutLeavesTheWaitForAConnectionAlone() {
+        try (var pool = new MillpondDataSource()) {
+            pool.setLoginTimeout(1);
+            assertThat(pool.getLoginTimeout()).isOne();
+            assertThat(pool.getConnectionTimeout()).isEqualTo(30_000);
         }
     }
 

@@ -2,6 +2,8 @@ package dev.millpond.jdbc.internal.driver;
 
 import dev.millpond.jdbc.Credentials;
 import dev.millpond.jdbc.internal.socket.Sockets;
+import java.io.File;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.Driver;
 import java.sql.DriverManager;
@@ -81,7 +83,7 @@ public final class Login {
             throw new SQLException(driver.getClass().getName() + " does not accept the URL " + shownUrl.get(), "08001");
         }
         var all = new Properties();
-        properties.forEach((key, value) -> all.put(key.toString(), value.toString()));
+        properties.forEach((key, value) -> all.put(key.toString(), standsForText(value) ? value.toString() : value));
         Profile profile = Profiles.of(driver, url);
         profile.addDefaults(url, all);
         boolean watched = profile.driverClass() instanceof String driverClass
@@ -92,6 +94,20 @@ public final class Login {
                     + " socket factory or proxy, but the URL is " + shownUrl.get());
         }
         return new Login(null, driver, url, all, unixSocket, credentials);
+    }
+
+    /** Drivers read most properties as text, and would overlook these. A few take objects, such as a private key. */
+    private static boolean standsForText(Object value) {
+        return value instanceof CharSequence
+                || value instanceof Number
+                || value instanceof Boolean
+                || value instanceof Enum<?>
+                || value instanceof Path
+                || value instanceof File;
+    }
+
+    public @Nullable DataSource source() {
+        return source;
     }
 
     /** The same login with the driver properties that lanes need. A {@code DataSource} takes none. */

@@ -60,21 +60,37 @@ public final class Secrets {
 
     /** The failure itself, or, if it or anything attached to it shows a secret, a copy that does not. */
     public SQLException hide(Exception failure) {
-        if (!shows(failure, Collections.newSetFromMap(new IdentityHashMap<>()))) {
+        if (!shows(failure, newSet())) {
             return failure instanceof SQLException sql ? sql : new SQLException(failure.toString(), failure);
         }
+        return copy(failure, newSet());
+    }
+
+    private SQLException copy(Throwable failure, Set<Throwable> seen) {
         SQLException copy = failure instanceof SQLException sql
                 ? new SQLException(hide(String.valueOf(sql.getMessage())), sql.getSQLState(), sql.getErrorCode())
-                : new SQLException(hide(failure.toString()));
+                : new SQLException(failure.getClass().getName() + hide(detail(failure)));
         copy.setStackTrace(failure.getStackTrace());
+        if (seen.add(failure) && failure.getCause() instanceof Throwable cause) {
+            copy.initCause(shows(cause, newSet()) ? copy(cause, seen) : cause);
+        }
         return copy;
+    }
+
+    /** Without the name of its class, which has the passwords {@code postgres} and {@code mysql} in it. */
+    private static String detail(Throwable failure) {
+        return failure.toString().replace(failure.getClass().getName(), "");
+    }
+
+    private static Set<Throwable> newSet() {
+        return Collections.newSetFromMap(new IdentityHashMap<>());
     }
 
     private boolean shows(@Nullable Throwable failure, Set<Throwable> seen) {
         if (failure == null || !seen.add(failure)) {
             return false;
         }
-        return secrets.stream().anyMatch(failure.toString()::contains)
+        return secrets.stream().anyMatch(detail(failure)::contains)
                 || shows(failure.getCause(), seen)
                 || (failure instanceof SQLException sql && shows(sql.getNextException(), seen))
                 || List.of(failure.getSuppressed()).stream().anyMatch(other -> shows(other, seen));

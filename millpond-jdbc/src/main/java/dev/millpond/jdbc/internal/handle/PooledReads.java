@@ -26,6 +26,7 @@ public record PooledReads(Handles handles) implements Reads {
                 ResultSet results;
                 try {
                     connection.attach(timeout == 0 ? null : Duration.ofNanos(timeout));
+                    Reads.refuseQuestionAboutEarlier(handles.database, sql, connection.classify(sql));
                     results = query(connection, sql, parameters, timeout == 0 ? 0 : started + timeout);
                 } catch (SQLException e) {
                     boolean late = timeout != 0 && System.nanoTime() - started >= timeout;

@@ -2,7 +2,9 @@ package dev.millpond.jdbc.internal.route;
 
 import dev.millpond.jdbc.RowMapper;
 import dev.millpond.jdbc.internal.session.Database;
+import dev.millpond.jdbc.internal.sql.SqlTraits;
 import java.sql.SQLException;
+import java.sql.SQLFeatureNotSupportedException;
 import java.sql.SQLTimeoutException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -21,6 +23,19 @@ public interface Reads {
 
     /** Refuses the reads that are waiting. */
     default void close() {}
+
+    /** Such SQL would answer for another caller's statement. */
+    static void refuseQuestionAboutEarlier(Database database, String sql, SqlTraits traits) throws SQLException {
+        if (traits.readsInsertId() || traits.readsLastStatement()) {
+            throw refusal(
+                    database, sql, "read has no earlier statement to ask about. Run both on one borrowed connection");
+        }
+    }
+
+    static SQLException refusal(Database database, String sql, String reason) {
+        return new SQLFeatureNotSupportedException(
+                database.pool.name() + ": " + reason + ": " + database.withoutValues(sql), "0A000");
+    }
 
     /** The error for a read that ran out of time. */
     static SQLTimeoutException late(Database database, long timeout, String sql, @Nullable Throwable cause) {

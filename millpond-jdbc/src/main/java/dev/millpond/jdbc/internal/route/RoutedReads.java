@@ -21,7 +21,6 @@ import java.io.Reader;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.SQLFeatureNotSupportedException;
 import java.sql.SQLTransientConnectionException;
 import java.util.ArrayList;
 import java.util.List;
@@ -87,17 +86,10 @@ public final class RoutedReads implements Reads {
                 Objects.requireNonNullElse(main.classifier(), uninformed).classify(sql);
         // A lane's connection accepts several statements, which would give injected SQL a way to undo read-only mode.
         if (traits.hasSeveralStatements()) {
-            throw refusal(sql, "read takes one statement, and this text has several. Make a call for each");
+            throw Reads.refusal(main, sql, "read takes one statement, and this text has several. Make a call for each");
         }
-        if (traits.readsInsertId() || traits.readsLastStatement()) {
-            throw refusal(sql, "read has no earlier statement to ask about. Run both on one borrowed connection");
-        }
+        Reads.refuseQuestionAboutEarlier(main, sql, traits);
         return traits;
-    }
-
-    private SQLException refusal(String sql, String reason) {
-        return new SQLFeatureNotSupportedException(
-                main.pool.name() + ": " + reason + ": " + main.withoutValues(sql), "0A000");
     }
 
     /** For a question that a mapper's metadata has to ask. */

@@ -280,6 +280,11 @@ public final class Database {
                 String url = dialect.embeddedUrl();
                 if (login.profile().isInMemory(url) && !login.profile().isPrivate(url)) {
                     anchor = login.connect(login.newSockets());
+                } else if (login.profile().isPrivate(url) && pool.stats().maximumSize() > 1) {
+                    LOG.log(
+                            Level.WARNING,
+                            "Pool " + options.poolName() + " has a URL that gives each connection a database of its"
+                                    + " own. To have one, name it in the URL, or set maximumPoolSize to 1.");
                 }
                 classifier = known;
                 warnIfOverLimit();
@@ -327,11 +332,12 @@ public final class Database {
 
     /** Whether callers get this failure to log in at once. */
     public boolean failsFast(Throwable failure) {
-        // A login that hung says nothing about the next, for which the caller still has time.
-        return login.isRejection(failure)
-                || (!(failure instanceof TimeoutException)
-                        && !everOpened
-                        && failsFastAtStart
-                        && System.nanoTime() - failFastAt >= 0);
+        boolean starting = failsFastAtStart && !everOpened;
+        if (starting && System.nanoTime() - failFastAt >= 0) {
+            // A login that hung says nothing about the next, for which the caller still has time.
+            return !(failure instanceof TimeoutException);
+        }
+        // A server that is still being set up may lack its database or its users.
+        return login.isRejection(failure) && (!starting || first.everOpened);
     }
 }

@@ -1,0 +1,89 @@
+package dev.millpond.jdbc;
+
+import static dev.millpond.jdbc.Sandbox.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
+
+import dev.millpond.testkit.FaultRelay;
+import dev.millpond.testkit.NothingDriver;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Properties;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+
+/** What a pool that has never connected waits for. */
+@Execution(CONCURRENT)
+class FirstLoginTest {
+    /** Takes URLs as Testcontainers' driver does. */
+    public static final class ContainerDriver extends org.postgresql.Driver {
+        @Override
+        public boolean acceptsURL(String url) {
+            return url.startsWith("jdbc:tc:");
+        }
+
+        @Override
+        public Connection connect(String url, Properties properties) throws SQLException {
+            return super.connect(url.replace("jdbc:tc:", "jdbc:"), properties);
+        }
+    }
+
+    @Test
+    void aShortConnectionTimeoutAppliesOnlyAfterTheFirstLogin() throws Exception {
+        var db = NothingDriver.script(call -> {
+            if (call.equals("Driver.connect")) {
+                Thread.sleep(300); // The login's own duration.
+            }
+        });
+        try (db;
+                var pool = MillpondDataSource.builder()
+                        .url(db.url())
+                        .maximumPoolSize(1)
+                        .connectionTimeout(Duration.ofMillis(50))
+                        .build();
+                Connection held = pool.getConnection()) {
+            assertThat(held.isClosed()).isFalse();
+            assertThatThrownBy(pool::getConnection).hasMessageMatching("(?s).* within 1?\\d{2,3} ms.*");
+        }
+    }
+
+    @Test
+    void initializationFailTimeoutWaitsForAServerThatIsStillBeingSetUp() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            box.admin("ALTER ROLE $box NOLOGIN");
+            MillpondDataSource pool = box.pool(1);
+            pool.setConnectionTimeout(1);
+            pool.setInitializationFailTimeout(600_000);
+            Caller first = Caller.start(() -> pool.getConnection().close());
+            eventually(() -> pool.stats().openFailures() >= 3);
+            box.admin("ALTER ROLE $box LOGIN");
+            first.succeeds();
+        }
+    }
+
+    @Test
+    void onceInitializationFailTimeoutHasPassedTheCallerGetsTheServersReason() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            box.admin("ALTER ROLE $box NOLOGIN");
+            MillpondDataSource pool = box.pool(1);
+            pool.setInitializationFailTimeout(200);
+            assertThatThrownBy(pool::getConnection).hasMessageContainingAll("could not open", "not permitted");
+        }
+    }
+
+    @Test
+    void aLoginThatStartsAContainerIsNotGivenUp() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            FaultRelay relay = box.relay();
+            relay.delayLogins(Duration.ofSeconds(3));
+            MillpondDataSource pool = box.pool(1, relay);
+            pool.setJdbcUrl(pool.getJdbcUrl().replace("jdbc:", "jdbc:tc:"));
+            pool.setDriverClassName(ContainerDriver.class.getName());
+            pool.setConnectionTimeout(1_000);
+            assertThat(Sandbox.query(pool, "SELECT 7")).isEqualTo("7");
+            assertThat(pool.stats().openFailures()).isZero();
+        }
+    }
+}
