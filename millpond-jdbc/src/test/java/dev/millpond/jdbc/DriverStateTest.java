@@ -26,6 +26,14 @@ import org.postgresql.PGConnection;
 
 /** What a driver itself remembers of one borrower, where no SQL shows it, does not reach the next. */
 class DriverStateTest {
+    /** After DDL, the pool has to look a known procedure up again before it lends the session on. */
+    private static void outdateCatalog(MillpondDataSource pool, int round) throws SQLException {
+        if (round > 0) {
+            Sandbox.execute(pool, "CREATE PROCEDURE other() DO 1");
+            Sandbox.execute(pool, "DROP PROCEDURE other");
+        }
+    }
+
     private static int streaming(Db db) {
         return db == Db.MYSQL ? Integer.MIN_VALUE : 1;
     }
@@ -36,14 +44,17 @@ class DriverStateTest {
         try (var box = new Sandbox(db)) {
             MillpondDataSource pool = box.pool(1);
             pool.setConnectionSharing(sharing);
+            Warnings warnings = box.own(new Warnings(pool));
             String rows = "SELECT 1 UNION SELECT 2 UNION SELECT 3; ";
             Sandbox.execute(pool, "CREATE PROCEDURE twice() BEGIN " + rows + rows + "END");
             Sandbox.execute(
                     pool,
                     "CREATE PROCEDURE fails() BEGIN " + rows + rows
                             + "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'theirs'; END");
+            Sandbox.execute(pool, "CALL twice()");
             for (int round = 0; round < 3; round++) {
                 for (String call : new String[] {"CALL twice()", "CALL fails()"}) {
+                    outdateCatalog(pool, round);
                     try (Connection connection = pool.getConnection();
                             Statement statement = connection.createStatement()) {
                         statement.setFetchSize(streaming(db));
@@ -56,10 +67,7 @@ class DriverStateTest {
                     assertThat(Sandbox.query(pool, "SELECT 4")).isEqualTo("4");
                 }
             }
-            // The catalog is still read, so what a trigger leaves is still seen.
-            box.admin("CREATE TRIGGER $box.marks BEFORE INSERT ON $box.item FOR EACH ROW SET @mark = 1");
-            Sandbox.execute(pool, insert(1));
-            assertThat(Sandbox.query(pool, "SELECT @mark")).isNull();
+            assertThat(warnings.lines).noneMatch(line -> line.contains("cannot read the server's catalog"));
         }
     }
 
@@ -70,7 +78,9 @@ class DriverStateTest {
             MillpondDataSource pool = box.pool(1);
             pool.setConnectionSharing(sharing);
             Sandbox.execute(pool, "CREATE PROCEDURE fails() BEGIN SELECT 1; SIGNAL SQLSTATE '45000'; END");
-            for (int round = 0; round < 2; round++) {
+            assertThatThrownBy(() -> Sandbox.execute(pool, "CALL fails()")).isInstanceOf(SQLException.class);
+            for (int round = 0; round < 4; round++) {
+                outdateCatalog(pool, round);
                 try (Connection connection = pool.getConnection();
                         Statement statement = connection.createStatement()) {
                     statement.setFetchSize(1);
