@@ -89,7 +89,7 @@ public final class Channel<T> extends ChannelCore implements Iterable<T>, AutoCl
 
     /** Like {@link #push(Object)}; false if it would have to wait. */
     public boolean tryPush(T item) {
-        return unlessClosed(checked(item), 0) != null;
+        return unlessClosed(transfer(checked(item), 0), item) != null;
     }
 
     /**
@@ -108,7 +108,7 @@ public final class Channel<T> extends ChannelCore implements Iterable<T>, AutoCl
 
     /** Like {@link #pop()}; empty if it would have to wait. */
     public Optional<T> tryPop() {
-        return Optional.ofNullable(asItem(unlessClosed(null, 0)));
+        return Optional.ofNullable(asItem(unlessClosed(transfer(null, 0), null)));
     }
 
     /**
@@ -125,6 +125,11 @@ public final class Channel<T> extends ChannelCore implements Iterable<T>, AutoCl
             public boolean hasNext() {
                 if (next == null && !Thread.currentThread().isInterrupted()) {
                     next = transfer(null, Waits.FOREVER);
+                    if (next == CLOSED) {
+                        // A producer that was cancelled along with the caller has not finished the stream.
+                        Coroutine.catchUpWithScope();
+                        next = Thread.currentThread().isInterrupted() ? null : CLOSED;
+                    }
                 }
                 if (next == null) {
                     throw new CancellationException("Interrupted while iterating over " + Channel.this);
@@ -204,15 +209,14 @@ public final class Channel<T> extends ChannelCore implements Iterable<T>, AutoCl
     /** Checks on entry too, or else a cancelled coroutine whose operations never wait would never stop. */
     private @Nullable Object interruptibly(@Nullable Object item, long nanos) throws InterruptedException {
         Waits.throwIfInterrupted();
-        Object outcome = unlessClosed(item, nanos);
-        if (outcome == null) {
-            Waits.throwIfInterrupted();
+        Object outcome = transfer(item, nanos);
+        if (outcome == null || outcome == CLOSED) {
+            Waits.throwIfCancelled();
         }
-        return outcome;
+        return unlessClosed(outcome, item);
     }
 
-    private @Nullable Object unlessClosed(@Nullable Object item, long nanos) {
-        Object outcome = transfer(item, nanos);
+    private @Nullable Object unlessClosed(@Nullable Object outcome, @Nullable Object item) {
         if (outcome == CLOSED) {
             throw ChannelClosedException.on(this, item != null);
         }

@@ -141,8 +141,9 @@ public final class Co {
         }
         var started = new ArrayList<Coroutine<R>>();
         var places = new Semaphore(limit);
+        Coroutine<@Nullable Void> feeder = null;
         try (var scope = new RunningScope(Scope.DEFAULT)) {
-            try {
+            Task feed = () -> {
                 for (T item : items) {
                     places.acquire();
                     if (scope.isCancelled()) {
@@ -151,11 +152,22 @@ public final class Co {
                     started.add(scope.start(
                             new Coroutine<R>(scope, scope.owner, () -> mapper.apply(item), places::release)));
                 }
+            };
+            try {
+                if (items instanceof Channel<?>) {
+                    // A failure has to end the wait for the next item. Other iterables may be tied to this thread.
+                    feeder = scope.startMain(returningNull(feed));
+                } else {
+                    feed.run();
+                }
             } catch (InterruptedException e) {
                 Thread.currentThread().interrupt(); // Closing the scope answers it.
-            } catch (RuntimeException | Error iterationFailure) {
+            } catch (Throwable iterationFailure) {
                 scope.fail(iterationFailure);
             }
+        }
+        if (feeder != null) {
+            feeder.outcome();
         }
         var results = new ArrayList<R>(started.size());
         started.forEach(coroutine -> results.add(coroutine.outcome()));

@@ -180,14 +180,28 @@ public final class Coroutine<T extends @Nullable Object> {
         return "coroutine #" + id();
     }
 
-    /** A thread forked by a {@code StructuredTaskScope} inherits the binding, but is not the coroutine. */
     static @Nullable Coroutine<?> current() {
-        Coroutine<?> bound = CURRENT.isBound() ? CURRENT.get() : null;
-        if (bound != null && bound.thread.equals(Thread.currentThread())) {
+        if (bound() instanceof Coroutine<?> bound) {
             return bound;
         }
         Host host = Host.current();
         return host != null && host.isInCall() ? host.coroutine() : null;
+    }
+
+    /** A thread forked by a {@code StructuredTaskScope} inherits the binding, but is not the coroutine. */
+    private static @Nullable Coroutine<?> bound() {
+        Coroutine<?> bound = CURRENT.isBound() ? CURRENT.get() : null;
+        return bound != null && bound.thread.equals(Thread.currentThread()) ? bound : null;
+    }
+
+    /**
+     * A scope cancels its coroutines one by one, so a sibling's end may wake the caller before its own turn has come.
+     * This takes that turn now.
+     */
+    static void catchUpWithScope() {
+        if (bound() instanceof Coroutine<?> caller && caller.scope.isCancelled()) {
+            caller.cancel();
+        }
     }
 
     static Coroutine<?> require(String operation) {
@@ -243,6 +257,7 @@ public final class Coroutine<T extends @Nullable Object> {
             }
             value = Objects.requireNonNull(body).call();
         } catch (Throwable thrown) {
+            catchUpWithScope();
             recordEnding(thrown);
         } finally {
             end();

@@ -232,6 +232,9 @@ final class RunningScope implements AutoCloseable {
         }
         reportStarts();
         OPEN.remove(this);
+        // A channel that was closed by the cancellation of the owner's scope may have ended this one early.
+        Coroutine.catchUpWithScope();
+        interrupted |= Thread.interrupted();
         if (interrupted) {
             Thread.currentThread().interrupt();
         }

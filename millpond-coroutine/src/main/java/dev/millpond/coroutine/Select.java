@@ -84,12 +84,19 @@ public final class Select<R extends @Nullable Object> {
         return handle(selection.complete(0), selection.outcome(), otherwise);
     }
 
+    @SuppressWarnings("ReferenceEquality") // Marks are told from items by identity.
     private R interruptibly(long nanos, @Nullable Callable<? extends R> onTimeout) throws InterruptedException {
         var selection = selection();
         Waits.throwIfInterrupted();
-        Case<R> completed = selection.complete(nanos);
-        if (completed == null) {
-            Waits.throwIfInterrupted();
+        Case<R> completed;
+        try {
+            completed = selection.complete(nanos);
+        } catch (ChannelClosedException allClosed) {
+            Waits.throwIfCancelled();
+            throw allClosed;
+        }
+        if (completed == null || selection.outcome() == FrontSlots.CLOSED) {
+            Waits.throwIfCancelled();
         }
         return handle(completed, selection.outcome(), onTimeout);
     }

@@ -115,7 +115,7 @@ public final class WaitGroup {
         }
         boolean reachedZero = latch == null || Waits.await(latch, nanos);
         // A child that failed has cancelled the caller, who must not carry on as if the work were done.
-        Waits.throwIfInterrupted();
+        Waits.throwIfCancelled();
         return reachedZero;
     }
 

@@ -35,6 +35,12 @@ final class Waits {
         }
     }
 
+    /** For a wait that ended because others have, which the cancellation of the caller's scope may have caused. */
+    static void throwIfCancelled() throws InterruptedException {
+        Coroutine.catchUpWithScope();
+        throwIfInterrupted();
+    }
+
     static boolean await(CountDownLatch latch, long nanos) throws InterruptedException {
         if (nanos == FOREVER) {
             latch.await();

@@ -36,6 +36,16 @@ class BatchTest {
     }
 
     @Test
+    void aChannelIsMappedUntilItClosesOrAJobFails() {
+        Channel<Integer> numbers = Channel.unbounded();
+        numbers.tryPush(0);
+        assertThatThrownBy(() -> Co.map(numbers, 2, number -> 6 / number)).isInstanceOf(ArithmeticException.class);
+        List.of(1, 2, 3).forEach(numbers::tryPush);
+        numbers.close();
+        assertThat(Co.map(numbers, 2, number -> 6 / number)).containsExactly(6, 3, 2);
+    }
+
+    @Test
     void theLimitIsReachedAndNeverPassed() {
         var running = new AtomicInteger();
         var most = new AtomicInteger();
