@@ -18,6 +18,7 @@ import java.sql.ResultSet;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.sql.Types;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -404,6 +405,43 @@ class PipeliningTest {
                 execute(holder, insert(1));
                 assertThat(Caller.start(pool::getConnection).failure()).hasMessageNotContaining("pipelining");
             }
+        }
+    }
+
+    @Test
+    void noBatchAnswersForATenantThatWasLostWithItsSession() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            box.admin("CREATE VIEW $box.enter AS SELECT set_config('app.tenant', 'a', false)");
+            box.admin("GRANT SELECT ON $box.enter TO $box");
+            Exhausted busy = withItems(box, box.pool(1));
+            busy.release();
+            try (Connection connection = busy.pool.getConnection()) {
+                try (Statement statement = connection.createStatement()) {
+                    statement.executeQuery("SELECT * FROM enter");
+                    box.killSessions();
+                }
+                busy.learn(() -> lookUp(busy.pool, LOOKUP, 1));
+                busy.needsSession(() -> assertThatThrownBy(() -> lookUp(connection, LOOKUP, 1))
+                        .isInstanceOf(SessionLostException.class));
+            }
+        }
+    }
+
+    @Test
+    void aSessionThatASetterFindsDeadIsReplacedOnce() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(2);
+            pool.setPipelining(true);
+            try (Connection connection = pool.getConnection();
+                    PreparedStatement statement = connection.prepareStatement("SELECT ?::text")) {
+                statement.setString(1, "a");
+                statement.executeQuery();
+                box.killSessions();
+                // The driver asks the server for this type.
+                statement.setNull(1, Types.OTHER, "int4range");
+                assertThat(statement.executeQuery().next()).isTrue();
+            }
+            eventually(() -> pool.stats().active() == 0);
         }
     }
 

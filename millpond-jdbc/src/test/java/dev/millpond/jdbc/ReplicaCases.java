@@ -11,6 +11,7 @@ import dev.millpond.jdbc.ReplicaStats.State;
 import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.MariaDbServer;
 import java.io.StringReader;
+import java.sql.Blob;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -244,6 +245,80 @@ abstract class ReplicaCases {
                 assertThat(cluster.read(connection, 1)).isEqualTo(fresh);
             }
             Cluster.pause(cluster.replica(), false);
+        }
+    }
+
+    @Test
+    void aSchemaThatBeginsATransactionTakesNoSnapshot() throws Exception {
+        assumeTrue(db == Db.POSTGRESQL, "Only there is the schema a part of the transaction.");
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            connection.commit();
+            connection.setSchema("public");
+            pause();
+            var fresh = new Seen(write(pool), primary);
+
+            assertThat(cluster.read(connection, 1)).isEqualTo(fresh);
+        }
+    }
+
+    @Test
+    void aSchemaThatWasRolledBackDoesNotComeBackOnThePrimary() throws Exception {
+        assumeTrue(db == Db.POSTGRESQL, "Only there is the schema a part of the transaction.");
+        for (int level : List.of(Connection.TRANSACTION_READ_COMMITTED, Connection.TRANSACTION_REPEATABLE_READ)) {
+            cluster.awaitReadsOn(pool, cluster.replica());
+            try (Connection connection = readOnly(level)) {
+                assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+                connection.setSchema("pg_catalog");
+                connection.rollback();
+                connection.setReadOnly(false);
+
+                assertThat(connection.getSchema()).isEqualTo("public");
+            }
+        }
+    }
+
+    @Test
+    void aLargeObjectOutlastsAMoveToThePrimary() throws Exception {
+        assumeTrue(db == Db.POSTGRESQL, "Only there is a LOB read through the transaction.");
+        String select = "SELECT " + Sandbox.query(pool, "SELECT lo_from_bytea(0, 'abc')") + "::oid";
+        for (boolean takenFirst : List.of(true, false)) {
+            cluster.awaitReadsOn(pool, cluster.replica());
+            try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
+                ResultSet row = connection.createStatement().executeQuery(select + ", inet_server_port()");
+                assertThat(row.next()).isTrue();
+                assertThat(row.getInt(2)).isEqualTo(replica);
+                Blob blob = takenFirst ? row.getBlob(1) : null;
+                pause();
+                write(pool);
+                if (takenFirst) {
+                    row.close();
+                    connection.getMetaData().supportsMultipleResultSets();
+                } else {
+                    assertThat(cluster.read(connection, 1).port()).isEqualTo(primary);
+                    blob = row.getBlob(1);
+                }
+
+                assertThat(blob.getBytes(1, 3)).asString().isEqualTo("abc");
+            }
+            Cluster.pause(cluster.replica(), false);
+        }
+    }
+
+    @Test
+    void aConnectionCanWriteAfterOneOfItsResultsWasUnwrapped() throws Exception {
+        assumeTrue(db == Db.POSTGRESQL, "One driver's type is enough.");
+        try (Connection connection = pool.getConnection()) {
+            connection.setReadOnly(true);
+            try (ResultSet row = connection.createStatement().executeQuery(cluster.select(0))) {
+                ResultSet own = row.unwrap(org.postgresql.jdbc.PgResultSet.class);
+                assertThat(own.next()).isTrue();
+                assertThat(Seen.of(own).port()).isEqualTo(replica);
+            }
+            connection.setReadOnly(false);
+            long value = VALUES.incrementAndGet();
+            Db.execute(connection, "UPDATE counter SET n = " + value + " WHERE id = 1");
+            assertThat(cluster.read(connection, 1)).isEqualTo(new Seen(value, primary));
         }
     }
 

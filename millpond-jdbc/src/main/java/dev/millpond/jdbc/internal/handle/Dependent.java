@@ -53,6 +53,7 @@ abstract class Dependent<T extends Wrapper> extends Child implements Wrapper {
             if (Unwrapping.isOwn(type, this)) {
                 return type.cast(this);
             }
+            link.preferPrimary();
             DeferredBegin.begin(link);
             attachRows();
             return Unwrapping.unwrap(link, Objects.requireNonNull(session()), raw(), type);

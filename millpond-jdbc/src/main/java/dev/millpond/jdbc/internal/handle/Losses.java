@@ -66,6 +66,10 @@ final class Losses {
         }
     }
 
+    static boolean mayHaveLostState(Link link) {
+        return link.historyIfAny() instanceof History history && history.unjudged != null;
+    }
+
     /** Asks that question on {@code next}, which goes back if the caller cannot go on. */
     static boolean hasLostStateUnseen(Link link, Session next) throws SQLException {
         if (link.historyIfAny() instanceof History history && history.unjudged instanceof Unjudged earlier) {

@@ -118,6 +118,10 @@ final class Pipelining {
         }
         link.checkOpen();
         Losses.checkNothingLost(link);
+        if (Losses.mayHaveLostState(link)) {
+            router.count(ReadRoute.OWN_CONNECTION);
+            return null;
+        }
         Reputation reputation = router.reputation(sql);
         if (router.prefersSession(reputation) && link.attachIfFree()) {
             router.count(ReadRoute.FREE_CONNECTION);

@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.FallbackReason;
+import dev.millpond.jdbc.internal.driver.Dialect.Lobs;
 import dev.millpond.jdbc.internal.driver.Dialect.Transaction;
 import dev.millpond.jdbc.internal.route.EarlyLookup;
 import dev.millpond.jdbc.internal.route.Replica;
@@ -312,6 +313,10 @@ final class Placement {
     /** It stays after all if the catalog now shows that one of its reads changed the session. */
     private void leaveReplica(Link link) throws SQLException {
         if (link.session instanceof Session held && (link.holdingChildren > 0 || held.inTransaction())) {
+            if (held.inTransaction() && held.dialect.lobs() == Lobs.IN_TRANSACTION) {
+                // The caller's transaction goes on, and its LOBs with it, even if nothing begins one on the primary.
+                DeferredBegin.noteRead(link, false);
+            }
             link.leaveSessionBehind(held);
         }
         if (link.leaveSession()) {

@@ -61,6 +61,8 @@ final class ResultSetHandle extends ForwardingResultSet {
             try {
                 raw();
                 DeferredBegin.begin(link);
+                detached |=
+                        link.former() instanceof FormerSession former && former.holds(from) && !from.inTransaction();
                 attachRows();
             } finally {
                 link.unlock();

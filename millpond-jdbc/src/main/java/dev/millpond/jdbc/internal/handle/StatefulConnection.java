@@ -301,6 +301,13 @@ abstract class StatefulConnection extends ForwardingConnection {
                 return;
             }
             try {
+                if (setting == Setting.SCHEMA
+                        && !wanted.autoCommit()
+                        && session != null
+                        && session.dialect.settingsJoinTransaction()) {
+                    // It becomes a part of the transaction, which then cannot move.
+                    preferPrimary();
+                }
                 beforeSetting();
                 Session held = session();
                 if (deferrable
@@ -333,6 +340,9 @@ abstract class StatefulConnection extends ForwardingConnection {
         if (held.applied(next, setting)) {
             // A rollback may undo it, so only this session knows its value.
             Sharing.pin(this, PinReason.SESSION_STATE);
+            if (setting == Setting.SCHEMA && handles.replica != null) {
+                held.markChanged();
+            }
         }
     }
 

@@ -192,7 +192,7 @@ final class Residue {
         }
     }
 
-    private void resetFor(ResetReason reason, @Nullable String sql) {
+    void resetFor(ResetReason reason, @Nullable String sql) {
         dirty = true;
         mayHaveTransaction = true;
         if (due == null) {

@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.session;
 
+import dev.millpond.jdbc.ResetReason;
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Failures;
 import dev.millpond.jdbc.internal.socket.Sockets;
@@ -440,6 +441,11 @@ public final class Session extends Padding {
     /** Whether it holds state that JDBC cannot restore, and that must not reach another borrower. */
     public boolean isDirty() {
         return residue.dirty;
+    }
+
+    /** The holder has changed it in a way that no other session can repeat. */
+    public void markChanged() {
+        residue.resetFor(ResetReason.SESSION_STATE, null);
     }
 
     /** The holder has the driver's own objects, and could do anything unseen. */
