@@ -42,7 +42,8 @@ public final class MillpondMetricsAutoConfiguration {
                     .orElseGet(() -> MeterNames.HIKARICP);
             return registry -> {
                 PoolMetrics metrics = PoolMetrics.in(registry);
-                dataSources.stream(ObjectProvider.UNFILTERED)
+                // Singletons only: a prototype may need arguments, and one made here would serve nobody.
+                dataSources.stream(ObjectProvider.UNFILTERED, false)
                         .flatMap(PoolMetadata::targets)
                         .map(PoolMetadata::poolBehind)
                         .filter(Objects::nonNull)

@@ -23,6 +23,7 @@ import org.springframework.boot.test.context.FilteredClassLoader;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Scope;
 import org.springframework.core.env.SystemEnvironmentPropertySource;
 import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
 import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
@@ -102,6 +103,24 @@ class SeveralDataSourcesTest {
                 .withBean("optional", DataSource.class, () -> null)
                 .run(context -> assertThat(context).hasNotFailed());
         assertThat(logged.leftAlone()).isEmpty();
+    }
+
+    static class Tenants {
+        @Bean
+        @Scope("prototype")
+        DataSource tenant(String user) {
+            return pool(user);
+        }
+    }
+
+    @Test
+    void aPrototypeIsNotMadeForItsMeters() {
+        runner.withUserConfiguration(Tenants.class).run(context -> {
+            var registry = new SimpleMeterRegistry();
+            context.getBeanProvider(MeterBinder.class).forEach(binder -> binder.bindTo(registry));
+
+            assertThat(registry.getMeters()).isEmpty();
+        });
     }
 
     @Test
