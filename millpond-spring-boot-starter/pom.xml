@@ -170,6 +170,12 @@
       <artifactId>spring-boot-data-redis-test</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.springframework.cloud</groupId>
+      <artifactId>spring-cloud-context</artifactId>
+      <version>5.0.3</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

@@ -99,6 +99,12 @@
       <artifactId>spring-boot-test-autoconfigure</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.springframework.cloud</groupId>
+      <artifactId>spring-cloud-context</artifactId>
+      <version>4.3.3</version>
+      <scope>test</scope>
+    </dependency>
     <!-- The versions that this Boot names, in place of the parent's. -->
     <dependency>
       <groupId>redis.clients</groupId>

@@ -66,6 +66,12 @@ public final class MillpondDataSourceAutoConfiguration {
     }
 
     @Bean
+    @ConditionalOnClass(name = RefreshExemption.EVENT)
+    static RefreshExemption millpondRefreshExemption() {
+        return new RefreshExemption();
+    }
+
+    @Bean
     static ExhaustionTranslation millpondExhaustionTranslation() {
         return new ExhaustionTranslation();
     }
