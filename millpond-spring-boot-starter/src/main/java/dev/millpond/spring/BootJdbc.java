@@ -6,6 +6,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
+import org.springframework.util.StringUtils;
 
 /** Boot's JDBC auto-configuration classes. Boot 4 moved them, so one jar can reach them only by name. */
 record BootJdbc(String prefix, @Nullable ClassLoader loader) {
@@ -32,16 +33,36 @@ record BootJdbc(String prefix, @Nullable ClassLoader loader) {
         return ClassUtils.resolveClassName(prefix + "JdbcConnectionDetails", loader);
     }
 
-    Details details(BeanFactory beans) {
-        Class<?> type = detailsType();
-        Object bean = beans.getBean(type);
-        return new Details(type, bean, bean.getClass().getName().equals(defaultDetails()));
+    private Class<?> propertiesType() {
+        return ClassUtils.resolveClassName(prefix + "DataSourceProperties", loader);
     }
 
-    /** A {@code JdbcConnectionDetails} bean. */
-    record Details(Class<?> type, Object bean, boolean areFromProperties) {
+    Details details(BeanFactory beans) {
+        Object bean = beans.getBean(detailsType());
+        Object properties = beans.getBean(propertiesType());
+        return new Details(this, bean, properties);
+    }
+
+    /** A {@code JdbcConnectionDetails} bean, and the {@code DataSourceProperties} bean that Boot's pool would get. */
+    record Details(BootJdbc boot, Object bean, Object properties) {
+        boolean areFromProperties() {
+            return bean.getClass().getName().equals(boot.defaultDetails());
+        }
+
+        /** What Boot would give its pool, with the embedded database's defaults. */
         @Nullable
         String get(String property) {
+            return read(boot.detailsType(), bean, property);
+        }
+
+        /** What the application set, with no defaults. */
+        @Nullable
+        String given(String property) {
+            String value = read(boot.propertiesType(), properties, property);
+            return StringUtils.hasText(value) ? value : null;
+        }
+
+        private static @Nullable String read(Class<?> type, Object bean, String property) {
             return (String) ReflectionUtils.invokeMethod(ClassUtils.getMethod(type, "get" + property), bean);
         }
     }

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Properties;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanCreationException;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.util.StringUtils;
 
@@ -36,15 +37,13 @@ final class DataSourceSettings {
     /** The pool that stands in for Boot's. */
     static MillpondDataSource create(Binder binder, BootJdbc.Details details) {
         var pool = new MillpondDataSource();
-        pool.setPoolName(general(binder, "name"));
-        pool.setDriverClassName(general(binder, "driver-class-name"));
-        pool.setUsername(general(binder, "username"));
-        pool.setPassword(general(binder, "password"));
+        pool.setPoolName(details.given("Name"));
 
         var settings = new DataSourceSettings(pool);
         var ours = new PropertyBlock(binder, OURS);
         ours.others.removeIf(entry -> STARTER_KEYS.contains(PropertyBlock.plain(entry.key())));
         settings.applyStrictly(ours);
+        boolean locatedByOurs = settings.isLocated();
         // Ours go first, since HikariCP's limits depend on each other, and then displace their namesakes.
         var hikari = new PropertyBlock(binder, HIKARI);
         ours.settings.keySet().forEach(key -> hikari.settings.remove(key.equals("url") ? "jdbc-url" : key));
@@ -55,7 +54,11 @@ final class DataSourceSettings {
                     .entries()
                     .forEach(entry -> Log.warn(entry.written() + " is ignored: it is a setting of another pool."));
         }
-        settings.connectWith(details);
+        if (details.areFromProperties()) {
+            settings.fillGapsFrom(details, locatedByOurs);
+        } else {
+            settings.connectWith(details);
+        }
         settings.attempt("", pool::validate);
         settings.finish();
         return pool;
@@ -106,27 +109,62 @@ final class DataSourceSettings {
         }
     }
 
+    /** A service connection (Docker Compose, Testcontainers) outranks every property, as it does for HikariCP. */
     private void connectWith(BootJdbc.Details details) {
-        if (!details.areFromProperties()) {
-            // A service connection (Docker Compose, Testcontainers) outranks every property, as it does for HikariCP.
+        pool.setJdbcUrl(details.get("JdbcUrl"));
+        pool.setDriverClassName(details.get("DriverClassName"));
+        pool.setUsername(details.get("Username"));
+        pool.setPassword(details.get("Password"));
+    }
+
+    private boolean isLocated() {
+        return StringUtils.hasText(pool.getJdbcUrl())
+                || StringUtils.hasText(pool.getDataSourceClassName())
+                || StringUtils.hasText(pool.getDataSourceJNDI());
+    }
+
+    /** Asks Boot's beans and not the environment, since applications replace those or decrypt what is in them. */
+    private void fillGapsFrom(BootJdbc.Details details, boolean locatedByOurs) {
+        boolean located = isLocated();
+        if (!located) {
+            // Boot knows the embedded databases' URLs, and explains a missing one.
             pool.setJdbcUrl(details.get("JdbcUrl"));
-            pool.setDriverClassName(details.get("DriverClassName"));
-            pool.setUsername(details.get("Username"));
-            pool.setPassword(details.get("Password"));
-        } else if (!StringUtils.hasText(pool.getJdbcUrl())
-                && !StringUtils.hasText(pool.getDataSourceClassName())
-                && !StringUtils.hasText(pool.getDataSourceJNDI())) {
-            // Boot knows the embedded databases' URLs and logins, and explains a missing URL.
-            pool.setJdbcUrl(details.get("JdbcUrl"));
-            if (pool.getUsername() == null) {
-                pool.setUsername(details.get("Username"));
+        } else if (!StringUtils.hasText(pool.getJdbcUrl()) && details.given("Url") != null) {
+            addUrlFrom(details, locatedByOurs);
+        }
+        if (pool.getDriverClassName() == null) {
+            // Boot guesses the driver from its own URL, which may not be the one in force.
+            pool.setDriverClassName(located ? details.given("DriverClassName") : details.get("DriverClassName"));
+        }
+        if (pool.getUsername() == null) {
+            pool.setUsername(login(details, "Username", locatedByOurs));
+        }
+        if (pool.getPassword() == null) {
+            pool.setPassword(login(details, "Password", locatedByOurs));
+        }
+    }
+
+    /** Beside a data source class the pool has no use for the URL, but Boot derives Flyway's data source from it. */
+    private void addUrlFrom(BootJdbc.Details details, boolean locatedByOurs) {
+        if (!StringUtils.hasText(pool.getDataSourceClassName())) {
+            if (locatedByOurs) {
+                return; // The URL would displace a JNDI name that outranks it.
             }
-            if (pool.getPassword() == null) {
-                pool.setPassword(details.get("Password"));
-            }
-            if (pool.getDriverClassName() == null) {
-                pool.setDriverClassName(details.get("DriverClassName"));
-            }
+            Log.warn(HIKARI + ".data-source-jndi is ignored, as it is by HikariCP. Remove spring.datasource.url to"
+                    + " use it.");
+        }
+        pool.setJdbcUrl(details.get("JdbcUrl"));
+    }
+
+    /** HikariCP gets the embedded database's login even with a URL of its own, and H2 files are created under it. */
+    private static @Nullable String login(BootJdbc.Details details, String part, boolean locatedByOurs) {
+        if (details.given(part) != null) {
+            return details.get(part);
+        }
+        try {
+            return locatedByOurs ? null : details.get(part);
+        } catch (BeanCreationException noUrl) {
+            return null; // Boot has no default without a URL or an embedded database.
         }
     }
 
