@@ -15,7 +15,6 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
-import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.jdbc.metadata.DataSourcePoolMetadataProvider;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -26,7 +25,6 @@ import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.ImportSelector;
 import org.springframework.context.annotation.Role;
 import org.springframework.core.Ordered;
-import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotationMetadata;
 import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
 
@@ -50,6 +48,7 @@ import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
 @AutoConfigureOrder(Ordered.LOWEST_PRECEDENCE)
 @ConditionalOnClass({LazyConnectionDataSourceProxy.class, DataSourcePoolMetadataProvider.class})
 @EnableConfigurationProperties
+@Import(BootsBinder.class)
 public final class MillpondDataSourceAutoConfiguration {
     MillpondDataSourceAutoConfiguration() {}
 
@@ -91,7 +90,7 @@ public final class MillpondDataSourceAutoConfiguration {
         @Bean
         MillpondDataSource dataSource(ApplicationContext context) {
             var details = BootJdbc.find(context.getClassLoader()).orElseThrow().details(context);
-            var pool = DataSourceSettings.create(Binder.get(context.getEnvironment()), details);
+            var pool = DataSourceSettings.create(BootsBinder.of(context), details);
             Log.info("Millpond is the DataSource, with up to " + pool.getMaximumPoolSize() + " connections.");
             return pool;
         }
@@ -104,8 +103,8 @@ public final class MillpondDataSourceAutoConfiguration {
 
         @Bean
         @ConditionalOnClass(name = "org.springframework.boot.test.autoconfigure.OverrideAutoConfiguration")
-        static TestDatabases millpondTestDatabases(Environment environment) {
-            return new TestDatabases(environment);
+        static TestDatabases millpondTestDatabases() {
+            return new TestDatabases();
         }
 
         @Bean

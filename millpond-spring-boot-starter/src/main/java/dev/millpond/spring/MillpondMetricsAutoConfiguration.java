@@ -4,15 +4,15 @@ import dev.millpond.micrometer.PoolMetrics;
 import io.micrometer.core.instrument.binder.MeterBinder;
 import java.util.Objects;
 import javax.sql.DataSource;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
-import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.jdbc.DataSourceUnwrapper;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
-import org.springframework.core.env.Environment;
+import org.springframework.context.annotation.Import;
 import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 
 /** Publishes the meters of every Millpond data source, under HikariCP's names by default, and of the Redis pools. */
@@ -34,10 +34,11 @@ public final class MillpondMetricsAutoConfiguration {
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass({DataSourceUnwrapper.class, AbstractRoutingDataSource.class})
+    @Import(BootsBinder.class)
     static class Jdbc {
         @Bean
-        MeterBinder millpondDataSourceMeters(ObjectProvider<DataSource> dataSources, Environment environment) {
-            MeterNames names = Binder.get(environment)
+        MeterBinder millpondDataSourceMeters(ObjectProvider<DataSource> dataSources, BeanFactory beans) {
+            MeterNames names = BootsBinder.of(beans)
                     .bind(DataSourceSettings.OURS + ".meter-names", MeterNames.class)
                     .orElseGet(() -> MeterNames.HIKARICP);
             return registry -> {

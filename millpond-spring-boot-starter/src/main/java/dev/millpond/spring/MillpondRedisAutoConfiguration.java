@@ -2,6 +2,7 @@ package dev.millpond.spring;
 
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
@@ -14,6 +15,7 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.ConditionContext;
 import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
 import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotatedTypeMetadata;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
@@ -76,6 +78,7 @@ public final class MillpondRedisAutoConfiguration {
 
     @Configuration(proxyBeanMethods = false)
     @Conditional(OnRecentJedis.class)
+    @Import(BootsBinder.class)
     static class OnJedis {
         @Bean
         RedisPools millpondRedisPools() {
@@ -83,8 +86,8 @@ public final class MillpondRedisAutoConfiguration {
         }
 
         @Bean
-        JedisTakeover millpondJedisTakeover(Environment environment, RedisPools pools) {
-            return new JedisTakeover(Binder.get(environment), pools);
+        JedisTakeover millpondJedisTakeover(BeanFactory beans, RedisPools pools) {
+            return new JedisTakeover(BootsBinder.of(beans), pools);
         }
     }
 

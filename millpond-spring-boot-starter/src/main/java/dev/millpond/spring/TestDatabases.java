@@ -3,6 +3,7 @@ package dev.millpond.spring;
 import dev.millpond.jdbc.MillpondDataSource;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.DisposableBean;
 import org.springframework.beans.factory.annotation.AnnotatedBeanDefinition;
 import org.springframework.beans.factory.config.BeanPostProcessor;
@@ -10,10 +11,8 @@ import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.support.BeanDefinitionRegistry;
 import org.springframework.beans.factory.support.BeanDefinitionRegistryPostProcessor;
 import org.springframework.beans.factory.support.RootBeanDefinition;
-import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.context.annotation.Bean;
 import org.springframework.core.Ordered;
-import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotationMetadata;
 import org.springframework.core.type.MethodMetadata;
 import org.springframework.jdbc.datasource.embedded.EmbeddedDatabase;
@@ -29,12 +28,7 @@ import org.springframework.util.ClassUtils;
 final class TestDatabases implements BeanDefinitionRegistryPostProcessor, Ordered, DisposableBean {
     private static final String NAME = "dataSource";
 
-    private final Environment environment;
     private volatile @Nullable MillpondDataSource pool;
-
-    TestDatabases(Environment environment) {
-        this.environment = environment;
-    }
 
     /** Any order comes before Boot's replacement, which has none. */
     @Override
@@ -58,15 +52,15 @@ final class TestDatabases implements BeanDefinitionRegistryPostProcessor, Ordere
         beans.addBeanPostProcessor(new BeanPostProcessor() {
             @Override
             public Object postProcessAfterInitialization(Object bean, String name) {
-                return name.equals(NAME) && bean instanceof EmbeddedDatabase database ? poolFor(database) : bean;
+                return name.equals(NAME) && bean instanceof EmbeddedDatabase database ? poolFor(database, beans) : bean;
             }
         });
     }
 
     /** The other settings were written for another database, and may not even be valid on this one. */
-    private MillpondDataSource poolFor(EmbeddedDatabase database) {
+    private MillpondDataSource poolFor(EmbeddedDatabase database, BeanFactory beans) {
         var pooled = new PooledDatabase(database);
-        var ours = new PropertyBlock(Binder.get(environment), DataSourceSettings.OURS).settings;
+        var ours = new PropertyBlock(BootsBinder.of(beans), DataSourceSettings.OURS).settings;
         for (String key : List.of("connection-sharing", "pipelining", "session-reset")) {
             if (ours.get(key) instanceof PropertyBlock.Entry entry) {
                 pooled.set(key, entry.value());

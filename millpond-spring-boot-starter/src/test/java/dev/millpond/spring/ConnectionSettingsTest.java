@@ -3,6 +3,8 @@ package dev.millpond.spring;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.millpond.jdbc.MillpondDataSource;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.AutoClose;
@@ -13,6 +15,8 @@ import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.jdbc.DataSourceBuilder;
 import org.springframework.boot.test.context.FilteredClassLoader;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
+import org.springframework.context.support.PropertySourcesPlaceholderConfigurer;
+import org.springframework.core.io.FileSystemResource;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.SimpleDriverDataSource;
 
@@ -78,6 +82,25 @@ class ConnectionSettingsTest {
         runner.withClassLoader(new FilteredClassLoader("org.h2"))
                 .run(context ->
                         assertThat(context).getFailure().rootCause().hasMessageContaining("Failed to determine"));
+    }
+
+    @Test
+    void aPlaceholderConfigurersFileCounts(@TempDir Path folder) throws IOException {
+        Path file = Files.writeString(folder.resolve("db.properties"), """
+                db.password=secret
+                db.name=orders
+                spring.datasource.hikari.maximum-pool-size=3
+                """);
+        var application = runner.withBean(PropertySourcesPlaceholderConfigurer.class, () -> {
+                    var configurer = new PropertySourcesPlaceholderConfigurer();
+                    configurer.setLocation(new FileSystemResource(file));
+                    return configurer;
+                })
+                .withPropertyValues("spring.datasource.password=${db.password}", HIKARI + "pool-name=${db.name}");
+
+        assertBothHave(application, "maximumPoolSize", 3);
+        assertBothHave(application, "password", "secret");
+        assertBothHave(application, "poolName", "orders");
     }
 
     /** Boot derives one for {@code spring.flyway.user}. */

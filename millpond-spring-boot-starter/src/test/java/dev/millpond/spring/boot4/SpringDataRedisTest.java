@@ -13,6 +13,7 @@ import io.micrometer.core.instrument.binder.MeterBinder;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.time.Duration;
 import java.util.List;
+import java.util.Properties;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
@@ -28,6 +29,7 @@ import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.autoconfigure.ssl.SslAutoConfiguration;
 import org.springframework.boot.data.redis.autoconfigure.JedisClientConfigurationBuilderCustomizer;
 import org.springframework.context.ApplicationContext;
+import org.springframework.context.support.PropertySourcesPlaceholderConfigurer;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
 import org.springframework.data.redis.core.RedisCallback;
@@ -158,6 +160,20 @@ class SpringDataRedisTest {
         assertThat(logged.warnings())
                 .hasSize(warnedOf == null ? 0 : 1)
                 .allMatch(warning -> warning.startsWith("spring.data.redis." + warnedOf + " "));
+    }
+
+    @Test
+    void aPlaceholderConfigurersPropertiesCount() {
+        var properties = new Properties();
+        properties.setProperty("spring.data.redis.jedis.pool.max-active", "5");
+        var configurer = new PropertySourcesPlaceholderConfigurer();
+        configurer.setProperties(properties);
+        TestRedis.application(server)
+                .withBean(PropertySourcesPlaceholderConfigurer.class, () -> configurer)
+                .run(context -> {
+                    assertThat(incrementWatched(context, () -> {})).containsExactly(1L);
+                    assertThat(gauge(context, "redis-exclusive", "max")).isEqualTo(5);
+                });
     }
 
     @Test
