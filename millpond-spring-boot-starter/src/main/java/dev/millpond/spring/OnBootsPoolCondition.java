@@ -4,13 +4,9 @@ import static dev.millpond.spring.DataSourceSettings.HIKARI;
 import static dev.millpond.spring.DataSourceSettings.OURS;
 
 import dev.millpond.jdbc.MillpondDataSource;
-import java.lang.reflect.Executable;
-import java.util.Arrays;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.stream.Stream;
 import javax.sql.DataSource;
-import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.autoconfigure.condition.ConditionEvaluationReport;
 import org.springframework.boot.autoconfigure.condition.ConditionOutcome;
@@ -22,7 +18,6 @@ import org.springframework.context.annotation.ConditionContext;
 import org.springframework.context.annotation.ConfigurationCondition;
 import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotatedTypeMetadata;
-import org.springframework.util.ClassUtils;
 
 /** Matches when the application leaves the choice of a pool to Boot, and would still start with another. */
 final class OnBootsPoolCondition extends SpringBootCondition implements ConfigurationCondition {
@@ -82,40 +77,9 @@ final class OnBootsPoolCondition extends SpringBootCondition implements Configur
                 }
             }
         }
-        return Arrays.stream(beans.getBeanDefinitionNames())
-                .filter(name ->
-                        injects(beans.getBeanDefinition(name).getBeanClassName(), boots, beans.getBeanClassLoader()))
-                .findFirst()
+        return new PoolInjections(beans, boots)
+                .firstBean()
                 .map(name -> "the bean '" + name + "' asks for a " + boots.getSimpleName()
                         + ". Have it ask for a DataSource to switch.");
-    }
-
-    /** Whether Spring would look for a bean of the pool's own class to make this one. */
-    private static boolean injects(@Nullable String className, Class<?> pool, @Nullable ClassLoader loader) {
-        if (className == null || className.startsWith("org.springframework.")) {
-            return false;
-        }
-        try {
-            Class<?> bean = ClassUtils.forName(className, loader);
-            Stream<Class<?>> members = Stream.<Class<?>>iterate(bean, Objects::nonNull, Class::getSuperclass)
-                    .flatMap(OnBootsPoolCondition::typesOfAnnotatedMembers);
-            return Stream.concat(parameterTypes(Arrays.stream(bean.getDeclaredConstructors())), members)
-                    .anyMatch(pool::equals);
-        } catch (ClassNotFoundException | LinkageError e) {
-            return false; // If the bean is ever made, Spring reports that.
-        }
-    }
-
-    private static Stream<Class<?>> typesOfAnnotatedMembers(Class<?> type) {
-        return Stream.concat(
-                Arrays.stream(type.getDeclaredFields())
-                        .filter(field -> field.getAnnotations().length > 0)
-                        .map(field -> field.getType()),
-                parameterTypes(
-                        Arrays.stream(type.getDeclaredMethods()).filter(method -> method.getAnnotations().length > 0)));
-    }
-
-    private static Stream<Class<?>> parameterTypes(Stream<? extends Executable> members) {
-        return members.flatMap(member -> Arrays.stream(member.getParameterTypes()));
     }
 }

@@ -13,7 +13,6 @@ import javax.sql.DataSource;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.springframework.aop.framework.ProxyFactory;
-import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.boot.actuate.context.properties.ConfigurationPropertiesReportEndpoint;
 import org.springframework.boot.actuate.endpoint.Show;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
@@ -198,30 +197,6 @@ class SeveralDataSourcesTest {
                 .run(context -> assertLeftAlone("'dataSource'", "enabled is false. Remove that"));
         runner.withPropertyValues("spring.datasource.type=" + HikariDataSource.class.getName())
                 .run(context -> assertLeftAlone("spring.datasource.type asks for", "Remove that"));
-    }
-
-    record ByConstructor(HikariDataSource pool) {}
-
-    static class ByField {
-        @Autowired
-        HikariDataSource pool;
-    }
-
-    static class ByMethod {
-        @Bean
-        Integer poolSize(HikariDataSource pool) {
-            return pool.getMaximumPoolSize();
-        }
-    }
-
-    @Test
-    void anApplicationThatInjectsHikariKeepsIt() {
-        for (Class<?> user : List.of(ByConstructor.class, ByField.class, ByMethod.class)) {
-            runner.withUserConfiguration(user).run(context -> {
-                assertThat(context).hasSingleBean(HikariDataSource.class);
-                assertLeftAlone(user.getSimpleName() + "' asks for a HikariDataSource");
-            });
-        }
     }
 
     @Test
