@@ -1,7 +1,6 @@
 package dev.millpond.redis;
 
 import dev.millpond.pool.Action;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
@@ -29,12 +28,8 @@ final class LeasedConnection extends GuardedConnection {
 
     private final Session session = new Session();
     private final OwedReplies owed = new OwedReplies();
-    private final Supplier<@Nullable Node> reroute;
-    /** Null once closed. */
-    private final AtomicReference<@Nullable WireLoan> loan;
+    private final HeldWire held;
 
-    private Node node;
-    private volatile Wire wire;
     private volatile boolean failed;
     private volatile @Nullable Throwable failure;
     private volatile @Nullable Subscription subscription;
@@ -47,11 +42,8 @@ final class LeasedConnection extends GuardedConnection {
     LeasedConnection(Node node, WireLoan loan, RedisProtocol protocol, Supplier<@Nullable Node> reroute) {
         // Only getHostAndPort() uses the factory, and it insists on this class.
         super(new DefaultJedisSocketFactory(loan.wire().address instanceof Address.Tcp tcp ? tcp.hostAndPort() : null));
-        this.node = node;
-        this.loan = new AtomicReference<>(loan);
-        this.wire = loan.wire();
+        this.held = new HeldWire(node, loan, reroute);
         this.protocol = protocol;
-        this.reroute = reroute;
         this.timeoutMillis = node.settings.config().getSocketTimeoutMillis();
     }
 
@@ -120,7 +112,7 @@ final class LeasedConnection extends GuardedConnection {
             throw e;
         }
         if (kind == CommandKind.SUBSCRIBE) {
-            var started = new Subscription(this, wire, node.settings, session.isPristine());
+            var started = new Subscription(this, held.wire, held.node.settings, session.isPristine());
             session.sent(kind);
             subscription = started;
             owed.count.decrementAndGet();
@@ -128,16 +120,17 @@ final class LeasedConnection extends GuardedConnection {
             return null;
         }
         try {
-            owed.sent(command, kind, first, session.isInMulti() && wire.acceptsMulti() && kind != CommandKind.EXEC);
+            owed.sent(
+                    command, kind, first, session.isInMulti() && held.wire.acceptsMulti() && kind != CommandKind.EXEC);
             session.sent(kind);
             if (resp2 != null) {
                 resp2.sent(command);
             }
             unflushed = true;
-            wire.owesWrite = owed.mayWrite();
-            wire.sendCommand(command);
+            held.wire.owesWrite = owed.mayWrite();
+            held.wire.sendCommand(command);
             if (kind == CommandKind.MULTI && first) {
-                wire.confirmMulti();
+                held.wire.confirmMulti();
             }
             return null;
         } catch (RuntimeException | Error e) {
@@ -156,42 +149,26 @@ final class LeasedConnection extends GuardedConnection {
 
     /** Until the first command there is no session to lose, so a dead connection can be exchanged. */
     private void prepare() {
-        WireLoan held = heldLoan();
-        if (!node.exclusive.isLive(wire)) {
+        if (!held.node.exclusive.isLive(held.wire)) {
             failed = true; // Until there is a replacement.
             try {
-                node.exclusive.replace(held);
+                held.replace();
             } catch (JedisException e) {
                 failure = e;
                 throw e;
             }
-            adopt(held, held);
             failed = false;
         }
-        wire.speak(protocol);
-        resp2 = protocol == RedisProtocol.RESP3 && wire.lacksResp3() ? new Resp2Replies() : null;
+        held.wire.speak(protocol);
+        resp2 = protocol == RedisProtocol.RESP3 && held.wire.lacksResp3() ? new Resp2Replies() : null;
         used = true;
     }
 
     /** Gives a subscription a new connection in place of its dead one. */
     Wire reconnect(JedisException cause) {
-        node.failed(cause);
-        WireLoan dead = heldLoan();
-        dead.discard();
-        Node next = reroute.get();
-        node = next == null ? node : next;
-        adopt(dead, node.exclusive.borrowLive(node.settings.timeout()));
-        wire.speak(protocol);
-        return wire;
-    }
-
-    /** Gives the new connection straight back if another thread closed this handle during the wait for it. */
-    private void adopt(WireLoan old, WireLoan fresh) {
-        wire = fresh.wire();
-        if (!loan.compareAndSet(old, fresh)) {
-            fresh.end();
-            throw returned();
-        }
+        held.reconnect(cause);
+        held.wire.speak(protocol);
+        return held.wire;
     }
 
     @Override
@@ -205,8 +182,8 @@ final class LeasedConnection extends GuardedConnection {
         if (unflushed) {
             try {
                 unflushed = false;
-                wire.setSoTimeout(timeoutMillis);
-                wire.flush();
+                held.wire.setSoTimeout(timeoutMillis);
+                held.wire.flush();
             } catch (RuntimeException | Error e) {
                 failed = true;
                 throw fail(e);
@@ -235,7 +212,7 @@ final class LeasedConnection extends GuardedConnection {
         Object reply = current != null ? nextMessage(current) : nextReply(direct);
         if (reply instanceof JedisDataException error) {
             session.receivedError();
-            node.failed(error);
+            held.node.failed(error);
         }
         return reply;
     }
@@ -260,15 +237,15 @@ final class LeasedConnection extends GuardedConnection {
         try {
             Object reply;
             if (owed.blockMillis() > 0) {
-                wait = new BlockingWait(node, wire);
+                wait = new BlockingWait(held.node, held.wire);
                 reply = wait.await(owed.blockMillis(), timeoutMillis, owed.count.get() == 1);
                 if (wait.mayBeUnblockedLater()) {
                     session.sent(CommandKind.ALTERING);
                 }
             } else {
-                wire.setSoTimeout(
-                        waitForEver ? node.settings.config().getBlockingSocketTimeoutMillis() : timeoutMillis);
-                reply = wire.read();
+                held.wire.setSoTimeout(
+                        waitForEver ? held.node.settings.config().getBlockingSocketTimeoutMillis() : timeoutMillis);
+                reply = held.wire.read();
             }
             hasWritten |= owed.mayWrite() && !(reply instanceof JedisDataException);
             return received(reply);
@@ -289,23 +266,23 @@ final class LeasedConnection extends GuardedConnection {
 
     private JedisConnectionException fail(Throwable cause) {
         disconnect();
-        JedisConnectionException explained = owed.lost(wire, cause);
+        JedisConnectionException explained = owed.lost(held.wire, cause);
         failure = explained;
-        node.failed(explained);
+        held.node.failed(explained);
         return explained;
     }
 
     /** Whether a subscription should go on: nobody has closed this connection or the client. */
     boolean isWanted() {
-        return isConnected() && reroute.get() != null;
+        return isConnected() && held.canReconnect();
     }
 
     boolean isOnPrimary() {
-        return node.exclusive.isCurrent(wire);
+        return held.node.exclusive.isCurrent(held.wire);
     }
 
     private void checkUsable() {
-        heldLoan();
+        held.require();
         if (failed) {
             throw new JedisConnectionException(
                     "This connection has failed, and its database, WATCH and MULTI went with it. Close it and borrow another.",
@@ -313,46 +290,33 @@ final class LeasedConnection extends GuardedConnection {
         }
     }
 
-    private WireLoan heldLoan() {
-        WireLoan held = loan.get();
-        if (held == null) {
-            throw returned();
-        }
-        return held;
-    }
-
-    private static IllegalStateException returned() {
-        return new IllegalStateException(
-                "This connection has gone back to the pool, and nothing was sent. Borrow another.");
-    }
-
     @Override
     public void close() {
-        WireLoan held = loan.getAndSet(null);
-        if (held == null) {
+        WireLoan loan = held.giveUp();
+        if (loan == null) {
             return;
         }
         boolean sound = false;
         Action<Wire> cleanUp = null;
         try {
             if (owed.count.get() == 0 && !failed && !session.isAltered()) {
-                wire.setSoTimeout(node.settings.config().getSocketTimeoutMillis());
+                held.wire.setSoTimeout(held.node.settings.config().getSocketTimeoutMillis());
                 if (!session.isPristine()) {
-                    int database = node.settings.config().getDatabase();
+                    int database = held.node.settings.config().getDatabase();
                     cleanUp = returned -> session.undo(returned, database);
                 }
                 sound = true;
             }
         } finally {
-            held.end(sound, cleanUp);
+            loan.end(sound, cleanUp);
         }
     }
 
     @Override
     public void disconnect() {
         failed = true; // Before the look at the loan, so that a racing close() discards.
-        if (loan.get() != null) {
-            wire.disconnect();
+        if (held.isHeld()) {
+            held.wire.disconnect();
         }
     }
 
@@ -368,7 +332,7 @@ final class LeasedConnection extends GuardedConnection {
 
     @Override
     public boolean isConnected() {
-        return !failed && loan.get() != null;
+        return !failed && held.isHeld();
     }
 
     @Override
@@ -404,6 +368,6 @@ final class LeasedConnection extends GuardedConnection {
 
     @Override
     public String toString() {
-        return wire.toString();
+        return held.wire.toString();
     }
 }
