@@ -38,6 +38,7 @@ final class Subscription {
     private static final Duration RETRY_PAUSE = Duration.ofMillis(100);
     private static final int MAXIMUM_REDIRECTS = 100;
     private static final String SHARD = "s";
+    private static final List<String> UNWELL = List.of("BUSY ", "LOADING ", "MASTERDOWN ", "MISCONF ");
 
     /** A channel or pattern, one byte to a char. The family is the prefix of its commands: "", "p" or "s". */
     private record Topic(String family, String name) {}
@@ -167,7 +168,7 @@ final class Subscription {
             // Later on, it is about a channel of another slot, which this connection can never have.
             return (outage != null || confirmed.isEmpty()) && ++redirects <= MAXIMUM_REDIRECTS ? redirection : null;
         }
-        if (outage != null && Wire.isError(reply, "CLUSTERDOWN")) {
+        if (outage != null && (Wire.isError(reply, "CLUSTERDOWN") || isUnwell(reply))) {
             return (JedisDataException) reply;
         }
         if (reply instanceof List<?> list
@@ -229,9 +230,15 @@ final class Subscription {
         return heartbeatOwed
                 && (Wire.isText(reply, HEARTBEAT)
                         || (reply instanceof List<?> list && list.size() == 2 && Wire.isText(list.get(1), HEARTBEAT))
-                        // A user who may not PING gets an error, which shows just as well that the server is there.
+                        // An error shows just as well that the server is there, and it keeps its subscribers.
+                        || isUnwell(reply)
                         || (reply instanceof JedisException error
                                 && String.valueOf(error.getMessage()).contains("'ping'")));
+    }
+
+    /** Whether the server refuses commands for now, for a reason that has nothing to do with this client. */
+    private static boolean isUnwell(@Nullable Object reply) {
+        return reply instanceof JedisDataException && UNWELL.stream().anyMatch(code -> Wire.isError(reply, code));
     }
 
     /** Keeps track of what the server has confirmed. */

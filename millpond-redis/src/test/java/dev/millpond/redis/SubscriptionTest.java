@@ -10,6 +10,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.millpond.redis.Fixtures.Task;
 import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.RedisServer;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -17,6 +19,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import redis.clients.jedis.RedisProtocol;
 
 class SubscriptionTest {
@@ -150,6 +153,67 @@ class SubscriptionTest {
             redis.publish("news", "hello");
             listener.awaitEvent("news: hello");
             assertThat(gaps).isEmpty();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aServerThatCannotSaveKeepsItsSubscribers(RedisProtocol protocol) throws IOException {
+        try (var redis = client().protocol(protocol).build()) {
+            var subscriber = subscribe(redis, "news");
+            // No snapshot can be renamed to a directory.
+            Files.createDirectory(server.unixSocket().resolveSibling("dump.rdb"));
+            server.cli("CONFIG", "SET", "save", "3600 1");
+            server.cli("BGSAVE");
+            assertOutlasts("MISCONF", subscriber);
+        }
+    }
+
+    @Test
+    void aReplicaThatHasLostItsPrimaryKeepsItsSubscribers() {
+        try (var primary = RedisServer.start("--requirepass", "unknown");
+                var redis = client().build()) {
+            var subscriber = subscribe(redis, "news");
+            server.cli("CONFIG", "SET", "replica-serve-stale-data", "no");
+            server.cli("REPLICAOF", primary.host(), "" + primary.port());
+            assertOutlasts("MASTERDOWN", subscriber);
+        }
+    }
+
+    private void assertOutlasts(String error, Task<Boolean> subscriber) {
+        await().until(() -> subscriber.result().isDone() || info(server, "errorstat_" + error) >= 3);
+        assertThat(subscriber.result()).isNotDone();
+        server.cli("PUBLISH", "news", "hello");
+        listener.awaitEvent("news: hello");
+        assertThat(gaps).isEmpty();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aSubscriptionOutlastsABusyScript(boolean cut) {
+        server.cli("CONFIG", "SET", "lua-time-limit", "10");
+        try (var redis =
+                        client().heartbeat(Duration.ofMillis(cut ? 60_000 : 20)).build();
+                var direct = to(server).build()) {
+            var subscriber = subscribe(redis, "news");
+            var script = Task.call(() -> direct.eval("while true do end"));
+            try {
+                await().until(() -> server.cli("PING").startsWith("BUSY"));
+                int flows = relay.acceptedFlows();
+                long trips = relay.roundTrips();
+                if (cut) {
+                    relay.cutAll();
+                }
+                await().until(() -> subscriber.result().isDone()
+                        || (cut ? relay.acceptedFlows() > flows + 1 : relay.roundTrips() > trips + 2));
+            } finally {
+                server.cli("SCRIPT", "KILL");
+            }
+            assertThat(script.failure()).hasMessageContaining("killed");
+            assertThat(subscriber.result()).isNotDone();
+            await().until(() -> gaps.size() == (cut ? 1 : 0));
+            direct.publish("news", "hello");
+            listener.awaitEvent("news: hello");
         }
     }
 }
