@@ -3,6 +3,7 @@ package dev.millpond.redis;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.Pipeline;
+import redis.clients.jedis.exceptions.JedisConnectionException;
 
 /**
  * A {@link Jedis} with a connection to itself, from {@link MillpondRedis#borrow()}. It speaks RESP2, as Jedis's own
@@ -52,6 +53,24 @@ public final class BorrowedJedis extends Jedis {
     public Pipeline pipelined() {
         pipelined = super.pipelined();
         return pipelined;
+    }
+
+    /**
+     * Jedis also calls this as {@code exec()} returns, to send an {@code UNWATCH}. If the connection fails then, {@code
+     * exec()} still gives its result, and the next command reports the failure.
+     */
+    @Override
+    public void resetState() {
+        boolean afterExec = leased.hasJustExecuted();
+        try {
+            super.resetState();
+        } catch (JedisConnectionException e) {
+            if (!afterExec) {
+                throw e;
+            }
+            leased.forceDisconnect();
+            super.resetState(); // Without a connection, it only forgets the transaction.
+        }
     }
 
     /** Closes the connection for good instead of returning it. The pool opens another when it needs one. */

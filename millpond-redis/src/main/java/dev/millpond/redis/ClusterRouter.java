@@ -145,6 +145,9 @@ final class ClusterRouter extends Router {
                 if (Interrupts.caused(e)) {
                     throw e;
                 }
+                begun |= e instanceof JedisConnectionException
+                        && !(e instanceof CommandNotRunException)
+                        && CommandKind.mayWrite(command.getArguments());
                 slots.refreshSoon();
                 results.addError(target, e);
             }

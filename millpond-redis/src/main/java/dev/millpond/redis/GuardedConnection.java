@@ -20,6 +20,9 @@ abstract class GuardedConnection extends Connection {
     private static final AtomicReferenceFieldUpdater<GuardedConnection, @Nullable Thread> USER =
             AtomicReferenceFieldUpdater.newUpdater(GuardedConnection.class, Thread.class, "user");
 
+    /** Rises whenever the server accepts a command that may change data. */
+    long writes;
+
     /** The thread that is inside a send or a read. Cleared by a plain write, which even a full stack allows. */
     private volatile @Nullable Thread user;
 
@@ -71,7 +74,12 @@ abstract class GuardedConnection extends Connection {
     public final <T> T executeCommand(CommandObject<T> command) {
         return alone(() -> {
             requireIdle();
-            return super.executeCommand(command);
+            long before = writes;
+            try {
+                return super.executeCommand(command);
+            } catch (CommandNotRunException e) {
+                throw writes == before ? e : Node.afterHook(e);
+            }
         });
     }
 

@@ -23,9 +23,6 @@ final class LeasedConnection extends GuardedConnection {
     /** Whether the borrower has this handle, or a {@link BorrowedJedis} on it, and so can close it after a failure. */
     boolean lent;
 
-    /** Whether the server has accepted a command that may change data. */
-    boolean hasWritten;
-
     private final Session session = new Session();
     private final OwedReplies owed = new OwedReplies();
     private final HeldWire held;
@@ -139,10 +136,12 @@ final class LeasedConnection extends GuardedConnection {
         }
     }
 
-    private static boolean isCalledOff(CommandKind kind) {
+    private boolean isCalledOff(CommandKind kind) {
         return switch (kind) {
             case BLOCKING, WAIT, SUBSCRIBE -> Thread.currentThread().isInterrupted();
             case DISCARD, UNWATCH -> false; // They tidy up after a cancellation.
+            // Behind a refused MULTI the commands have run already.
+            case EXEC -> Interrupts.isCancelled() && (held.wire.acceptsMulti() || !session.isInMulti());
             default -> Interrupts.isCancelled();
         };
     }
@@ -247,7 +246,9 @@ final class LeasedConnection extends GuardedConnection {
                         waitForEver ? held.node.settings.config().getBlockingSocketTimeoutMillis() : timeoutMillis);
                 reply = held.wire.read();
             }
-            hasWritten |= owed.mayWrite() && !(reply instanceof JedisDataException);
+            if (owed.mayWrite() && !(reply instanceof JedisDataException)) {
+                writes++;
+            }
             return received(reply);
         } catch (RuntimeException | Error e) {
             if (direct && e instanceof CommandNotRunException && wait != null && !wait.mayBeUnblockedLater()) {
@@ -275,6 +276,11 @@ final class LeasedConnection extends GuardedConnection {
     /** Whether a subscription should go on: nobody has closed this connection or the client. */
     boolean isWanted() {
         return isConnected() && held.canReconnect();
+    }
+
+    /** Whether the last command was an EXEC, and its reply has been read. */
+    boolean hasJustExecuted() {
+        return session.lastWasExec() && owed.count.get() == 0;
     }
 
     boolean isOnPrimary() {

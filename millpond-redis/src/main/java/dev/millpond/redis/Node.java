@@ -117,12 +117,12 @@ final class Node implements AutoCloseable {
         try (connection) {
             return connection.executeCommand(command);
         } catch (JedisException e) {
-            throw connection.hasWritten ? afterHook(e) : e;
+            throw connection.writes > 0 ? afterHook(e) : e;
         }
     }
 
     /** An error that invites another try would have the hook's write repeated. */
-    private static JedisException afterHook(JedisException e) {
+    static JedisException afterHook(JedisException e) {
         return e instanceof CommandNotRunException || isLoading(e) || ClusterRouter.isPassing(e)
                 ? new OutcomeUnknownException("a write in the command's hook", "what followed it was refused", e)
                 : e;

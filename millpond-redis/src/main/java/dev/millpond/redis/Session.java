@@ -13,8 +13,10 @@ final class Session {
     private boolean usedTransaction;
     private boolean sawError;
     private boolean altered;
+    private boolean lastWasExec;
 
     void sent(CommandKind kind) {
+        lastWasExec = kind == CommandKind.EXEC;
         switch (kind) {
             case SELECT -> selected = true;
             case WATCH -> watching = usedTransaction = true;
@@ -31,6 +33,10 @@ final class Session {
 
     void receivedError() {
         sawError = true;
+    }
+
+    boolean lastWasExec() {
+        return lastWasExec;
     }
 
     boolean isInMulti() {

@@ -268,4 +268,22 @@ class ClusterTest {
             }
         }
     }
+
+    @Test
+    void aBroadcastThatMayHaveWrittenOnOneNodeIsNotCalledOff() {
+        redis.mset("a", "1", "b", "2", "c", "3");
+        var first = new AtomicBoolean(true);
+        var flush = new CommandObject<>(new CommandArguments(Command.FLUSHALL), BuilderFactory.STRING)
+                .withPreProcessHook(connection -> {
+                    if (first.getAndSet(false)) {
+                        connection.executeCommand(Command.FLUSHALL);
+                        Thread.currentThread().interrupt();
+                        connection.disconnect();
+                    }
+                });
+        assertThat(Task.call(() -> redis.executeCommand(flush)).failure())
+                .isNotNull()
+                .isNotInstanceOf(CommandNotRunException.class);
+        assertThat(redis.dbSize()).isZero();
+    }
 }

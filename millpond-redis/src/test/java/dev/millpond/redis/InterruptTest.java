@@ -22,6 +22,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import redis.clients.jedis.BuilderFactory;
+import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.StreamEntryID;
 import redis.clients.jedis.params.XReadParams;
 
@@ -240,5 +242,62 @@ class InterruptTest {
                     }
                 })
                 .join();
+    }
+
+    @Test
+    void aCommittedTransactionGivesItsResultThoughTheUnwatchAfterItIsCancelled() {
+        var committer = Task.call(() -> {
+            try (var jedis = redis.borrow()) {
+                jedis.watch("counter");
+                var transaction = jedis.multi();
+                transaction.incr("counter");
+                relay.delay(Duration.ofMillis(200));
+                return transaction.exec();
+            }
+        });
+        await().until(() -> server.cli("GET", "counter").equals("1"));
+        committer.thread().interrupt();
+        assertThat(committer.join()).containsExactly(1L);
+    }
+
+    @Test
+    void aCommittedTransactionGivesItsResultThoughTheUnwatchAfterItIsCut() {
+        try (var jedis = redis.borrow()) {
+            jedis.watch("counter");
+            var transaction = jedis.multi();
+            transaction.incr("counter");
+            relay.cutAfter("UNWATCH");
+            assertThat(transaction.exec()).containsExactly(1L);
+            assertThatThrownBy(jedis::ping).hasMessageContaining("borrow another");
+        }
+    }
+
+    @Test
+    void writesBehindARefusedMultiAreNotSaidToBeCalledOff() {
+        server.cli("ACL", "SETUSER", "default", "-multi");
+        var caller = Task.call(() -> {
+            try (var transaction = redis.multi()) {
+                transaction.incr("counter");
+                Thread.currentThread().interrupt();
+                return transaction.exec();
+            }
+        });
+        assertThat(caller.failure()).isNotNull().isNotInstanceOf(CommandNotRunException.class);
+        assertThat(redis.get("counter")).isEqualTo("1");
+    }
+
+    @Test
+    void aHooksWriteOnABorrowedConnectionIsNotSaidToBeCalledOff() {
+        var get = new CommandObject<>(CommandKindTest.raw("GET counter"), BuilderFactory.STRING)
+                .withPreProcessHook(connection -> {
+                    connection.executeCommand(CommandKindTest.raw("INCR counter"));
+                    Thread.currentThread().interrupt();
+                });
+        var caller = Task.call(() -> {
+            try (var jedis = redis.borrow()) {
+                return jedis.getConnection().executeCommand(get);
+            }
+        });
+        assertThat(caller.failure()).isInstanceOf(OutcomeUnknownException.class);
     }
 }
