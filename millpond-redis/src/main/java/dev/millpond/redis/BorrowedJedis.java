@@ -6,9 +6,11 @@ import redis.clients.jedis.Pipeline;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 
 /**
- * A {@link Jedis} with a connection to itself, from {@link MillpondRedis#borrow()}. It speaks RESP2, as Jedis's own
- * pooled instances do. It is for one thread at a time: a call that overlaps another thread's throws {@link
- * IllegalStateException}. So do it and every transaction or pipeline made from it once it is closed.
+ * A {@link Jedis} with a connection to itself, from {@link MillpondRedis#borrow()}. Like one from a {@code
+ * JedisPool}, it speaks RESP2 and <b>adds no key prefix</b>, even if the client has one: give it whole keys.
+ *
+ * <p>It is for one thread at a time: a call that overlaps another thread's throws {@link IllegalStateException}. So do
+ * it and every transaction or pipeline made from it once it is closed.
  *
  * {@snippet :
  * try (BorrowedJedis jedis = redis.borrow()) {

@@ -172,7 +172,8 @@ enum CommandKind {
             case WATCH, UNWATCH -> "Use transaction(false), then watch() and multi() on it";
             case SUBSCRIBE, UNSUBSCRIBE -> "Use subscribe(), psubscribe() or ssubscribe() with a listener";
             case WAIT ->
-                "It covers only the writes of its own connection, so send both through borrow() or pipelined()";
+                "It covers only the writes of its own connection, so send both through pipelined(),"
+                        + " or through borrow(), which adds no key prefix";
             default -> "Set it for all connections on the builder, or send it on a connection from borrow()";
         };
         return new JedisException(

@@ -60,12 +60,15 @@ public sealed class MillpondRedis extends UnifiedJedis permits ClusterRedis {
         return new MillpondRedisBuilder();
     }
 
-    /** Borrows an exclusive connection, waiting for one if all are in use. On a cluster it is to any primary. */
+    /**
+     * Borrows an exclusive connection, waiting for one if all are in use. On a cluster it is to any primary. It does not
+     * add this client's key prefix, as {@link #pipelined()} and {@link #multi()} do.
+     */
     public BorrowedJedis borrow() {
         return lend(null);
     }
 
-    /** As {@link #borrow()}, but on a cluster the connection is to the node that holds this key. */
+    /** As {@link #borrow()}, but on a cluster the connection is to the node that holds this key, prefix included. */
     public BorrowedJedis borrow(String key) {
         return borrow(SafeEncoder.encode(key));
     }

@@ -30,6 +30,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 import redis.clients.jedis.ClientSetInfoConfig;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.DefaultRedisCredentials;
+import redis.clients.jedis.Pipeline;
 import redis.clients.jedis.RedisProtocol;
 import redis.clients.jedis.SslOptions;
 import redis.clients.jedis.exceptions.JedisAccessControlException;
@@ -355,6 +356,24 @@ class ConnectingTest {
                     .isInstanceOf(CommandNotRunException.class)
                     .hasMessageContaining("PKIX");
             assertThatThrownBy(misnamed::ping).hasMessageContaining("No subject alternative names matching");
+        }
+    }
+
+    @Test
+    void aBorrowedJedisAddsNoKeyPrefixAndTheRefusalOfWaitSaysSo() {
+        var config = DefaultJedisClientConfig.builder()
+                .timeoutMillis(30_000)
+                .commandKeyArgumentPreProcessor(new PrefixedKeyArgumentPreProcessor("app:"))
+                .build();
+        try (var redis = to(server).clientConfig(config).build();
+                var jedis = redis.borrow();
+                var pipeline = (Pipeline) redis.pipelined()) {
+            jedis.set("borrowed", "1");
+            pipeline.set("pipelined", "1");
+            pipeline.waitReplicas(0, 1);
+            pipeline.sync();
+            assertThat(jedis.keys("*")).containsOnly("borrowed", "app:pipelined");
+            assertThatThrownBy(() -> redis.waitReplicas("key", 0, 1)).hasMessageContaining("no key prefix");
         }
     }
 }
