@@ -83,6 +83,14 @@ enum CommandKind {
         return name.startsWith("EVAL") || name.startsWith("FCALL");
     }
 
+    /** Whether the reply names the connection, as CLIENT TRACKING needs for its REDIRECT. */
+    static boolean revealsId(CommandArguments command) {
+        boolean isClient = command.getCommand() instanceof Protocol.Command known
+                ? known == Protocol.Command.CLIENT
+                : word(command, 0).equals("CLIENT");
+        return isClient && (word(command, 1).equals("ID") || word(command, 1).equals("INFO"));
+    }
+
     static CommandKind of(CommandArguments command) {
         CommandKind kind =
                 command.getCommand() instanceof Protocol.Command known ? KNOWN.get(known) : byName(word(command, 0));

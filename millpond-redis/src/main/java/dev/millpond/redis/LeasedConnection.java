@@ -32,6 +32,9 @@ final class LeasedConnection extends GuardedConnection {
     private volatile @Nullable Subscription subscription;
     private @Nullable Resp2Replies resp2;
     private boolean used;
+    /** Whether the borrower may have told others the connection's id, which a new one would not have. */
+    private boolean idKnown;
+
     private boolean unflushed;
     private int timeoutMillis;
     private boolean waitForEver;
@@ -109,7 +112,7 @@ final class LeasedConnection extends GuardedConnection {
             throw e;
         }
         if (kind == CommandKind.SUBSCRIBE) {
-            var started = new Subscription(this, held.wire, held.node.settings, session.isPristine());
+            var started = new Subscription(this, held.wire, held.node.settings, session.isPristine() && !idKnown);
             session.sent(kind);
             subscription = started;
             owed.count.decrementAndGet();
@@ -120,6 +123,7 @@ final class LeasedConnection extends GuardedConnection {
             owed.sent(
                     command, kind, first, session.isInMulti() && held.wire.acceptsMulti() && kind != CommandKind.EXEC);
             session.sent(kind);
+            idKnown |= CommandKind.revealsId(command);
             if (resp2 != null) {
                 resp2.sent(command);
             }

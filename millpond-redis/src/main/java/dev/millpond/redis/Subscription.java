@@ -72,7 +72,7 @@ final class Subscription {
     private long lastHeardMillis = System.currentTimeMillis();
     private @Nullable Outage outage;
 
-    /** A subscription is restorable unless its borrower has changed the connection, by logging in as another, say. */
+    /** A subscription is restorable unless its borrower has changed the connection, as by a login, or knows its id. */
     Subscription(LeasedConnection connection, Wire wire, Settings settings, boolean restorable) {
         this.connection = connection;
         this.wire = wire;
@@ -301,7 +301,8 @@ final class Subscription {
                 throw new JedisConnectionException(
                         restorable
                                 ? "The subscription ended, because its connection or client was closed"
-                                : "The subscription cannot be restored, because its connection had state of its own",
+                                : "The subscription cannot be restored, because its connection had state of its own"
+                                        + " or was known by its id",
                         cause);
             }
             locked(this::endIfUnwanted);

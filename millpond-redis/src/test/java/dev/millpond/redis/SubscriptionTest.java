@@ -216,4 +216,19 @@ class SubscriptionTest {
             listener.awaitEvent("news: hello");
         }
     }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"CLIENT ID", "client info"})
+    void aSubscriberThatKnowsItsIdIsNotRestoredUnderAnother(String question) {
+        try (var redis = client().build();
+                var jedis = redis.borrow()) {
+            jedis.getConnection().executeCommand(CommandKindTest.raw(question));
+            var subscriber = Task.run(() -> jedis.subscribe(listener, "__redis__:invalidate"));
+            listener.awaitEvent("+__redis__:invalidate");
+            relay.cutAll();
+            await().until(() -> subscriber.result().isDone() || !gaps.isEmpty());
+            assertThat(gaps).isEmpty();
+            assertThat(subscriber.failure()).hasMessageContaining("cannot be restored");
+        }
+    }
 }
