@@ -26,6 +26,7 @@ import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.JedisClientConfig;
 import redis.clients.jedis.Protocol;
 import redis.clients.jedis.RedisProtocol;
+import redis.clients.jedis.exceptions.JedisAccessControlException;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.exceptions.JedisException;
@@ -109,6 +110,23 @@ final class Connector {
             if (!kept) {
                 plain.disconnect();
             }
+        }
+    }
+
+    /**
+     * As {@link #open(Address, Consumer)}, but a server that wants a password where none is configured still gives a
+     * connection, for a borrower who logs in by itself.
+     */
+    Wire openForBorrower(Address address, Consumer<Wire> questions) throws IOException {
+        try {
+            return open(address, questions);
+        } catch (JedisAccessControlException e) {
+            if (!Wire.isError(e, "NOAUTH")) {
+                throw e;
+            }
+            Wire wire = open(address, plainConfig, questions); // Without HELLO, which needs the login.
+            wire.lacksLogin = true;
+            return wire;
         }
     }
 

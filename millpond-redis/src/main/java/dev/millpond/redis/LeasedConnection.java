@@ -6,6 +6,7 @@ import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.DefaultJedisSocketFactory;
 import redis.clients.jedis.RedisProtocol;
+import redis.clients.jedis.exceptions.JedisAccessControlException;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.exceptions.JedisException;
@@ -162,14 +163,29 @@ final class LeasedConnection extends GuardedConnection {
             }
             failed = false;
         }
+        if (held.wire.lacksLogin && !lent) {
+            // Nobody here can log in, and a pipeline would hide the refusals in its responses.
+            JedisException refusal = noLogin();
+            failure = refusal;
+            forceDisconnect();
+            throw refusal;
+        }
         held.wire.speak(protocol);
         resp2 = protocol == RedisProtocol.RESP3 && held.wire.lacksResp3() ? new Resp2Replies() : null;
         used = true;
     }
 
+    private JedisAccessControlException noLogin() {
+        return new JedisAccessControlException("NOAUTH " + held.wire.address
+                + " asks for a login, and nothing was sent. Set password or user on the builder.");
+    }
+
     /** Gives a subscription a new connection in place of its dead one. */
     Wire reconnect(JedisException cause) {
         held.reconnect(cause);
+        if (held.wire.lacksLogin) {
+            throw noLogin();
+        }
         held.wire.speak(protocol);
         return held.wire;
     }

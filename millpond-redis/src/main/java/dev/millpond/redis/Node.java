@@ -51,7 +51,9 @@ final class Node implements AutoCloseable {
                 name + "-exclusive",
                 address,
                 settings,
-                Pool.builder(() -> connector.open(address.get(), Node::examine).serve(this::reconnect))
+                Pool.builder(() -> connector
+                                .openForBorrower(address.get(), Node::examine)
+                                .serve(this::reconnect))
                         .maximumSize(settings.maximumSize())
                         .borrowTimeout(settings.borrowTimeout()),
                 true);

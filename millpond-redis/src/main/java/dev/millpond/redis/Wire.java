@@ -40,6 +40,8 @@ final class Wire extends Connection {
     boolean owesWrite;
     /** Once set, it stays so while nothing but HIMPORT and ASKING is sent. */
     boolean sentOnlyImports;
+    /** Whether the server asked for a password that the client does not have. */
+    boolean lacksLogin;
 
     private final WatchedSocket socket;
     private final RedisOutputStream out;

@@ -376,4 +376,27 @@ class ConnectingTest {
             assertThatThrownBy(() -> redis.waitReplicas("key", 0, 1)).hasMessageContaining("no key prefix");
         }
     }
+
+    @Test
+    void aBorrowerMayLogInByItselfAndNobodyElseGainsByIt() {
+        try (var locked = RedisServer.start("--requirepass", "hunter2");
+                var redis = to(locked).maximumSize(1).build()) {
+            List<Runnable> others = List.of(redis::ping, redis::multi, () -> redis.blpop(1, "queue"), () -> {
+                try (var pipeline = redis.pipelined()) {
+                    pipeline.incr("counter");
+                }
+            });
+            long count = 0;
+            for (Runnable other : others) {
+                try (var jedis = redis.borrow()) {
+                    assertThatThrownBy(jedis::ping).hasMessageContaining("NOAUTH");
+                    jedis.auth("hunter2");
+                    assertThat(jedis.incr("counter")).isEqualTo(++count);
+                }
+                assertThatThrownBy(other::run)
+                        .isInstanceOf(JedisAccessControlException.class)
+                        .hasMessageContaining("NOAUTH");
+            }
+        }
+    }
 }
