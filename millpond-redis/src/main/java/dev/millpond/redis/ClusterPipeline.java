@@ -2,9 +2,11 @@ package dev.millpond.redis;
 
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import redis.clients.jedis.AbstractPipeline;
 import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
@@ -15,6 +17,7 @@ import redis.clients.jedis.Connection;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Response;
 import redis.clients.jedis.exceptions.JedisDataException;
+import redis.clients.jedis.exceptions.JedisException;
 import redis.clients.jedis.exceptions.JedisRedirectionException;
 
 /**
@@ -64,21 +67,54 @@ final class ClusterPipeline extends AbstractPipeline {
         }
         entries = new ArrayList<>();
         sent = false;
-        try {
-            byNode.forEach(this::syncNode);
-        } catch (CommandNotRunException e) {
-            throw sent ? new OutcomeUnknownException("part of the pipeline", "a later part failed", e) : e;
+        List<JedisException> failures = new ArrayList<>();
+        for (var batch : byNode.entrySet()) {
+            syncNode(batch.getKey(), batch.getValue(), failures);
+            if (!sent && !failures.isEmpty() && Interrupts.caused(failures.getLast())) {
+                break; // Cancelled with nothing written, so nothing is left half done.
+            }
+        }
+        if (!failures.isEmpty()) {
+            throw report(failures);
         }
     }
 
-    private void syncNode(HostAndPort target, List<Entry> batch) {
+    private JedisException report(List<JedisException> failures) {
+        JedisException first = failures.getFirst();
+        JedisException thrown = sent && first instanceof CommandNotRunException
+                ? new OutcomeUnknownException("part of the pipeline", "another part failed", first)
+                : first;
+        failures.stream().skip(1).forEach(thrown::addSuppressed);
+        return thrown;
+    }
+
+    private void syncNode(HostAndPort target, List<Entry> batch, List<JedisException> failures) {
         boolean blocks = batch.stream().anyMatch(entry -> CommandKind.of(entry.command) != CommandKind.ORDINARY);
-        List<Object> replies = ClusterRouter.runPart(sent && !blocks, () -> exchange(target, batch));
-        sent |= batch.stream().anyMatch(entry -> CommandKind.mayWrite(entry.command));
+        boolean writes = batch.stream().anyMatch(entry -> CommandKind.mayWrite(entry.command));
+        List<Object> replies;
+        try {
+            replies = ClusterRouter.runPart(sent && !blocks, () -> exchange(target, batch));
+        } catch (JedisException e) {
+            sent |= writes && !(e instanceof CommandNotRunException);
+            failures.add(e);
+            return;
+        }
+        sent |= writes;
+        // A later command must not overtake one that failed, nor wait out the same dead node again.
+        Set<HostAndPort> lost = new HashSet<>();
         for (int i = 0; i < batch.size(); i++) {
             Entry entry = batch.get(i);
-            entry.response.set(
-                    replies.get(i) instanceof JedisRedirectionException ? reroute(entry.command) : replies.get(i));
+            Object reply = replies.get(i);
+            if (reply instanceof JedisRedirectionException redirection && !lost.contains(redirection.getTargetNode())) {
+                try {
+                    reply = reroute(entry.command);
+                } catch (JedisException e) {
+                    lost.add(redirection.getTargetNode());
+                    failures.add(e);
+                    continue;
+                }
+            }
+            entry.response.set(reply);
         }
     }
 

@@ -24,6 +24,8 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.CommandObject;
@@ -285,5 +287,34 @@ class ClusterTest {
                 .isNotNull()
                 .isNotInstanceOf(CommandNotRunException.class);
         assertThat(redis.dbSize()).isZero();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aPipelineServesTheHealthyNodesBeforeItReportsTheFailedOne(boolean failsBeforeSending) {
+        try (var relay = FaultRelay.to(cluster.node(0))) {
+            var config = DefaultJedisClientConfig.builder()
+                    .timeoutMillis(30_000)
+                    .hostAndPortMapper(node -> node.getPort() == cluster.node(0).port()
+                            ? new HostAndPort(relay.host(), relay.port())
+                            : node)
+                    .build();
+            try (var relayed = client().clientConfig(config)
+                            .borrowTimeout(Duration.ofSeconds(2))
+                            .build();
+                    var pipeline = relayed.pipelined()) {
+                if (failsBeforeSending) {
+                    relay.swallowLogins(Integer.MAX_VALUE);
+                } else {
+                    relay.cutAfter("INCR");
+                }
+                pipeline.incr("b");
+                var healthy = List.of(pipeline.incr("a"), pipeline.incr("c"));
+                assertThatThrownBy(pipeline::sync).isInstanceOf(OutcomeUnknownException.class);
+                assertThat(redis.mget("a", "b", "c")).containsExactly("1", failsBeforeSending ? null : "1", "1");
+                assertThat(healthy).map(Response::get).containsOnly(1L);
+                relay.cutAll();
+            }
+        }
     }
 }
