@@ -68,7 +68,7 @@ final class LeasedConnection extends GuardedConnection {
     public void sendCommand(CommandArguments command) {
         CommandKind kind = CommandKind.of(command);
         Subscription current = subscription;
-        if (kind == CommandKind.UNSUBSCRIBE && (current == null || !isConnected())) {
+        if (kind == CommandKind.UNSUBSCRIBE && (current == null || !isConnected()) && Subscription.isListenersCall()) {
             return; // A listener that has already ended. The reply would go to the next command.
         }
         if (current != null) {

@@ -22,6 +22,8 @@ import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.JedisPubSubBase;
+import redis.clients.jedis.JedisShardedPubSubBase;
 import redis.clients.jedis.Protocol.Command;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisDataException;
@@ -78,6 +80,17 @@ final class Subscription {
         this.wire = wire;
         this.settings = settings;
         this.restorable = restorable;
+    }
+
+    /**
+     * Whether the command that this thread is sending comes from a listener's own unsubscribe method, which reads no
+     * reply. A raw command, whose sender does, reaches the connection in just the same way.
+     */
+    static boolean isListenersCall() {
+        return StackWalker.getInstance(StackWalker.Option.RETAIN_CLASS_REFERENCE)
+                .walk(frames -> frames.anyMatch(frame -> frame.getMethodName().endsWith("unsubscribe")
+                        && (frame.getDeclaringClass() == JedisPubSubBase.class
+                                || frame.getDeclaringClass() == JedisShardedPubSubBase.class)));
     }
 
     /** Records a change and sends it. If that fails, the new connection will get it. */

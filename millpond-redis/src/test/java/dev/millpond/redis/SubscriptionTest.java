@@ -20,6 +20,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.Protocol.Command;
 import redis.clients.jedis.RedisProtocol;
 
 class SubscriptionTest {
@@ -229,6 +231,27 @@ class SubscriptionTest {
             await().until(() -> subscriber.result().isDone() || !gaps.isEmpty());
             assertThat(gaps).isEmpty();
             assertThat(subscriber.failure()).hasMessageContaining("cannot be restored");
+        }
+    }
+
+    @Test
+    void aRawUnsubscribeGetsItsReplyAndALateListenersIsDropped() {
+        try (var redis = client().timeout(Duration.ofSeconds(5)).build();
+                var jedis = redis.borrow();
+                var pipeline = redis.pipelined()) {
+            var raw = pipeline.sendCommand(new CommandArguments(Command.UNSUBSCRIBE));
+            pipeline.sync();
+            assertThat((List<?>) raw.get()).hasSize(3);
+
+            var subscriber = Task.run(() -> jedis.subscribe(listener, "news"));
+            listener.awaitEvent("+news");
+            listener.unsubscribe();
+            subscriber.join();
+            listener.unsubscribe();
+            listener.punsubscribe();
+            assertThat(jedis.echo("mine")).isEqualTo("mine");
+            assertThat((List<?>) jedis.sendCommand(Command.UNSUBSCRIBE)).hasSize(3);
+            assertThat(jedis.echo("still")).isEqualTo("still");
         }
     }
 }
