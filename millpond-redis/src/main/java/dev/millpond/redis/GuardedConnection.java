@@ -65,6 +65,17 @@ abstract class GuardedConnection extends Connection {
         }
     }
 
+    /** Runs an action only if no thread is on this connection. */
+    final void ifAlone(Runnable action) {
+        if (USER.compareAndSet(this, null, Thread.currentThread())) {
+            try {
+                action.run();
+            } finally {
+                user = null;
+            }
+        }
+    }
+
     final IllegalStateException shared(String outcome) {
         return new IllegalStateException("Another thread is using this " + this + ", so " + outcome
                 + ". Borrow one for each thread or coroutine, or call the client itself.");

@@ -1,6 +1,7 @@
 package dev.millpond.redis;
 
 import dev.millpond.pool.Action;
+import java.lang.System.Logger.Level;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
@@ -21,6 +22,8 @@ import redis.clients.jedis.exceptions.JedisException;
  */
 @SuppressWarnings("ReferenceEquality") // Threads have no other equality.
 final class LeasedConnection extends GuardedConnection {
+    private static final System.Logger LOG = System.getLogger(LeasedConnection.class.getName());
+
     /** Whether the borrower has this handle, or a {@link BorrowedJedis} on it, and so can close it after a failure. */
     boolean lent;
 
@@ -101,7 +104,7 @@ final class LeasedConnection extends GuardedConnection {
                 if (session.isInMulti()) {
                     // Jedis now counts the transaction as over, and the server would go on queueing.
                     failure = interrupted;
-                    disconnect();
+                    forceDisconnect();
                 }
                 throw interrupted;
             }
@@ -192,10 +195,14 @@ final class LeasedConnection extends GuardedConnection {
 
     @Override
     void beginReading(int replies) {
+        if (!held.isHeld() && owed.mayWrite()) {
+            throw new IllegalStateException(
+                    "This connection has gone back to the pool with replies unread. Their commands may have run.");
+        }
         checkUsable();
         requireListener();
         if (owed.mayCross(replies)) {
-            disconnect();
+            forceDisconnect();
             throw shared("it is now closed. Their commands may have run");
         }
         if (unflushed) {
@@ -213,7 +220,7 @@ final class LeasedConnection extends GuardedConnection {
     @Override
     void readRefused() {
         if (subscription == null) {
-            disconnect();
+            forceDisconnect();
         }
     }
 
@@ -246,7 +253,7 @@ final class LeasedConnection extends GuardedConnection {
         } catch (RuntimeException | Error e) {
             failed = true;
             failure = e;
-            disconnect();
+            forceDisconnect();
             throw e;
         }
     }
@@ -286,7 +293,7 @@ final class LeasedConnection extends GuardedConnection {
     }
 
     private JedisConnectionException fail(Throwable cause) {
-        disconnect();
+        forceDisconnect();
         JedisConnectionException explained = owed.lost(held.wire, cause);
         failure = explained;
         held.node.failed(explained);
@@ -318,6 +325,16 @@ final class LeasedConnection extends GuardedConnection {
 
     @Override
     public void close() {
+        try {
+            if (owed.count.get() > 0) {
+                sendLeftoversOrWarn();
+            }
+        } finally {
+            giveBack();
+        }
+    }
+
+    private void giveBack() {
         WireLoan loan = held.giveUp();
         if (loan == null) {
             return;
@@ -340,15 +357,39 @@ final class LeasedConnection extends GuardedConnection {
 
     @Override
     public void disconnect() {
+        try {
+            sendLeftovers(false);
+        } finally {
+            forceDisconnect();
+        }
+    }
+
+    @Override
+    public void forceDisconnect() {
         failed = true; // Before the look at the loan, so that a racing close() discards.
         if (held.isHeld()) {
             held.wire.disconnect();
         }
     }
 
-    @Override
-    public void forceDisconnect() {
-        disconnect();
+    /** Sends the writes that nobody has flushed, as Jedis does, unless another thread is in the middle of a call. */
+    private void sendLeftovers(boolean awaitReplies) {
+        ifAlone(() -> {
+            if (unflushed && owed.mayWrite() && isConnected()) {
+                failed = true;
+                owed.deliver(held.wire, timeoutMillis, awaitReplies);
+            }
+        });
+    }
+
+    /** For the calls that never throw in Jedis. */
+    private void sendLeftoversOrWarn() {
+        try {
+            // After CLIENT REPLY OFF, say, no replies come.
+            sendLeftovers(!session.isAltered());
+        } catch (JedisConnectionException e) {
+            LOG.log(Level.WARNING, "A connection was given up with commands unsent, and sending them failed", e);
+        }
     }
 
     @Override
@@ -368,6 +409,7 @@ final class LeasedConnection extends GuardedConnection {
 
     @Override
     public void setBroken() {
+        sendLeftoversOrWarn();
         failed = true;
     }
 

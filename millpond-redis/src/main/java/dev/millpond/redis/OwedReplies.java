@@ -64,6 +64,22 @@ final class OwedReplies {
         return mayWrite;
     }
 
+    /**
+     * Flushes the commands of a connection that is about to be closed. Closing a socket with replies unread resets it,
+     * and the server then drops what it has yet to read, so it is safer to await them, unless one may be long in coming.
+     */
+    void deliver(Wire wire, int timeoutMillis, boolean awaitReplies) {
+        try {
+            wire.setSoTimeout(timeoutMillis);
+            wire.flush();
+            for (int left = awaitReplies && blockMillis == 0 ? count.get() : 0; left > 0; left--) {
+                wire.read();
+            }
+        } catch (JedisConnectionException e) {
+            throw lost(wire, e);
+        }
+    }
+
     /** The error for the loss of these replies. */
     JedisConnectionException lost(Wire wire, Throwable failure) {
         if (failure instanceof CommandNotRunException notRun && (!severalAtRisk || !mayWrite)) {

@@ -232,10 +232,10 @@ final class Subscription {
     private void awaitHeartbeat() {
         try {
             if (heartbeatOwed && !isHeartbeat(Objects.requireNonNull(wire).read())) {
-                connection.disconnect();
+                connection.forceDisconnect();
             }
         } catch (JedisConnectionException e) {
-            connection.disconnect();
+            connection.forceDisconnect();
         }
     }
 

@@ -267,4 +267,42 @@ class ExclusivePoolTest {
             assertThat(few.get("total")).isEqualTo("40");
         }
     }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"close", "disconnect", "discard"})
+    void bufferedWritesGoOutBeforeTheConnectionEnds(String ending) {
+        try (var jedis = redis.borrow()) {
+            jedis.ping();
+            new Pipeline(jedis).incr("counter");
+            switch (ending) {
+                case "disconnect" -> jedis.disconnect();
+                case "discard" -> jedis.discard();
+                default -> {}
+            }
+        }
+        assertNextBorrowerFindsNoTrace();
+        await().atMost(Duration.ofSeconds(10)).until(() -> "1".equals(redis.get("counter")));
+    }
+
+    @Test
+    void closingWaitsForALongRunOfWritesThatNobodySynced() {
+        Pipeline pipeline;
+        try (var jedis = redis.borrow()) {
+            pipeline = new Pipeline(jedis);
+            for (int i = 0; i < 50_000; i++) {
+                pipeline.incr("counter");
+            }
+        }
+        assertThat(redis.get("counter")).isEqualTo("50000");
+        assertThatIllegalStateException().isThrownBy(pipeline::sync).withMessageContaining("may have run");
+    }
+
+    @Test
+    void closingSendsWritesWhoseRepliesAreTurnedOff() {
+        try (var jedis = redis.borrow()) {
+            jedis.getConnection().sendCommand(Command.CLIENT, "REPLY", "OFF");
+            jedis.getConnection().sendCommand(Command.INCR, "counter");
+        }
+        await().atMost(Duration.ofSeconds(10)).until(() -> "1".equals(redis.get("counter")));
+    }
 }
