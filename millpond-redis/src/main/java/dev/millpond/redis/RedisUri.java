@@ -93,7 +93,7 @@ final class RedisUri {
                             case "3" -> RedisProtocol.RESP3;
                             default -> throw invalid("its protocol is neither 2 nor 3");
                         });
-            case "db" -> builder.database(database(value));
+            case "db", "database" -> builder.database(database(value));
             // Ignoring these would log in as someone else, or send in the clear what was meant to be encrypted.
             case "password" -> throw invalid("its password belongs before the host");
             case "ssl", "tls" -> {

@@ -399,4 +399,11 @@ class ConnectingTest {
             }
         }
     }
+
+    @Test
+    void lettucesNameForTheDatabaseIsTaken() {
+        try (var redis = to(server).uri("redis://" + address + "?database=3").build()) {
+            assertThat(clientInfo(redis)).contains("db=3");
+        }
+    }
 }
