@@ -3,19 +3,32 @@ package dev.millpond.redis;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import redis.clients.jedis.RedisProtocol;
+import redis.clients.jedis.exceptions.JedisAccessControlException;
+import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisException;
 
-/** Which connection is behind a borrower's handle. The borrower may exchange it while another thread gives it up. */
+/**
+ * Which connection is behind a borrower's handle, and whether it is still fit for use. The borrower may exchange it while
+ * another thread cuts it or gives it up.
+ */
 final class HeldWire {
     Node node;
     /** Still set once it is given up, when it may be another borrower's. */
     volatile Wire wire;
 
+    /** Set by a plain write, which even a full stack allows. */
+    volatile boolean failed;
+
+    volatile @Nullable Throwable failure;
+
+    private final RedisProtocol protocol;
     private final Supplier<@Nullable Node> reroute;
     /** Null once given up. */
     private final AtomicReference<@Nullable WireLoan> loan;
 
-    HeldWire(Node node, WireLoan loan, Supplier<@Nullable Node> reroute) {
+    HeldWire(Node node, WireLoan loan, RedisProtocol protocol, Supplier<@Nullable Node> reroute) {
+        this.protocol = protocol;
         this.node = node;
         this.wire = loan.wire();
         this.loan = new AtomicReference<>(loan);
@@ -26,8 +39,28 @@ final class HeldWire {
         return loan.get() != null;
     }
 
-    /** The loan, unless it has been given up. */
-    WireLoan require() {
+    boolean isUsable() {
+        return !failed && isHeld();
+    }
+
+    void checkUsable() {
+        require();
+        if (failed) {
+            throw new JedisConnectionException(
+                    "This connection has failed, and its database, WATCH and MULTI went with it. Close it and borrow another.",
+                    failure);
+        }
+    }
+
+    /** Closes the socket at once, and sends nothing that is buffered. */
+    void cut() {
+        failed = true; // Before the look at the loan, so that a racing close() discards.
+        if (isHeld()) {
+            wire.disconnect();
+        }
+    }
+
+    private WireLoan require() {
         WireLoan held = loan.get();
         if (held == null) {
             throw returned();
@@ -41,26 +74,54 @@ final class HeldWire {
         return loan.getAndSet(null);
     }
 
-    /** Exchanges the connection for a live one to the same node, ahead of other waiters. */
-    void replace() {
+    /** Readies it for its first command. Until then there is no session to lose, so a dead one can be exchanged. */
+    void prepare(boolean borrowerCanLogIn) {
         WireLoan held = require();
-        node.exclusive.replace(held);
-        adopt(held, held);
+        try {
+            if (!node.exclusive.isLive(wire)) {
+                failed = true; // Until there is a replacement.
+                node.exclusive.replace(held);
+                adopt(held, held);
+                failed = false;
+            }
+            if (wire.lacksLogin && !borrowerCanLogIn) {
+                cut();
+                throw noLogin(); // Or a pipeline would hide the refusals in its responses.
+            }
+        } catch (JedisException e) {
+            failure = e;
+            throw e;
+        }
+        wire.speak(protocol);
     }
 
-    /** False once the client is closed. */
-    boolean canReconnect() {
-        return reroute.get() != null;
+    /** Whether a subscription should go on: nobody has closed this connection or the client. */
+    boolean isWanted() {
+        return isUsable() && reroute.get() != null;
     }
 
-    /** Discards the connection, and borrows one wherever the router now leads. */
-    void reconnect(JedisException cause) {
+    boolean isOnPrimary() {
+        return node.exclusive.isCurrent(wire);
+    }
+
+    /** Gives a subscription a new connection in place of its dead one, wherever the router now leads. */
+    Wire reconnect(JedisException cause) {
         node.failed(cause);
         WireLoan dead = require();
         dead.discard();
         Node next = reroute.get();
         node = next == null ? node : next;
         adopt(dead, node.exclusive.borrowLive(node.settings.timeout()));
+        if (wire.lacksLogin) {
+            throw noLogin();
+        }
+        wire.speak(protocol);
+        return wire;
+    }
+
+    private JedisAccessControlException noLogin() {
+        return new JedisAccessControlException("NOAUTH " + wire.address
+                + " asks for a login, and nothing was sent. Set password or user on the builder.");
     }
 
     /** Gives the new connection straight back if another thread closed the handle during the wait for it. */

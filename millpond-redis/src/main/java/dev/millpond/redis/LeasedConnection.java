@@ -7,10 +7,8 @@ import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.DefaultJedisSocketFactory;
 import redis.clients.jedis.RedisProtocol;
-import redis.clients.jedis.exceptions.JedisAccessControlException;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisDataException;
-import redis.clients.jedis.exceptions.JedisException;
 
 /**
  * One borrower's handle on an exclusive connection. Jedis's transactions, pipelines and listeners keep a reference to
@@ -31,8 +29,6 @@ final class LeasedConnection extends GuardedConnection {
     private final OwedReplies owed = new OwedReplies();
     private final HeldWire held;
 
-    private volatile boolean failed;
-    private volatile @Nullable Throwable failure;
     private volatile @Nullable Subscription subscription;
     private @Nullable Resp2Replies resp2;
     private boolean used;
@@ -46,14 +42,14 @@ final class LeasedConnection extends GuardedConnection {
     LeasedConnection(Node node, WireLoan loan, RedisProtocol protocol, Supplier<@Nullable Node> reroute) {
         // Only getHostAndPort() uses the factory, and it insists on this class.
         super(new DefaultJedisSocketFactory(loan.wire().address instanceof Address.Tcp tcp ? tcp.hostAndPort() : null));
-        this.held = new HeldWire(node, loan, reroute);
+        this.held = new HeldWire(node, loan, protocol, reroute);
         this.protocol = protocol;
         this.timeoutMillis = node.settings.config().getSocketTimeoutMillis();
     }
 
     @Override
     void requireIdle() {
-        checkUsable();
+        held.checkUsable();
         if (subscription != null) {
             throw new IllegalStateException("This connection is subscribed, and nothing was sent. Borrow another.");
         }
@@ -75,7 +71,7 @@ final class LeasedConnection extends GuardedConnection {
             return; // A listener that has already ended. The reply would go to the next command.
         }
         if (current != null) {
-            checkUsable();
+            held.checkUsable();
             current.send(command, kind);
             return;
         }
@@ -91,19 +87,19 @@ final class LeasedConnection extends GuardedConnection {
     }
 
     private @Nullable Void send(CommandArguments command, CommandKind kind) {
-        checkUsable();
+        held.checkUsable();
         if (kind == CommandKind.SUBSCRIBE
                 || (kind == CommandKind.MULTI && session.isInMulti() && owed.isOfAnotherThread())) {
             requireIdle();
         }
         boolean first = owed.count.getAndIncrement() == 0;
         try {
-            checkUsable();
+            held.checkUsable();
             if (first && isCalledOff(kind)) {
                 var interrupted = CommandNotRunException.interrupted();
                 if (session.isInMulti()) {
                     // Jedis now counts the transaction as over, and the server would go on queueing.
-                    failure = interrupted;
+                    held.failure = interrupted;
                     forceDisconnect();
                 }
                 throw interrupted;
@@ -116,7 +112,7 @@ final class LeasedConnection extends GuardedConnection {
             throw e;
         }
         if (kind == CommandKind.SUBSCRIBE) {
-            var started = new Subscription(this, held.wire, held.node.settings, session.isPristine() && !idKnown);
+            var started = new Subscription(held, session.isPristine() && !idKnown);
             session.sent(kind);
             subscription = started;
             owed.count.decrementAndGet();
@@ -139,7 +135,7 @@ final class LeasedConnection extends GuardedConnection {
             }
             return null;
         } catch (RuntimeException | Error e) {
-            failed = true;
+            held.failed = true;
             throw fail(e);
         }
     }
@@ -154,43 +150,10 @@ final class LeasedConnection extends GuardedConnection {
         };
     }
 
-    /** Until the first command there is no session to lose, so a dead connection can be exchanged. */
     private void prepare() {
-        if (!held.node.exclusive.isLive(held.wire)) {
-            failed = true; // Until there is a replacement.
-            try {
-                held.replace();
-            } catch (JedisException e) {
-                failure = e;
-                throw e;
-            }
-            failed = false;
-        }
-        if (held.wire.lacksLogin && !lent) {
-            // Nobody here can log in, and a pipeline would hide the refusals in its responses.
-            JedisException refusal = noLogin();
-            failure = refusal;
-            forceDisconnect();
-            throw refusal;
-        }
-        held.wire.speak(protocol);
+        held.prepare(lent);
         resp2 = protocol == RedisProtocol.RESP3 && held.wire.lacksResp3() ? new Resp2Replies() : null;
         used = true;
-    }
-
-    private JedisAccessControlException noLogin() {
-        return new JedisAccessControlException("NOAUTH " + held.wire.address
-                + " asks for a login, and nothing was sent. Set password or user on the builder.");
-    }
-
-    /** Gives a subscription a new connection in place of its dead one. */
-    Wire reconnect(JedisException cause) {
-        held.reconnect(cause);
-        if (held.wire.lacksLogin) {
-            throw noLogin();
-        }
-        held.wire.speak(protocol);
-        return held.wire;
     }
 
     @Override
@@ -199,7 +162,7 @@ final class LeasedConnection extends GuardedConnection {
             throw new IllegalStateException(
                     "This connection has gone back to the pool with replies unread. Their commands may have run.");
         }
-        checkUsable();
+        held.checkUsable();
         requireListener();
         if (owed.mayCross(replies)) {
             forceDisconnect();
@@ -211,7 +174,7 @@ final class LeasedConnection extends GuardedConnection {
                 held.wire.setSoTimeout(timeoutMillis);
                 held.wire.flush();
             } catch (RuntimeException | Error e) {
-                failed = true;
+                held.failed = true;
                 throw fail(e);
             }
         }
@@ -233,7 +196,7 @@ final class LeasedConnection extends GuardedConnection {
     @Override
     @Nullable
     Object next(boolean direct) {
-        checkUsable();
+        held.checkUsable();
         Subscription current = subscription;
         Object reply = current != null ? nextMessage(current) : nextReply(direct);
         if (reply instanceof JedisDataException error) {
@@ -251,8 +214,8 @@ final class LeasedConnection extends GuardedConnection {
             }
             return message;
         } catch (RuntimeException | Error e) {
-            failed = true;
-            failure = e;
+            held.failed = true;
+            held.failure = e;
             forceDisconnect();
             throw e;
         }
@@ -282,7 +245,7 @@ final class LeasedConnection extends GuardedConnection {
                 received(null); // It was called off in good order, so its borrower can still tidy up.
                 throw e;
             }
-            failed = true;
+            held.failed = true;
             throw fail(e);
         }
     }
@@ -295,32 +258,14 @@ final class LeasedConnection extends GuardedConnection {
     private JedisConnectionException fail(Throwable cause) {
         forceDisconnect();
         JedisConnectionException explained = owed.lost(held.wire, cause);
-        failure = explained;
+        held.failure = explained;
         held.node.failed(explained);
         return explained;
-    }
-
-    /** Whether a subscription should go on: nobody has closed this connection or the client. */
-    boolean isWanted() {
-        return isConnected() && held.canReconnect();
     }
 
     /** Whether the last command was an EXEC, and its reply has been read. */
     boolean hasJustExecuted() {
         return session.lastWasExec() && owed.count.get() == 0;
-    }
-
-    boolean isOnPrimary() {
-        return held.node.exclusive.isCurrent(held.wire);
-    }
-
-    private void checkUsable() {
-        held.require();
-        if (failed) {
-            throw new JedisConnectionException(
-                    "This connection has failed, and its database, WATCH and MULTI went with it. Close it and borrow another.",
-                    failure);
-        }
     }
 
     @Override
@@ -342,7 +287,7 @@ final class LeasedConnection extends GuardedConnection {
         boolean sound = false;
         Action<Wire> cleanUp = null;
         try {
-            if (owed.count.get() == 0 && !failed && !session.isAltered()) {
+            if (owed.count.get() == 0 && !held.failed && !session.isAltered()) {
                 held.wire.setSoTimeout(held.node.settings.config().getSocketTimeoutMillis());
                 if (!session.isPristine()) {
                     int database = held.node.settings.config().getDatabase();
@@ -366,17 +311,14 @@ final class LeasedConnection extends GuardedConnection {
 
     @Override
     public void forceDisconnect() {
-        failed = true; // Before the look at the loan, so that a racing close() discards.
-        if (held.isHeld()) {
-            held.wire.disconnect();
-        }
+        held.cut();
     }
 
     /** Sends the writes that nobody has flushed, as Jedis does, unless another thread is in the middle of a call. */
     private void sendLeftovers(boolean awaitReplies) {
         ifAlone(() -> {
             if (unflushed && owed.mayWrite() && isConnected()) {
-                failed = true;
+                held.failed = true;
                 owed.deliver(held.wire, timeoutMillis, awaitReplies);
             }
         });
@@ -394,23 +336,23 @@ final class LeasedConnection extends GuardedConnection {
 
     @Override
     public void connect() {
-        checkUsable();
+        held.checkUsable();
     }
 
     @Override
     public boolean isConnected() {
-        return !failed && held.isHeld();
+        return held.isUsable();
     }
 
     @Override
     public boolean isBroken() {
-        return failed;
+        return held.failed;
     }
 
     @Override
     public void setBroken() {
         sendLeftoversOrWarn();
-        failed = true;
+        held.failed = true;
     }
 
     @Override

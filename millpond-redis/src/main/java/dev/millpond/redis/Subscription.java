@@ -50,7 +50,7 @@ final class Subscription {
     /** The thread that reads. */
     final Thread listener = Thread.currentThread();
 
-    private final LeasedConnection connection;
+    private final HeldWire connection;
     private final Settings settings;
     private final boolean restorable;
 
@@ -75,10 +75,10 @@ final class Subscription {
     private @Nullable Outage outage;
 
     /** A subscription is restorable unless its borrower has changed the connection, as by a login, or knows its id. */
-    Subscription(LeasedConnection connection, Wire wire, Settings settings, boolean restorable) {
+    Subscription(HeldWire connection, boolean restorable) {
         this.connection = connection;
-        this.wire = wire;
-        this.settings = settings;
+        this.wire = connection.wire;
+        this.settings = connection.node.settings;
         this.restorable = restorable;
     }
 
@@ -232,10 +232,10 @@ final class Subscription {
     private void awaitHeartbeat() {
         try {
             if (heartbeatOwed && !isHeartbeat(Objects.requireNonNull(wire).read())) {
-                connection.forceDisconnect();
+                connection.cut();
             }
         } catch (JedisConnectionException e) {
-            connection.forceDisconnect();
+            connection.cut();
         }
     }
 
