@@ -271,7 +271,7 @@ final class LeasedConnection extends GuardedConnection {
     @Override
     public void close() {
         try {
-            if (owed.count.get() > 0) {
+            if (hasLeftovers()) { // Asked first, so that closing needs no heap otherwise.
                 sendLeftoversOrWarn();
             }
         } finally {
@@ -314,10 +314,14 @@ final class LeasedConnection extends GuardedConnection {
         held.cut();
     }
 
+    private boolean hasLeftovers() {
+        return unflushed && owed.mayWrite() && isConnected();
+    }
+
     /** Sends the writes that nobody has flushed, as Jedis does, unless another thread is in the middle of a call. */
     private void sendLeftovers(boolean awaitReplies) {
         ifAlone(() -> {
-            if (unflushed && owed.mayWrite() && isConnected()) {
+            if (hasLeftovers()) {
                 held.failed = true;
                 owed.deliver(held.wire, timeoutMillis, awaitReplies);
             }
