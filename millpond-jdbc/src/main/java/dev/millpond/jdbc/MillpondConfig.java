@@ -61,8 +61,6 @@ public abstract class MillpondConfig {
 
     abstract boolean isStarted();
 
-    abstract boolean hasLoggedIn();
-
     abstract void limitsChanged();
 
     abstract void credentialsChanged();

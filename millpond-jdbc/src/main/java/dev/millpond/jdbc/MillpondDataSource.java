@@ -1,23 +1,13 @@
 package dev.millpond.jdbc;
 
-import dev.millpond.jdbc.internal.driver.Login;
 import dev.millpond.jdbc.internal.handle.Handles;
-import dev.millpond.jdbc.internal.handle.PooledReads;
-import dev.millpond.jdbc.internal.handle.Preload;
 import dev.millpond.jdbc.internal.lane.Lanes;
 import dev.millpond.jdbc.internal.route.PositionText;
 import dev.millpond.jdbc.internal.route.Reads;
 import dev.millpond.jdbc.internal.route.Replica;
-import dev.millpond.jdbc.internal.route.ReplicaReads;
 import dev.millpond.jdbc.internal.route.Replicas;
-import dev.millpond.jdbc.internal.route.RoutedReads;
-import dev.millpond.jdbc.internal.route.Router;
-import dev.millpond.jdbc.internal.session.Borrowed;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.session.Ledger;
-import dev.millpond.jdbc.internal.session.Session;
-import dev.millpond.jdbc.internal.sql.Syntax;
-import dev.millpond.pool.Action;
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolException;
 import dev.millpond.pool.PoolStats;
@@ -30,7 +20,6 @@ import java.sql.SQLNonTransientConnectionException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -60,11 +49,11 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
     private static final Duration GRACE = Duration.ofSeconds(5);
 
     private final Object lock = new Object();
-    private volatile @Nullable Handles handles;
-    private volatile @Nullable Router router;
+    private volatile @Nullable Running running;
+    /** Set once callers no longer wait for the first login. */
+    private volatile @Nullable Handles ready;
+
     private volatile @Nullable Reads reads;
-    private volatile @Nullable Replicas replicas;
-    private volatile boolean loggedIn;
     private volatile boolean closed;
 
     // Guarded by lock.
@@ -152,8 +141,8 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         Objects.requireNonNull(mapper, "mapper");
         Objects.requireNonNull(parameters, "parameters is null. Write (Object) null to pass one null.");
         checkNotClosed();
-        Reads running = reads;
-        return (running != null ? running : startReads()).read(sql, parameters, timeout, mapper, single);
+        Reads known = reads;
+        return (known != null ? known : startReads()).read(sql, parameters, timeout, mapper, single);
     }
 
     private static long nanos(Duration timeout) {
@@ -172,8 +161,8 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         } catch (InterruptedException e) {
             throw Database.toSql(e);
         }
-        if (replicas instanceof Replicas running) {
-            running.fill();
+        if (runningReplicas() instanceof Replicas others) {
+            others.fill();
         }
     }
 
@@ -188,7 +177,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
      */
     public String position() throws SQLException {
         checkNotClosed();
-        return (replicas instanceof Replicas running ? running.position() : PositionText.LATEST).toString();
+        return (runningReplicas() instanceof Replicas others ? others.position() : PositionText.LATEST).toString();
     }
 
     /**
@@ -199,54 +188,43 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
      */
     public void catchUp(String position) {
         PositionText parsed = PositionText.parse(position);
-        if (replicas instanceof Replicas running) {
-            running.catchUp(parsed);
+        if (runningReplicas() instanceof Replicas others) {
+            others.catchUp(parsed);
         }
     }
 
     /** The replicas as they stand, in the order of their URLs. Empty before the pool starts. */
     public List<ReplicaStats> replicas() {
-        return replicas instanceof Replicas running
-                ? running.all().stream().map(Replica::stats).toList()
+        return runningReplicas() instanceof Replicas others
+                ? others.all().stream().map(Replica::stats).toList()
                 : List.of();
     }
 
     /** How many reads went to the primary although there are replicas, for each reason. */
     public Map<FallbackReason, Long> fallbacks() {
-        return replicas instanceof Replicas running ? running.fallbacks() : Map.of();
+        return runningReplicas() instanceof Replicas others ? others.fallbacks() : Map.of();
     }
 
     /** The counts of the connections that callers borrow. All are zero before the pool starts. */
     public PoolStats stats() {
-        Handles running = handles;
-        return running == null
-                ? new PoolStats(getMaximumPoolSize(), getMinimumIdle(), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
-                : running.database.pool.stats();
+        return running instanceof Running parts
+                ? parts.database.pool.stats()
+                : new PoolStats(getMaximumPoolSize(), getMinimumIdle(), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
     }
 
     /** With connection sharing, how many connections have kept a physical one until closed, for each reason. */
     public Map<PinReason, Long> pins() {
-        return handles == null ? Map.of() : sessionStats().pins();
+        return running == null ? Map.of() : sessionStats().pins();
     }
 
     /** The counts of resets, replaced connections and pins, each by its reason. All are zero before the pool starts. */
     public SessionStats sessionStats() {
-        Handles running = handles;
-        return (running == null ? new Ledger("", sql -> sql) : running.database.ledger).stats();
+        return (running instanceof Running parts ? parts.database.ledger : new Ledger("", sql -> sql)).stats();
     }
 
     /** How many reads went in batches, and how many did not, for each reason. It counts {@link #read} and pipelining. */
     public Map<ReadRoute, Long> readRoutes() {
-        var counts = new EnumMap<ReadRoute, Long>(ReadRoute.class);
-        if (router instanceof Router running) {
-            counts.putAll(running.routes());
-        }
-        if (replicas instanceof Replicas running) {
-            for (Replica replica : running.all()) {
-                replica.router.routes().forEach((route, count) -> counts.merge(route, count, Long::sum));
-            }
-        }
-        return Collections.unmodifiableMap(counts);
+        return Collections.unmodifiableMap(running instanceof Running parts ? parts.readRoutes() : Map.of());
     }
 
     /**
@@ -280,24 +258,11 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
 
     /** Refuses new borrows, gives holders {@code grace} to finish, then cancels their queries and closes the rest. */
     public void close(Duration grace) {
-        Handles running;
         synchronized (lock) {
             closed = true;
-            running = handles;
         }
-        long started = System.nanoTime();
-        if (running != null) {
-            running.database.close(grace);
-        }
-        if (reads instanceof Reads waiting) {
-            waiting.close();
-        }
-        if (router instanceof Router lanes) {
-            Duration left = grace.minusNanos(System.nanoTime() - started);
-            lanes.close(left.isNegative() ? Duration.ZERO : left);
-        }
-        if (replicas instanceof Replicas others) {
-            others.close(grace.minusNanos(System.nanoTime() - started));
+        if (running instanceof Running parts) {
+            parts.close(grace, reads);
         }
     }
 
@@ -310,69 +275,47 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
     }
 
     private Handles started() throws SQLException {
-        Handles running = handles;
-        return running != null ? running : start();
+        Handles handles = ready;
+        if (handles == null) {
+            Running parts = start();
+            parts.firstLogin.await();
+            handles = parts.handles;
+            ready = handles;
+        }
+        return handles;
     }
 
-    private Handles start() throws SQLException {
+    private Running start() throws SQLException {
         synchronized (lock) {
-            Handles running = handles;
-            if (running == null) {
+            Running parts = running;
+            if (parts == null) {
                 checkNotClosed();
-                Startup.validate(this);
-                Login login = Logins.of(this);
-                List<Login> replicaLogins = Logins.ofReplicas(this);
-                Replicas others = replicaLogins.isEmpty() ? null : ReplicaPools.watch(this, name(), login);
-                Action<Session> afterOpen = session -> {
-                    if (others != null) {
-                        others.loggedIn(session);
-                    }
-                    noteLogin();
-                };
-                Database database = Startup.database(
-                        this, name(), login, afterOpen, others == null ? pool -> pool : others::withMeters, null);
-                announce(database.pool);
-                Router routes = Startup.router(this, database, unused -> noteLogin(), this::announce);
-                router = routes;
-                if (others != null) {
-                    ReplicaPools.add(this, others, replicaLogins, database, this::announce);
-                    replicas = others;
-                }
-                running = new Handles(
-                        database, isConnectionSharing() || isPipelining(), isPipelining() ? routes : null, others);
-                handles = running;
+                parts = new Running(this, this::name, this::announce);
+                running = parts;
                 limitsChanged();
-                if (others != null) {
-                    others.start();
-                }
-                Preload.once(login.profile().syntax());
+                parts.start();
             }
-            return running;
+            return parts;
         }
     }
 
     private Reads startReads() throws SQLException {
-        Handles main = started();
-        Router routes = Objects.requireNonNull(router);
-        if (main.database.classifier() == null && main.database.login.profile().syntax() == Syntax.UNKNOWN) {
-            // Only a login shows which driver a data source or a wrapper has.
-            var loan = new Borrowed(main.database);
-            loan.take(routes.connectionTimeout());
-            loan.release();
-        }
-        Lanes lanes = routes.hasLanes() ? routes.lanes() : null;
+        started();
+        Running parts = Objects.requireNonNull(running);
+        Lanes lanes = parts.lanes();
         synchronized (lock) {
             checkNotClosed();
-            Reads running = reads;
-            if (running == null) {
-                running = lanes != null ? new RoutedReads(routes, lanes) : new PooledReads(main);
-                if (replicas instanceof Replicas others) {
-                    running = new ReplicaReads(others, main.database, running);
-                }
-                reads = running;
+            Reads known = reads;
+            if (known == null) {
+                known = parts.newReads(lanes);
+                reads = known;
             }
-            return running;
+            return known;
         }
+    }
+
+    private @Nullable Replicas runningReplicas() {
+        return running instanceof Running parts ? parts.replicas : null;
     }
 
     private void checkNotClosed() throws SQLException {
@@ -390,39 +333,17 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
 
     @Override
     final boolean isStarted() {
-        return handles != null;
-    }
-
-    private void noteLogin() {
-        if (!loggedIn) {
-            synchronized (lock) {
-                loggedIn = true;
-                applyTimeout();
-            }
-        }
-    }
-
-    @Override
-    final boolean hasLoggedIn() {
-        return loggedIn;
-    }
-
-    private void applyTimeout() {
-        pools.forEach(pool -> pool.borrowTimeout(Startup.borrowTimeout(this)));
+        return running != null;
     }
 
     @Override
     final void limitsChanged() {
         synchronized (lock) {
-            if (handles instanceof Handles running) {
+            if (running instanceof Running parts) {
                 int maximum = getMaximumPoolSize();
                 // The two are set one after the other, so for a moment the minimum may be the larger.
-                int minimum = Math.min(getMinimumIdle(), maximum);
-                running.database.resize(minimum, maximum);
-                if (replicas instanceof Replicas others) {
-                    others.all().forEach(replica -> replica.resize(minimum, maximum));
-                }
-                applyTimeout();
+                parts.resize(Math.min(getMinimumIdle(), maximum), maximum);
+                pools.forEach(pool -> pool.borrowTimeout(Startup.borrowTimeout(this)));
             }
         }
     }
@@ -481,7 +402,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
     }
 
     private @Nullable DataSource wrapped() {
-        return handles instanceof Handles running ? running.database.login.source() : getDataSource();
+        return running instanceof Running parts ? parts.database.login.source() : getDataSource();
     }
 
     @Override

@@ -20,11 +20,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Turns settings into a pool of sessions. */
 final class Startup {
-    private static final long SHORTEST_LOGIN_MILLIS = 2_000;
-    private static final long LONGEST_LOGIN_MILLIS = 30_000;
-    /** Enough to fetch an image. */
-    private static final long CONTAINER_START_MILLIS = 600_000;
-
     private Startup() {}
 
     /** Checks what no single setter can. */
@@ -71,10 +66,7 @@ final class Startup {
      * @param announce hears of the lanes' pool when that is first needed
      */
     static Router router(MillpondConfig config, Database main, Action<Session> admit, Consumer<Pool<?>> announce) {
-        var limits = new Limits(
-                config.getReadConnections(),
-                config.getMaximumWaiters(),
-                () -> Math.min(Long.MAX_VALUE / 2, TimeUnit.MILLISECONDS.toNanos(waitMillis(config))));
+        var limits = new Limits(config.getReadConnections(), config.getMaximumWaiters(), () -> borrowNanos(config));
         return new Router(main, limits, afterOpen -> {
             Database lanes = lanes(config, main, session -> {
                 admit.run(session);
@@ -125,7 +117,7 @@ final class Startup {
         return pool.maximumSize(config.getMaximumPoolSize())
                 .maximumWaiters(config.getMaximumWaiters())
                 .borrowTimeout(borrowTimeout(config))
-                .openTimeout(Duration.ofMillis(loginMillis(config)))
+                .openTimeout(loginTimeout(config))
                 .idleTimeout(Duration.ofMillis(expires ? config.getIdleTimeout() : 0))
                 .maximumLifetime(Duration.ofMillis(expires ? config.getMaxLifetime() : 0))
                 .keepAlive(Duration.ofMillis(config.getKeepaliveTime()))
@@ -134,25 +126,22 @@ final class Startup {
     }
 
     static Duration borrowTimeout(MillpondConfig config) {
-        long millis = waitMillis(config);
-        return millis == Long.MAX_VALUE ? ChronoUnit.FOREVER.getDuration() : Duration.ofMillis(millis);
+        long millis = config.getConnectionTimeout();
+        return millis == 0 ? ChronoUnit.FOREVER.getDuration() : Duration.ofMillis(millis);
     }
 
-    /** As on HikariCP, a short connection timeout does not cut off the first login, or the wait for a server to start. */
-    private static long waitMillis(MillpondConfig config) {
-        long millis = config.getConnectionTimeout() == 0 ? Long.MAX_VALUE : config.getConnectionTimeout();
-        long patience = Math.min(config.getInitializationFailTimeout(), Long.MAX_VALUE / 2);
-        return config.hasLoggedIn() || patience <= 0 ? millis : Math.max(millis, patience + loginMillis(config));
+    static long borrowNanos(MillpondConfig config) {
+        return Math.min(Long.MAX_VALUE / 2, TimeUnit.NANOSECONDS.convert(borrowTimeout(config)));
     }
 
     /** A hung login is given up while its caller still has time for another. */
-    private static long loginMillis(MillpondConfig config) {
+    static Duration loginTimeout(MillpondConfig config) {
         if (config.getJdbcUrl() instanceof String url && url.startsWith("jdbc:tc:")) {
-            // Testcontainers starts the server inside the login.
-            return CONTAINER_START_MILLIS;
+            // Testcontainers fetches an image and starts the server inside the login.
+            return Duration.ofMinutes(10);
         }
-        long millis = config.getConnectionTimeout();
-        return millis == 0 ? LONGEST_LOGIN_MILLIS : Math.clamp(millis / 3, SHORTEST_LOGIN_MILLIS, LONGEST_LOGIN_MILLIS);
+        long millis = config.getConnectionTimeout() == 0 ? 30_000 : config.getConnectionTimeout() / 3;
+        return Duration.ofMillis(Math.clamp(millis, 2_000, 30_000));
     }
 
     private static @Nullable Integer isolation(@Nullable String name) {

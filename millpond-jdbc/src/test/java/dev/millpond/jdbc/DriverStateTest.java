@@ -113,9 +113,9 @@ class DriverStateTest {
             Sandbox.execute(pool, "CREATE PROCEDURE slow() BEGIN SELECT 1; DO SLEEP(3600); END");
             try (Connection connection = pool.getConnection();
                     Statement statement = connection.createStatement()) {
-                connection.setNetworkTimeout(Runnable::run, 1000);
                 statement.setFetchSize(1);
                 statement.execute("CALL slow()");
+                connection.setNetworkTimeout(Runnable::run, 1000);
             }
             assertThat(Sandbox.query(pool, "SELECT 2")).isEqualTo("2");
         }

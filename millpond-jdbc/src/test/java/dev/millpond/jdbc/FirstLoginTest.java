@@ -3,6 +3,7 @@ package dev.millpond.jdbc;
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.testkit.FaultRelay;
@@ -11,6 +12,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Properties;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 
@@ -31,21 +33,29 @@ class FirstLoginTest {
     }
 
     @Test
-    void aShortConnectionTimeoutAppliesOnlyAfterTheFirstLogin() throws Exception {
+    void aShortConnectionTimeoutStartsAfterTheFirstLogin() throws Exception {
         var db = NothingDriver.script(call -> {
             if (call.equals("Driver.connect")) {
-                Thread.sleep(300); // The login's own duration.
+                Thread.sleep(1_000); // The login's own duration.
             }
         });
         try (db;
                 var pool = MillpondDataSource.builder()
                         .url(db.url())
                         .maximumPoolSize(1)
-                        .connectionTimeout(Duration.ofMillis(50))
-                        .build();
-                Connection held = pool.getConnection()) {
-            assertThat(held.isClosed()).isFalse();
-            assertThatThrownBy(pool::getConnection).hasMessageMatching("(?s).* within 1?\\d{2,3} ms.*");
+                        .connectionTimeout(Duration.ofMillis(250))
+                        .build()) {
+            pool.setInitializationFailTimeout(600_000);
+            var served = new AtomicInteger();
+            Caller.allSucceed(Caller.crowd(3, () -> {
+                if (catchThrowable(pool::getConnection) instanceof SQLException refusal) {
+                    assertThat(refusal.getMessage()).contains("1 active");
+                } else {
+                    served.incrementAndGet();
+                }
+            }));
+            assertThat(served).hasValue(1);
+            pool.close(Duration.ZERO);
         }
     }
 
@@ -54,22 +64,24 @@ class FirstLoginTest {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             box.admin("ALTER ROLE $box NOLOGIN");
             MillpondDataSource pool = box.pool(1);
-            pool.setConnectionTimeout(1);
             pool.setInitializationFailTimeout(600_000);
             Caller first = Caller.start(() -> pool.getConnection().close());
-            eventually(() -> pool.stats().openFailures() >= 3);
+            eventually(() -> pool.stats().openFailures() >= 2);
             box.admin("ALTER ROLE $box LOGIN");
             first.succeeds();
         }
     }
 
     @Test
-    void onceInitializationFailTimeoutHasPassedTheCallerGetsTheServersReason() throws Exception {
+    void aRejectedLoginIsTriedOnceASecondUntilInitializationFailTimeoutHasPassed() throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             box.admin("ALTER ROLE $box NOLOGIN");
             MillpondDataSource pool = box.pool(1);
-            pool.setInitializationFailTimeout(200);
+            pool.setInitializationFailTimeout(2_500);
+            long started = System.nanoTime();
             assertThatThrownBy(pool::getConnection).hasMessageContainingAll("could not open", "not permitted");
+            assertThat(Duration.ofNanos(System.nanoTime() - started)).isGreaterThan(Duration.ofSeconds(1));
+            assertThat(pool.stats().openFailures()).isLessThanOrEqualTo(4);
         }
     }
 

@@ -119,8 +119,14 @@ class ReplicaHealthTest {
                 MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url(address.port()));
                 Connection bound = pool.getConnection()) {
             bound.setReadOnly(true);
-            eventually(() -> cluster.read(bound, 0).port() == cluster.replica().port());
+            bound.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
+            bound.setAutoCommit(false);
+            eventually(() -> {
+                bound.commit();
+                return cluster.read(bound, 0).port() == cluster.replica().port();
+            });
             bound.createStatement().executeQuery(cluster.select(0)).unwrap(PgResultSet.class);
+            bound.commit();
             Cluster.pause(cluster.replica(), true);
             Cluster.write(pool, 10, 100);
 

@@ -3,20 +3,43 @@ package dev.millpond.jdbc.internal.driver;
 import dev.millpond.jdbc.Credentials;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import java.io.File;
+import java.net.URI;
+import java.net.URL;
+import java.nio.charset.Charset;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.Driver;
 import java.sql.DriverManager;
 import java.sql.SQLException;
+import java.time.Duration;
+import java.time.ZoneId;
 import java.util.List;
 import java.util.Locale;
 import java.util.Properties;
+import java.util.UUID;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 
 /** Where raw connections come from: a driver and its URL, or the user's own {@code DataSource}. */
 public final class Login {
+    /** Drivers read most properties as text, and would overlook these. A few take objects, such as a private key. */
+    private static final List<Class<?>> TEXTUAL = List.of(
+            CharSequence.class,
+            Character.class,
+            Number.class,
+            Boolean.class,
+            Enum.class,
+            Path.class,
+            File.class,
+            URI.class,
+            URL.class,
+            UUID.class,
+            Charset.class,
+            Locale.class,
+            ZoneId.class,
+            Duration.class);
+
     private final @Nullable DataSource source;
     private final @Nullable Driver driver;
     private final String url;
@@ -96,14 +119,8 @@ public final class Login {
         return new Login(null, driver, url, all, unixSocket, credentials);
     }
 
-    /** Drivers read most properties as text, and would overlook these. A few take objects, such as a private key. */
     private static boolean standsForText(Object value) {
-        return value instanceof CharSequence
-                || value instanceof Number
-                || value instanceof Boolean
-                || value instanceof Enum<?>
-                || value instanceof Path
-                || value instanceof File;
+        return TEXTUAL.stream().anyMatch(type -> type.isInstance(value));
     }
 
     public @Nullable DataSource source() {

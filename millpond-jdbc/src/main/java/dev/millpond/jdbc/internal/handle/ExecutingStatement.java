@@ -337,7 +337,11 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             // A batch that fails has the keys of its earlier rows.
             secondHand &= !(e instanceof BatchUpdateException);
             LastStatement.failed(link, e);
-            if (replay != null && replay.hasStreams && e.getErrorCode() <= 0 && held.dialect.syntax() == Syntax.MYSQL) {
+            if (replay != null
+                    && replay.hasStreams
+                    && !replay.isComplete()
+                    && e.getErrorCode() <= 0
+                    && held.dialect.syntax() == Syntax.MYSQL) {
                 // The server may hold a part of a stream, and would put it in front of the next borrower's value.
                 held.spoil();
             }

@@ -121,6 +121,11 @@ public final class Database {
         return first.classifier;
     }
 
+    /** Whether a login has ever succeeded. */
+    public boolean hasConnected() {
+        return everOpened;
+    }
+
     /** The start of a text without its literals and comments, for messages. */
     public String withoutValues(String sql) {
         return Redactor.withoutValues(login.profile().syntax(), sql);
@@ -332,12 +337,11 @@ public final class Database {
 
     /** Whether callers get this failure to log in at once. */
     public boolean failsFast(Throwable failure) {
-        boolean starting = failsFastAtStart && !everOpened;
-        if (starting && System.nanoTime() - failFastAt >= 0) {
-            // A login that hung says nothing about the next, for which the caller still has time.
-            return !(failure instanceof TimeoutException);
-        }
-        // A server that is still being set up may lack its database or its users.
-        return login.isRejection(failure) && (!starting || first.everOpened);
+        // A login that hung says nothing about the next, for which the caller still has time.
+        return login.isRejection(failure)
+                || (!(failure instanceof TimeoutException)
+                        && !everOpened
+                        && failsFastAtStart
+                        && System.nanoTime() - failFastAt >= 0);
     }
 }

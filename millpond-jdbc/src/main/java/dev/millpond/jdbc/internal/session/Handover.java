@@ -78,9 +78,23 @@ public final class Handover {
 
     /** Returns whether none is left. A driver that still can reads them for a ping, within the holder's timeout. */
     public static boolean skipUnreadResults(Session session) throws SQLException {
-        return !session.dialect.hasUnreadResults()
-                || (!session.residue.isSpoiled()
-                        && session.raw.isValid(Math.ceilDiv(session.raw.getNetworkTimeout(), 1000)));
+        if (!session.dialect.hasUnreadResults()) {
+            return true;
+        }
+        boolean interrupted = Thread.interrupted();
+        try {
+            // The drivers multiply it by a thousand again.
+            int seconds = Math.min(Math.ceilDiv(session.raw.getNetworkTimeout(), 1000), Integer.MAX_VALUE / 1000);
+            if (!session.residue.isSpoiled() && session.raw.isValid(seconds)) {
+                return true;
+            }
+            session.abandonQuery();
+            return false;
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
     }
 
     private static void judgeBefore(Session session, @Nullable Action<Session> planned) throws Exception {
