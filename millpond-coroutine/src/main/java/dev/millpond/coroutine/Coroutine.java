@@ -199,9 +199,14 @@ public final class Coroutine<T extends @Nullable Object> {
      * This takes that turn now.
      */
     static void catchUpWithScope() {
-        if (bound() instanceof Coroutine<?> caller && caller.scope.isCancelled()) {
+        if (bound() instanceof Coroutine<?> caller && caller.scope.isAboutToBeCancelled()) {
             caller.cancel();
         }
+    }
+
+    /** Whether its scope's cancellation, when that comes, will interrupt it. Call on its own thread. */
+    boolean heedsScope() {
+        return callEnded == null && !cancelled && !shielded;
     }
 
     static Coroutine<?> require(String operation) {

@@ -19,6 +19,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class RunningScope implements AutoCloseable {
     private static final Set<RunningScope> OPEN = ConcurrentHashMap.newKeySet();
+    /** Keeps the cost of deeply nested scopes linear. */
+    private static final int LEVELS_LOOKED_UP = 32;
+
     private static final LongAdder STARTED = new LongAdder();
 
     /** The coroutine that waits for this scope, unless a plain thread does. */
@@ -33,6 +36,7 @@ final class RunningScope implements AutoCloseable {
     final Pacing joins = new Pacing();
 
     private final Scope rules;
+    private final boolean followsOwnersScope;
     private final long openedAt;
     private final CountDownLatch ended = new CountDownLatch(1);
     private @Nullable Coroutine<?> main;
@@ -60,6 +64,7 @@ final class RunningScope implements AutoCloseable {
         this.owner = owner;
         this.origin = owner == null ? Thread.currentThread() : owner.scope.origin;
         this.supervisor = supervisor;
+        this.followsOwnersScope = owner != null && owner.heedsScope();
         this.openedAt = rules.timeout == null ? 0 : System.nanoTime();
         OPEN.add(this);
     }
@@ -174,6 +179,21 @@ final class RunningScope implements AutoCloseable {
         return cancelled;
     }
 
+    /** Whether it is cancelled, or a cancellation is on its way here from a scope around it or from its supervisor. */
+    boolean isAboutToBeCancelled() {
+        RunningScope scope = this;
+        for (int level = 0; level < LEVELS_LOOKED_UP; level++) {
+            if (scope.cancelled || (scope.supervisor != null && scope.supervisor.isCancelled())) {
+                return true;
+            }
+            if (!scope.followsOwnersScope) {
+                break;
+            }
+            scope = Objects.requireNonNull(scope.owner).scope;
+        }
+        return false;
+    }
+
     synchronized int size() {
         return live;
     }
@@ -198,7 +218,9 @@ final class RunningScope implements AutoCloseable {
             wakeWaiters();
         }
         try {
-            return Waits.await(latch, nanos);
+            boolean othersHaveEnded = Waits.await(latch, nanos);
+            Waits.throwIfCancelled();
+            return othersHaveEnded;
         } finally {
             synchronized (this) {
                 if (latch.getCount() > 0) {

@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -19,7 +21,28 @@ class CancellationOrderTest {
         LOOP,
         SELECT,
         SELECT_SKIPPING_CLOSED,
-        MAP
+        MAP,
+        NESTED
+    }
+
+    @Test
+    void aScopeThatIsOpenedAfterTheCancellationRunsToItsEnd() {
+        var ran = new AtomicInteger();
+        Task waits = () -> Co.run(() -> {
+            new WaitGroup().await();
+            ran.incrementAndGet();
+        });
+        Co.scope().cancelOnExit().run(() -> {
+            Co.go(() -> {
+                Co.defer(waits);
+                try {
+                    forever();
+                } catch (InterruptedException swallowed) {
+                    waits.run();
+                }
+            });
+        });
+        assertThat(ran).hasValue(2);
     }
 
     @ParameterizedTest
@@ -51,6 +74,11 @@ class CancellationOrderTest {
                                 .skipClosed()
                                 .await();
                     case MAP -> Co.map(channel, item -> item);
+                    case NESTED ->
+                        Co.run(() -> {
+                            channel.forEach(_ -> {});
+                            wentOn.set(true);
+                        });
                 }
                 wentOn.set(true);
             });

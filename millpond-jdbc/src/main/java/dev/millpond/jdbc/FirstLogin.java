@@ -32,13 +32,15 @@ final class FirstLogin {
     void await() throws SQLException {
         try {
             while (isNeeded()) {
-                turn.lockInterruptibly();
-                try {
-                    if (isNeeded()) {
-                        attempt();
+                // Timed, since pinned callers who wait here may keep the one whose turn it is from a carrier.
+                if (turn.tryLock(100, TimeUnit.MILLISECONDS)) {
+                    try {
+                        if (isNeeded()) {
+                            attempt();
+                        }
+                    } finally {
+                        turn.unlock();
                     }
-                } finally {
-                    turn.unlock();
                 }
             }
         } catch (InterruptedException e) {

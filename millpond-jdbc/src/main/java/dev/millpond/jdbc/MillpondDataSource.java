@@ -141,6 +141,9 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         Objects.requireNonNull(mapper, "mapper");
         Objects.requireNonNull(parameters, "parameters is null. Write (Object) null to pass one null.");
         checkNotClosed();
+        if (timeout == 0) {
+            started();
+        }
         Reads known = reads;
         return (known != null ? known : startReads()).read(sql, parameters, timeout, mapper, single);
     }
@@ -300,8 +303,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
     }
 
     private Reads startReads() throws SQLException {
-        started();
-        Running parts = Objects.requireNonNull(running);
+        Running parts = start();
         Lanes lanes = parts.lanes();
         synchronized (lock) {
             checkNotClosed();

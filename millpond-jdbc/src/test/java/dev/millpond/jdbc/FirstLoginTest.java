@@ -10,6 +10,7 @@ import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.NothingDriver;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.SQLTimeoutException;
 import java.time.Duration;
 import java.util.Properties;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -82,6 +83,18 @@ class FirstLoginTest {
             assertThatThrownBy(pool::getConnection).hasMessageContainingAll("could not open", "not permitted");
             assertThat(Duration.ofNanos(System.nanoTime() - started)).isGreaterThan(Duration.ofSeconds(1));
             assertThat(pool.stats().openFailures()).isLessThanOrEqualTo(4);
+        }
+    }
+
+    @Test
+    void aReadKeepsToItsOwnTimeout() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            FaultRelay relay = box.relay();
+            relay.swallowLogins(Integer.MAX_VALUE);
+            MillpondDataSource pool = box.pool(1, relay);
+            pool.setInitializationFailTimeout(600_000);
+            assertThatThrownBy(() -> pool.read(Duration.ofMillis(200), "SELECT 1", row -> row.getInt(1)))
+                    .isInstanceOf(SQLTimeoutException.class);
         }
     }
 

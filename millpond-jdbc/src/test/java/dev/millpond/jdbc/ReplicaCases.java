@@ -315,10 +315,38 @@ abstract class ReplicaCases {
                 assertThat(own.next()).isTrue();
                 assertThat(Seen.of(own).port()).isEqualTo(replica);
             }
+            // The driver's own objects lead to the replica's session, so nobody else may have that yet.
+            var active = new AtomicLong();
+            pool.forEachPool(engine -> active.addAndGet(
+                    engine.name().endsWith("replica-1") ? engine.stats().active() : 0));
+            assertThat(active).hasValue(1);
             connection.setReadOnly(false);
             long value = VALUES.incrementAndGet();
             Db.execute(connection, "UPDATE counter SET n = " + value + " WHERE id = 1");
             assertThat(cluster.read(connection, 1)).isEqualTo(new Seen(value, primary));
+        }
+        cluster.awaitReadsOn(pool, cluster.replica());
+        try (Connection connection = pool.getConnection()) {
+            connection.setReadOnly(true);
+            assertThat(cluster.read(connection, 0).port()).isEqualTo(replica);
+            connection.getMetaData().unwrap(org.postgresql.jdbc.PgDatabaseMetaData.class);
+            assertThat(cluster.read(connection, 0).port()).isEqualTo(primary);
+        }
+    }
+
+    @Test
+    void aSchemaThatBeginsATransactionWhichCannotLeaveGivesNoStaleRead() throws Exception {
+        assumeTrue(db == Db.POSTGRESQL, "Only there is the schema a part of the transaction.");
+        useImpatientPool();
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            connection.setSchema("public");
+            connection.commit();
+            connection.setSchema("public");
+            pause();
+            write(pool);
+
+            assertThatThrownBy(() -> cluster.read(connection, 1)).hasMessageContaining("lacks a commit");
         }
     }
 

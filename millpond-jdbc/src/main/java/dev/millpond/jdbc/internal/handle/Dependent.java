@@ -56,7 +56,8 @@ abstract class Dependent<T extends Wrapper> extends Child implements Wrapper {
             link.preferPrimary();
             DeferredBegin.begin(link);
             attachRows();
-            return Unwrapping.unwrap(link, Objects.requireNonNull(session()), raw(), type);
+            T raw = raw();
+            return Unwrapping.unwrap(link, Objects.requireNonNull(session()), raw, type);
         } finally {
             link.unlock();
         }

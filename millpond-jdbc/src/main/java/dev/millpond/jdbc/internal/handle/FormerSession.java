@@ -22,6 +22,11 @@ final class FormerSession extends Loan<Session> {
         return session == on && holds();
     }
 
+    /** Whether the caller has the driver's own objects, which it may use until it closes the connection. */
+    boolean isUnwrapped() {
+        return session.isDirty();
+    }
+
     void release() {
         if (!holds()) {
             return;

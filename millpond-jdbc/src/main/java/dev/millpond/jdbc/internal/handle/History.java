@@ -25,6 +25,9 @@ final class History {
     /** A write's results are being streamed, and it commits whenever the server has sent the last of them. */
     boolean streamsWrite;
 
+    /** Whether a connection that is bound to a replica has run no query in its transaction. A setting takes no snapshot. */
+    boolean awaitsSnapshot;
+
     /** Other threads read it to close the connection, and to use a LOB. */
     volatile @Nullable FormerSession former;
 

@@ -172,8 +172,12 @@ final class Placement {
             if (!plain) {
                 refuseUnlessHarmless(link, held, traits);
             }
-            if (!keepsSnapshot(link) || mayLackSnapshot(link.session)) {
+            History history = link.historyIfAny();
+            if (!keepsSnapshot(link) || mayLackSnapshot(link.session) || (history != null && history.awaitsSnapshot)) {
                 stayIfFresh(link, held);
+            }
+            if (plain && history != null) {
+                history.awaitsSnapshot = false;
             }
             return;
         }
@@ -341,6 +345,12 @@ final class Placement {
             history.streamsWrite = false;
             replicas.writesSeen(new Streaming(link));
         }
+        if (link.handles != primary
+                && link.session instanceof Session held
+                && held.isDirty()
+                && !held.inTransaction()) {
+            link.history().awaitsSnapshot = true;
+        }
         Sharing.share(link);
         // At once when it stops being read-only, since what is bound for a write may not be kept for binding again.
         if (link.session == null || !link.readOnlyWanted()) {
@@ -351,6 +361,7 @@ final class Placement {
             }
         }
         if (link.former() instanceof FormerSession former
+                && !former.isUnwrapped()
                 && link.holdingChildren == 0
                 && !link.readOutside
                 && !(link.session != null && link.session.inTransaction())) {

@@ -61,8 +61,6 @@ final class ResultSetHandle extends ForwardingResultSet {
             try {
                 raw();
                 DeferredBegin.begin(link);
-                detached |=
-                        link.former() instanceof FormerSession former && former.holds(from) && !from.inTransaction();
                 attachRows();
             } finally {
                 link.unlock();
@@ -73,6 +71,12 @@ final class ResultSetHandle extends ForwardingResultSet {
 
     @Override
     void attachRows() throws SQLException {
+        // Rows that were left on a replica before their transaction had begun have none to read LOBs through.
+        detached |= link.former() instanceof FormerSession former
+                && former.holds(from)
+                && from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION
+                && !from.inTransaction()
+                && !link.wanted.autoCommit();
         if (detached && statement != null) {
             Session held = link.ready();
             raw = held.dialect.pipeline() instanceof Pipeline pipeline ? pipeline.adopt(raw) : raw;
