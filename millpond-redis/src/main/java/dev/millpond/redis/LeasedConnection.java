@@ -123,6 +123,9 @@ final class LeasedConnection extends GuardedConnection {
             owed.sent(
                     command, kind, first, session.isInMulti() && held.wire.acceptsMulti() && kind != CommandKind.EXEC);
             session.sent(kind);
+            if (kind == CommandKind.ALTERING) {
+                held.wire.doubtMulti();
+            }
             idKnown |= CommandKind.revealsId(command);
             if (resp2 != null) {
                 resp2.sent(command);

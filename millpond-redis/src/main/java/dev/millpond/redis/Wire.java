@@ -152,6 +152,11 @@ final class Wire extends Connection {
         }
     }
 
+    /** The connection may have another user from here on, with other rights. */
+    void doubtMulti() {
+        acceptsMulti = false;
+    }
+
     boolean acceptsMulti() {
         return acceptsMulti;
     }

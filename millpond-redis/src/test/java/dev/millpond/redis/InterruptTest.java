@@ -300,4 +300,23 @@ class InterruptTest {
         });
         assertThat(caller.failure()).isInstanceOf(OutcomeUnknownException.class);
     }
+
+    @Test
+    void oneUsersRightToMultiIsNotAssumedOfTheNext() {
+        server.cli("ACL", "SETUSER", "plain", "on", ">secret", "~*", "+@all", "-multi");
+        var caller = Task.call(() -> {
+            try (var jedis = redis.borrow()) {
+                jedis.multi().exec();
+                jedis.auth("plain", "secret");
+                var transaction = jedis.multi();
+                transaction.incr("counter");
+                jedis.getConnection().getMany(0); // Sends what is buffered.
+                await().until(() -> server.cli("GET", "counter").equals("1"));
+                Thread.currentThread().interrupt();
+                return transaction.exec();
+            }
+        });
+        assertThat(caller.failure()).isNotNull().isNotInstanceOf(CommandNotRunException.class);
+        assertThat(redis.get("counter")).isEqualTo("1");
+    }
 }
