@@ -75,15 +75,22 @@ public final class BorrowedJedis extends Jedis {
         }
     }
 
-    /** Closes the connection for good instead of returning it. The pool opens another when it needs one. */
+    /**
+     * Closes the connection for good instead of returning it. The pool opens another when it needs one. Buffered writes
+     * are sent first and their replies awaited, as in {@link #close()}.
+     */
     public void discard() {
         connection.setBroken();
         connection.close();
     }
 
     /**
-     * Returns the connection. An unsynced pipeline is synced first. The next borrower finds no trace of this one's
-     * database, {@code WATCH}, {@code MULTI}, subscriptions or replies. Closing twice is harmless.
+     * Returns the connection. The next borrower finds no trace of this one's database, {@code WATCH}, {@code MULTI},
+     * subscriptions or replies. Closing twice is harmless.
+     *
+     * <p>An unsynced {@link #pipelined()} is synced first. Any other buffered writes are sent, and this waits for their
+     * replies, up to the first blocking command or until the server has been silent for the timeout. If that fails, it
+     * logs a warning.
      */
     @Override
     public void close() {

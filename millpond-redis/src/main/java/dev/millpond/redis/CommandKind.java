@@ -91,6 +91,16 @@ enum CommandKind {
         return isClient && (word(command, 1).equals("ID") || word(command, 1).equals("INFO"));
     }
 
+    /** Whether this command, or those behind it, may get no reply of the usual kind. */
+    static boolean stopsReplies(CommandArguments command) {
+        return switch (word(command, 0)) {
+            case "SYNC", "PSYNC", "REPLCONF" -> true;
+            case "CLIENT" -> word(command, 1).equals("REPLY");
+            case "SCRIPT" -> word(command, 1).equals("DEBUG");
+            default -> false;
+        };
+    }
+
     static CommandKind of(CommandArguments command) {
         CommandKind kind =
                 command.getCommand() instanceof Protocol.Command known ? KNOWN.get(known) : byName(word(command, 0));

@@ -334,8 +334,7 @@ final class LeasedConnection extends GuardedConnection {
     /** For the calls that never throw in Jedis. */
     private void sendLeftoversOrWarn() {
         try {
-            // After CLIENT REPLY OFF, say, no replies come.
-            sendLeftovers(!session.isAltered());
+            sendLeftovers(true);
         } catch (JedisConnectionException e) {
             LOG.log(Level.WARNING, "A connection was given up with commands unsent, and sending them failed", e);
         }

@@ -15,6 +15,8 @@ final class OwedReplies {
     private boolean severalSenders;
     /** The longest that the server may hold one of them, or zero. */
     private long blockMillis;
+    /** How many were sent from the first one on whose reply may be long in coming, or never come. */
+    private int heldUp;
     /** The last that can take effect. Those queued in a transaction cannot. */
     private @Nullable CommandArguments atRisk;
 
@@ -33,11 +35,15 @@ final class OwedReplies {
         if (!queued && (kind == CommandKind.BLOCKING || kind == CommandKind.WAIT)) {
             blockMillis = Math.max(blockMillis, CommandKind.blockMillis(command));
         }
+        if (heldUp > 0 || blockMillis > 0 || (kind == CommandKind.ALTERING && CommandKind.stopsReplies(command))) {
+            heldUp++;
+        }
     }
 
     void received() {
         if (count.get() == 0 || count.decrementAndGet() == 0) { // MONITOR's lines are not owed.
             blockMillis = 0;
+            heldUp = 0;
             atRisk = null;
             mayWrite = false;
         }
@@ -66,14 +72,17 @@ final class OwedReplies {
 
     /**
      * Flushes the commands of a connection that is about to be closed. Closing a socket with replies unread resets it,
-     * and the server then drops what it has yet to read, so it is safer to await them, unless one may be long in coming.
+     * and the server then drops what it has yet to read, so it is safer to await those that nothing holds up.
      */
     void deliver(Wire wire, int timeoutMillis, boolean awaitReplies) {
         try {
             wire.setSoTimeout(timeoutMillis);
             wire.flush();
-            for (int left = awaitReplies && blockMillis == 0 ? count.get() : 0; left > 0; left--) {
-                wire.read();
+            if (awaitReplies) {
+                wire.finishSwitch();
+                for (int left = count.get() - heldUp; left > 0; left--) {
+                    wire.read();
+                }
             }
         } catch (JedisConnectionException e) {
             throw lost(wire, e);

@@ -212,7 +212,8 @@ final class Wire extends Connection {
         }
     }
 
-    private void finishSwitch() {
+    /** Reads the reply to a change of protocol, if one is owed. */
+    void finishSwitch() {
         if (switchingProtocol) {
             switchingProtocol = false;
             if (in.next() instanceof JedisDataException e) {

@@ -3,19 +3,23 @@ package dev.millpond.redis;
 import static dev.millpond.redis.Fixtures.await;
 import static dev.millpond.redis.Fixtures.inParallel;
 import static dev.millpond.redis.Fixtures.info;
+import static dev.millpond.redis.Fixtures.through;
 import static dev.millpond.redis.Fixtures.to;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.millpond.redis.Fixtures.Task;
+import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.RedisServer;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
@@ -297,12 +301,94 @@ class ExclusivePoolTest {
         assertThatIllegalStateException().isThrownBy(pipeline::sync).withMessageContaining("may have run");
     }
 
-    @Test
-    void closingSendsWritesWhoseRepliesAreTurnedOff() {
-        try (var jedis = redis.borrow()) {
-            jedis.getConnection().sendCommand(Command.CLIENT, "REPLY", "OFF");
-            jedis.getConnection().sendCommand(Command.INCR, "counter");
+    /** A borrower whose close() would outlast the test if it waited for a reply that does not come. */
+    private BorrowedJedis borrowWithoutTimeout() {
+        BorrowedJedis jedis = redis.borrow();
+        jedis.getConnection().setSoTimeout(0);
+        return jedis;
+    }
+
+    private static void buffer(BorrowedJedis jedis, String line, int times) {
+        for (int i = 0; i < times; i++) {
+            jedis.getConnection().sendCommand(CommandKindTest.raw(line));
         }
-        await().atMost(Duration.ofSeconds(10)).until(() -> "1".equals(redis.get("counter")));
+    }
+
+    private static void assertEnds(Runnable ending) {
+        assertThat(Task.run(ending).result()).succeedsWithin(Duration.ofSeconds(20));
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "CLIENT SETNAME mine, PING",
+        "AUTH default any, PING",
+        "PING, WAIT 1 0",
+        "PING, BLPOP nothing 0",
+        "PING, CLIENT REPLY OFF"
+    })
+    void closingAwaitsEveryReplyThatNothingHoldsUp(String before, String after) {
+        try (var relay = FaultRelay.to(server);
+                var distant = through(relay).build()) {
+            BorrowedJedis jedis = distant.borrow();
+            jedis.getConnection().setSoTimeout(0);
+            jedis.getConnection().executeCommand(CommandKindTest.raw(before));
+            buffer(jedis, "INCR counter", 100);
+            buffer(jedis, after, 1);
+            relay.freeze();
+            var closer = Task.run(jedis::close);
+            awaitWaitingForReplies(closer);
+            relay.thaw();
+            assertThat(closer.result()).succeedsWithin(Duration.ofSeconds(20));
+            assertThat(server.cli("GET", "counter")).isEqualTo("100");
+        }
+    }
+
+    private static void awaitWaitingForReplies(Task<?> closer) {
+        await().until(() -> closer.result().isDone()
+                || Stream.of(closer.thread().getStackTrace())
+                        .anyMatch(frame -> frame.getClassName().equals(ReplyReader.class.getName())));
+        assertThat(closer.result()).isNotDone();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"OFF", "SKIP"})
+    void closingSendsWritesWhoseRepliesAreTurnedOff(String mode) {
+        BorrowedJedis jedis = borrowWithoutTimeout();
+        buffer(jedis, "CLIENT REPLY " + mode, 1);
+        buffer(jedis, "INCR counter", 1);
+        assertEnds(jedis::close);
+        await().until(() -> "1".equals(redis.get("counter")));
+    }
+
+    @Test
+    void closingGivesUpOnAFrozenServerAndFreesItsPlace() {
+        try (var relay = FaultRelay.to(server);
+                var distant = through(relay).maximumSize(1).build()) {
+            BorrowedJedis jedis = distant.borrow();
+            jedis.ping();
+            jedis.getConnection().setSoTimeout(200);
+            buffer(jedis, "INCR counter", 500);
+            relay.freeze();
+            assertEnds(jedis::close);
+            try (var next = distant.borrow()) {
+                assertThat(next.echo("mine")).isEqualTo("mine");
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void anInterruptedThreadsCloseSendsItsWritesAndKeepsTheFlag(boolean virtual) {
+        Callable<Boolean> borrower = () -> {
+            try (var jedis = redis.borrow()) {
+                buffer(jedis, "INCR counter", 100);
+                Thread.currentThread().interrupt();
+            }
+            return Thread.currentThread().isInterrupted();
+        };
+        assertThat((virtual ? Task.call(borrower) : Task.onPlatform(borrower)).join())
+                .isTrue();
+        await().until(() -> "100".equals(redis.get("counter")));
+        assertNextBorrowerFindsNoTrace();
     }
 }
