@@ -318,7 +318,7 @@ final class LeasedConnection extends GuardedConnection {
     }
 
     private boolean hasLeftovers() {
-        return unflushed && owed.mayWrite() && isConnected();
+        return unflushed && owed.isWorthDelivering() && isConnected();
     }
 
     /** Sends the writes that nobody has flushed, as Jedis does, unless another thread is in the middle of a call. */

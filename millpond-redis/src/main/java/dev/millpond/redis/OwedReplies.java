@@ -22,6 +22,7 @@ final class OwedReplies {
 
     private boolean severalAtRisk;
     private boolean mayWrite;
+    private boolean worthDelivering;
 
     /** Notes a command that has been counted. It is {@code queued} if it only joins a transaction. */
     void sent(CommandArguments command, CommandKind kind, boolean first, boolean queued) {
@@ -30,7 +31,10 @@ final class OwedReplies {
         if (!queued && kind != CommandKind.MULTI && kind != CommandKind.WATCH) {
             severalAtRisk = atRisk != null;
             atRisk = command;
-            mayWrite = mayWrite || CommandKind.mayWrite(command);
+            if (!worthDelivering && CommandKind.mayWrite(command)) {
+                mayWrite = true;
+                worthDelivering = kind != CommandKind.BLOCKING;
+            }
         }
         if (!queued && (kind == CommandKind.BLOCKING || kind == CommandKind.WAIT)) {
             blockMillis = Math.max(blockMillis, CommandKind.blockMillis(command));
@@ -46,6 +50,7 @@ final class OwedReplies {
             heldUp = 0;
             atRisk = null;
             mayWrite = false;
+            worthDelivering = false;
         }
     }
 
@@ -68,6 +73,11 @@ final class OwedReplies {
 
     boolean mayWrite() {
         return mayWrite;
+    }
+
+    /** Whether one is a write that does not block. A pop whose reply nobody reads would only lose its element. */
+    boolean isWorthDelivering() {
+        return worthDelivering;
     }
 
     /**

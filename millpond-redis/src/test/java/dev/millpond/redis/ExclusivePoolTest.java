@@ -391,4 +391,22 @@ class ExclusivePoolTest {
         await().until(() -> "100".equals(redis.get("counter")));
         assertNextBorrowerFindsNoTrace();
     }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"close", "disconnect", "discard"})
+    void aBufferedPopAloneIsNotSent(String ending) {
+        redis.rpush("jobs", "job");
+        BorrowedJedis jedis = borrowWithoutTimeout();
+        long id = jedis.clientId();
+        new Pipeline(jedis).blpop(0, "jobs");
+        assertEnds(() -> {
+            switch (ending) {
+                case "disconnect" -> jedis.disconnect();
+                case "discard" -> jedis.discard();
+                default -> jedis.close();
+            }
+        });
+        await().until(() -> server.cli("CLIENT", "LIST").lines().noneMatch(line -> line.startsWith("id=" + id + " ")));
+        assertThat(redis.llen("jobs")).isOne();
+    }
 }
