@@ -80,8 +80,7 @@ public final class BorrowedJedis extends Jedis {
      * are sent first and their replies awaited, as in {@link #close()}.
      */
     public void discard() {
-        connection.setBroken();
-        connection.close();
+        leased.discard();
     }
 
     /**

@@ -55,6 +55,7 @@ abstract class GuardedConnection extends Connection {
         if (!USER.compareAndSet(this, null, self)) {
             if (reading) {
                 readRefused();
+                throw shared("this call cannot read its replies. Their commands may have run");
             }
             throw shared("this call was refused");
         }

@@ -273,16 +273,16 @@ final class LeasedConnection extends GuardedConnection {
 
     @Override
     public void close() {
-        try {
-            if (hasLeftovers()) { // Asked first, so that closing needs no heap otherwise.
-                sendLeftoversOrWarn();
-            }
-        } finally {
-            giveBack();
-        }
+        end(true);
     }
 
-    private void giveBack() {
+    /** Closes the connection for good. */
+    void discard() {
+        end(false);
+    }
+
+    private void end(boolean reusable) {
+        // Taken first, so that no other thread's close or refused read can cut the delivery short.
         WireLoan loan = held.giveUp();
         if (loan == null) {
             return;
@@ -290,7 +290,8 @@ final class LeasedConnection extends GuardedConnection {
         boolean sound = false;
         Action<Wire> cleanUp = null;
         try {
-            if (owed.count.get() == 0 && !held.failed && !session.isAltered()) {
+            sendLeftoversOrWarn();
+            if (reusable && owed.count.get() == 0 && !held.failed && !session.isAltered()) {
                 held.wire.setSoTimeout(held.node.settings.config().getSocketTimeoutMillis());
                 if (!session.isPristine()) {
                     int database = held.node.settings.config().getDatabase();
@@ -306,7 +307,9 @@ final class LeasedConnection extends GuardedConnection {
     @Override
     public void disconnect() {
         try {
-            sendLeftovers(false);
+            if (held.isHeld()) {
+                sendLeftovers(false);
+            }
         } finally {
             forceDisconnect();
         }
@@ -318,7 +321,7 @@ final class LeasedConnection extends GuardedConnection {
     }
 
     private boolean hasLeftovers() {
-        return unflushed && owed.isWorthDelivering() && isConnected();
+        return unflushed && owed.isWorthDelivering() && !held.failed;
     }
 
     /** Sends the writes that nobody has flushed, as Jedis does, unless another thread is in the middle of a call. */
@@ -334,7 +337,9 @@ final class LeasedConnection extends GuardedConnection {
     /** For the calls that never throw in Jedis. */
     private void sendLeftoversOrWarn() {
         try {
-            sendLeftovers(true);
+            if (hasLeftovers()) { // Asked first, so that closing needs no heap otherwise.
+                sendLeftovers(true);
+            }
         } catch (JedisConnectionException e) {
             LOG.log(Level.WARNING, "A connection was given up with commands unsent, and sending them failed", e);
         }
@@ -357,8 +362,13 @@ final class LeasedConnection extends GuardedConnection {
 
     @Override
     public void setBroken() {
-        sendLeftoversOrWarn();
-        held.failed = true;
+        try {
+            if (held.isHeld()) {
+                sendLeftoversOrWarn();
+            }
+        } finally {
+            held.failed = true;
+        }
     }
 
     @Override

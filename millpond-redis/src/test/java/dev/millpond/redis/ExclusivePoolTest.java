@@ -409,4 +409,24 @@ class ExclusivePoolTest {
         await().until(() -> server.cli("CLIENT", "LIST").lines().noneMatch(line -> line.startsWith("id=" + id + " ")));
         assertThat(redis.llen("jobs")).isOne();
     }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aPipelinesOwnerCannotCutShortAnotherThreadsDeliveryOfIt(boolean discards) {
+        try (var relay = FaultRelay.to(server);
+                var distant = through(relay).build()) {
+            BorrowedJedis jedis = distant.borrow();
+            var pipeline = new Pipeline(jedis);
+            pipeline.incr("counter");
+            relay.freeze();
+            var closer = Task.run(discards ? jedis::discard : jedis::close);
+            awaitWaitingForReplies(closer);
+            assertThatIllegalStateException().isThrownBy(pipeline::sync).withMessageContaining("may have run");
+            jedis.close();
+            assertThat(distant.pools().getLast().stats().size()).isOne();
+            relay.thaw();
+            closer.join();
+            assertThat(server.cli("GET", "counter")).isEqualTo("1");
+        }
+    }
 }

@@ -43,6 +43,7 @@ public final class Trouble {
                 case "pinnedCarriers" -> pinnedCarriers(url);
                 case "lastCarrierTaken" -> lastCarrierTaken(url);
                 case "fullHeap" -> fullHeap(url);
+                case "fullHeapAtDiscard" -> fullHeapAtDiscard(url);
                 case "stackOverflows" -> stackOverflows(url);
                 case "idleClients" -> idleClients(url);
                 case "classLoader" -> classLoader(url);
@@ -149,6 +150,39 @@ public final class Trouble {
             });
         }
         running.await();
+    }
+
+    private static void fullHeapAtDiscard(String url) {
+        try (var redis = client(url).maximumSize(1).build()) {
+            redis.borrow().discard(); // Linking the call needs heap too.
+            long id;
+            try (var jedis = redis.borrow()) {
+                id = jedis.clientId();
+                try {
+                    exhaustHeap();
+                    jedis.discard();
+                } catch (OutOfMemoryError e) {
+                    // The call may fail, as long as the connection is not lent again.
+                } finally {
+                    ballast = null;
+                }
+            }
+            try (var jedis = redis.borrow()) {
+                check(jedis.clientId() != id, "A discarded connection was lent again");
+            }
+        }
+    }
+
+    private static void exhaustHeap() {
+        for (int length = 1 << 16; length > 0; ) {
+            try {
+                var link = new Object[length];
+                link[0] = ballast;
+                ballast = link;
+            } catch (OutOfMemoryError e) {
+                length /= 2;
+            }
+        }
     }
 
     private static void busyCarriers(String url) throws InterruptedException {

@@ -19,6 +19,7 @@ class TroubleTest {
                 "pinnedCarriers",
                 "lastCarrierTaken",
                 "fullHeap",
+                "fullHeapAtDiscard",
                 "stackOverflows",
                 "idleClients",
                 "classLoader"
@@ -29,7 +30,7 @@ class TroubleTest {
             Process child = new ProcessBuilder(
                             Path.of(System.getProperty("java.home"), "bin", "java")
                                     .toString(),
-                            scenario.equals("fullHeap") ? "-Xmx24m" : "-Xmx256m",
+                            scenario.startsWith("fullHeap") ? "-Xmx24m" : "-Xmx256m",
                             "-XX:+UseSerialGC",
                             "-Djdk.virtualThreadScheduler.parallelism=2",
                             "-Djdk.virtualThreadScheduler.maxPoolSize=2",
