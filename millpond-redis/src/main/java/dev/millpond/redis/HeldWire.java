@@ -4,7 +4,6 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.RedisProtocol;
-import redis.clients.jedis.exceptions.JedisAccessControlException;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisException;
 
@@ -86,7 +85,7 @@ final class HeldWire {
             }
             if (wire.lacksLogin && !borrowerCanLogIn) {
                 cut();
-                throw noLogin(); // Or a pipeline would hide the refusals in its responses.
+                throw wire.noLogin(); // Or a pipeline would hide the refusals in its responses.
             }
         } catch (JedisException e) {
             failure = e;
@@ -113,15 +112,10 @@ final class HeldWire {
         node = next == null ? node : next;
         adopt(dead, node.exclusive.borrowLive(node.settings.timeout()));
         if (wire.lacksLogin) {
-            throw noLogin();
+            throw wire.noLogin();
         }
         wire.speak(protocol);
         return wire;
-    }
-
-    private JedisAccessControlException noLogin() {
-        return new JedisAccessControlException("NOAUTH " + wire.address
-                + " asks for a login, and nothing was sent. Set password or user on the builder.");
     }
 
     /** Gives the new connection straight back if another thread closed the handle during the wait for it. */

@@ -18,6 +18,7 @@ import redis.clients.jedis.JedisClientConfig;
 import redis.clients.jedis.Protocol;
 import redis.clients.jedis.Protocol.Command;
 import redis.clients.jedis.RedisProtocol;
+import redis.clients.jedis.exceptions.JedisAccessControlException;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.util.IOUtils;
@@ -227,6 +228,12 @@ final class Wire extends Connection {
         return Interrupts.caused(failure)
                 ? new OutcomeUnknownException(commands, Interrupts.REASON, Interrupts.cause())
                 : new OutcomeUnknownException(commands, diagnose(failure), failure);
+    }
+
+    /** The error for a caller that cannot log in by itself. */
+    JedisAccessControlException noLogin() {
+        return new JedisAccessControlException(
+                "NOAUTH " + address + " asks for a login, and nothing was sent. Set password or user on the builder.");
     }
 
     /** Says what went wrong. A silent server casts doubt on its other connections too. */

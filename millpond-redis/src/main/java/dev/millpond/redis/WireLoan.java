@@ -48,10 +48,13 @@ final class WireLoan extends Loan<Wire> {
         end(false, null);
     }
 
-    /** The pool runs any clean-up in the background before it lends a sound connection again. */
+    /**
+     * The pool runs any clean-up in the background before it lends a sound connection again. One that lacks a login is
+     * never kept, since its successor may get one.
+     */
     void end(boolean sound, @Nullable Action<Wire> cleanUp) {
         try {
-            if (!sound) {
+            if (!sound || wire().lacksLogin) {
                 discardResource();
             } else if (cleanUp == null) {
                 giveBack();

@@ -406,4 +406,42 @@ class ConnectingTest {
             assertThat(clientInfo(redis)).contains("db=3");
         }
     }
+
+    @Test
+    void aPasswordThatIsSuppliedLateReachesTheNextBorrower() {
+        var password = new AtomicReference<String>();
+        try (var locked = RedisServer.start("--requirepass", "hunter2");
+                var redis = to(locked)
+                        .credentials(() -> new DefaultRedisCredentials(null, password.get()))
+                        .maximumSize(1)
+                        .build()) {
+            try (var jedis = redis.borrow()) {
+                assertThatThrownBy(jedis::ping).hasMessageContaining("NOAUTH");
+            }
+            password.set("hunter2");
+            try (var jedis = redis.borrow()) {
+                assertThat(jedis.ping()).isEqualTo("PONG");
+            }
+        }
+    }
+
+    @Test
+    void fillReportsAMissingPassword() {
+        try (var locked = RedisServer.start("--requirepass", "hunter2");
+                var redis = to(locked).build()) {
+            assertThatThrownBy(redis::fill)
+                    .isInstanceOf(JedisAccessControlException.class)
+                    .hasMessageContaining("NOAUTH");
+        }
+    }
+
+    @Test
+    void aBorrowerCannotLogInByItselfWhereTheHandshakeNeedsTheLogin() {
+        try (var locked = RedisServer.start("--requirepass", "hunter2");
+                var selecting = to(locked).database(1).build();
+                var insisting = to(locked).protocol(RedisProtocol.RESP3).build()) {
+            assertThatThrownBy(selecting::borrow).hasMessageContaining("NOAUTH");
+            assertThatThrownBy(insisting::borrow).hasMessageContaining("NOAUTH");
+        }
+    }
 }
