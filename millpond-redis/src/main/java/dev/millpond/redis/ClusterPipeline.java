@@ -1,12 +1,15 @@
 package dev.millpond.redis;
 
+import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.AbstractPipeline;
 import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
@@ -91,9 +94,10 @@ final class ClusterPipeline extends AbstractPipeline {
     private void syncNode(HostAndPort target, List<Entry> batch, List<JedisException> failures) {
         boolean blocks = batch.stream().anyMatch(entry -> CommandKind.of(entry.command) != CommandKind.ORDINARY);
         boolean writes = batch.stream().anyMatch(entry -> CommandKind.mayWrite(entry.command));
+        Duration patience = patienceAfter(failures);
         List<Object> replies;
         try {
-            replies = ClusterRouter.runPart(sent && !blocks, () -> exchange(target, batch));
+            replies = ClusterRouter.runPart(sent && !blocks, () -> exchange(target, batch, patience));
         } catch (JedisException e) {
             sent |= writes && !(e instanceof CommandNotRunException);
             failures.add(e);
@@ -118,8 +122,18 @@ final class ClusterPipeline extends AbstractPipeline {
         }
     }
 
-    private List<Object> exchange(HostAndPort target, List<Entry> batch) {
-        try (Connection connection = router.node(target).borrow(router.settings.protocol(), () -> null)) {
+    /**
+     * Only one node is given the whole borrow timeout. The rest still get time to connect, which a common deadline would
+     * deny to the healthy ones.
+     */
+    private @Nullable Duration patienceAfter(List<JedisException> failures) {
+        return failures.stream().anyMatch(WirePool::isTimeout)
+                ? Collections.min(List.of(router.settings.timeout(), router.settings.borrowTimeout()))
+                : null;
+    }
+
+    private List<Object> exchange(HostAndPort target, List<Entry> batch, @Nullable Duration patience) {
+        try (Connection connection = router.node(target).borrow(router.settings.protocol(), () -> null, patience)) {
             batch.forEach(entry -> connection.sendCommand(entry.command));
             return connection.getMany(batch.size());
         }

@@ -175,9 +175,14 @@ final class Node implements AutoCloseable {
 
     /** Lends an exclusive connection. A subscription that loses it asks {@code reroute} where to go; null means nowhere. */
     LeasedConnection borrow(RedisProtocol protocol, Supplier<@Nullable Node> reroute) {
+        return borrow(protocol, reroute, null);
+    }
+
+    /** The same, but it waits only so long, with null for the pool's own timeout. */
+    LeasedConnection borrow(RedisProtocol protocol, Supplier<@Nullable Node> reroute, @Nullable Duration patience) {
         WireLoan loan;
         try {
-            loan = exclusive.borrow();
+            loan = patience == null ? exclusive.borrow() : exclusive.borrowLive(patience);
         } catch (JedisException e) {
             failed(e);
             throw e;

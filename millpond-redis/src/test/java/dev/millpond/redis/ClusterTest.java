@@ -317,4 +317,31 @@ class ClusterTest {
             }
         }
     }
+
+    @Test
+    void aPipelineWaitsOutOnlyOneUnreachableNode() {
+        Duration borrowTimeout = Duration.ofSeconds(6);
+        try (var relay = FaultRelay.to(cluster.node(0))) {
+            relay.swallowLogins(Integer.MAX_VALUE);
+            var unreachable = new AtomicBoolean();
+            var config = DefaultJedisClientConfig.builder()
+                    .timeoutMillis(2_000)
+                    .hostAndPortMapper(node -> unreachable.get() ? new HostAndPort(relay.host(), relay.port()) : node)
+                    .build();
+            try (var cutOff = client().clientConfig(config)
+                            .borrowTimeout(borrowTimeout)
+                            .build();
+                    var pipeline = cutOff.pipelined()) {
+                unreachable.set(true);
+                List.of("a", "b", "c").forEach(pipeline::incr);
+                long start = System.nanoTime();
+                assertThatThrownBy(pipeline::sync)
+                        .isInstanceOf(CommandNotRunException.class)
+                        .satisfies(
+                                failure -> assertThat(failure.getSuppressed()).hasSize(2));
+                assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(borrowTimeout.multipliedBy(3));
+                relay.cutAll();
+            }
+        }
+    }
 }
