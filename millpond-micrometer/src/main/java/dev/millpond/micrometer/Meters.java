@@ -102,7 +102,8 @@ final class Meters {
     }
 
     void remove() {
-        registered.forEach(registry::remove);
+        // The first one holds the name, so a new pool cannot take that while others are left.
+        registered.reversed().forEach(registry::remove);
     }
 
     private void register(PoolGauge gauge) {

@@ -65,7 +65,7 @@ final class Borrowing<T> {
             }
             boolean interrupted = false;
             while (!waiter.isAnswered() && !engine.leaveUnlessChecking(waiter) && !waiter.isAnswered()) {
-                LockSupport.parkNanos(this, Housekeeper.BEAT);
+                LockSupport.parkNanos(this, Math.min(Housekeeper.BEAT, waiter.timeLeft(System.nanoTime())));
                 interrupted |= Thread.interrupted();
             }
             if (interrupted) {

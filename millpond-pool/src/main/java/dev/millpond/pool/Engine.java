@@ -135,7 +135,9 @@ final class Engine<T> {
 
     /** Whether it is plain, without the lock, that others are waiting or everything is lent. */
     boolean isExhausted() {
-        return (hot.isQueueing() || hot.heldCount() >= lifecycle.maximumSize()) && !isClosed();
+        // Whoever takes a cold slot queues for a moment. Their count is only a hint here, so it may race.
+        boolean othersWait = hot.isQueueing() && slots.coldCount() == 0;
+        return (othersWait || hot.heldCount() >= lifecycle.maximumSize()) && !isClosed();
     }
 
     void discardAndEnqueue(Slot<T> slot, long ticket, Waiter<T> waiter) {

@@ -139,6 +139,12 @@ final class Jobs<T> {
         return youngerThan(checks, PROMPT_CHECK, now);
     }
 
+    /** None while one hangs, since whatever has silenced its resource has probably silenced the others too. */
+    int promisingChecks(long now) {
+        int prompt = promptChecks(now);
+        return prompt < checks.size() ? 0 : prompt;
+    }
+
     int promptCleans(long now) {
         return youngerThan(cleans, PROMPT_CLEAN, now);
     }

@@ -91,7 +91,7 @@ final class Lifecycle<T> {
         }
         int prompt = jobs.promptOpens(now);
         long spares = isFilling(now) ? shortfall(now) : Math.min(shortfall(now), backoff.sparesAtOnce(now) - prompt);
-        long wanted = Math.max(queue.demand() - jobs.promptChecks(now) - jobs.promptCleans(now) - prompt, spares);
+        long wanted = Math.max(queue.demand() - jobs.promisingChecks(now) - jobs.promptCleans(now) - prompt, spares);
         for (long i = Math.min(wanted, OPENS_AT_ONCE - prompt); i > 0 && mayOpen(now); i--) {
             open(null, now);
         }

@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -58,6 +59,23 @@ class HealthTest extends PoolFixture {
     }
 
     @Test
+    void tryGetIsNotTurnedAwayByOthersWhoTakeIdleResources() throws Exception {
+        Pool<Thing> pool = pool(2_000);
+        pool.fill();
+        awaitCold(pool);
+        List<Caller<List<Lease<Thing>>>> callers = Stream.generate(() -> Caller.start(
+                        false,
+                        () -> Stream.generate(() -> pool.tryGet(Duration.ZERO).orElseThrow())
+                                .limit(400)
+                                .toList()))
+                .limit(4)
+                .toList();
+        for (Caller<List<Lease<Thing>>> caller : callers) {
+            assertThat(caller.result()).hasSize(400);
+        }
+    }
+
+    @Test
     void aCheckThatThrowsMeansNo() throws Exception {
         Pool<Thing> pool = pool(
                 1,
@@ -92,6 +110,23 @@ class HealthTest extends PoolFixture {
                         .check(thing -> gate.await(1, TimeUnit.MINUTES)));
         Thing frozen = touch(pool);
         assertThat(touch(pool)).isNotSameAs(frozen);
+        gate.countDown();
+    }
+
+    @Test
+    void aWaiterDoesNotSitThroughEveryHungCheckWhileThereIsRoom() throws Exception {
+        var gate = new CountDownLatch(1);
+        Pool<Thing> pool = pool(
+                200,
+                builder -> builder.checkAfterIdle(ofMillis(100))
+                        .checkTimeout(FOREVER)
+                        .check(thing -> gate.await(1, TimeUnit.MINUTES)));
+        pool.resize(0, 100);
+        pool.fill();
+        pool.resize(0, 200);
+        long filled = System.nanoTime();
+        eventually(() -> since(filled).toMillis() >= 100);
+        assertThat(things.indexOf(touch(pool))).isGreaterThanOrEqualTo(100);
         gate.countDown();
     }
 

@@ -22,6 +22,7 @@ import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
 import java.net.UnknownHostException;
 import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Path;
@@ -29,6 +30,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Random;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.stream.IntStream;
 import javax.net.ssl.SSLSocket;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
@@ -87,6 +89,38 @@ class WatchedSocketTest {
 
     static boolean isWaiting(Thread thread) {
         return Arrays.toString(thread.getStackTrace()).matches(".*(doSelect|LockSupport.park.*Watch.await).*");
+    }
+
+    @Test
+    void twoWritersTakeTurns() throws Exception {
+        connect(Kind.TCP);
+        var writers = new ArrayList<Caller<Boolean>>();
+        for (int i = 0; i < 2; i++) {
+            var own = new byte[16 << 20];
+            Arrays.fill(own, (byte) i);
+            writers.add(Caller.start(true, () -> {
+                socket.getOutputStream().write(own);
+                return true;
+            }));
+        }
+        byte[] received = Channels.newInputStream(peer).readNBytes(32 << 20);
+        assertThat(IntStream.range(1, received.length).filter(i -> received[i] != received[i - 1]))
+                .containsExactly(16 << 20);
+        for (Caller<Boolean> writer : writers) {
+            assertThat(writer.result()).isTrue();
+        }
+    }
+
+    @Test
+    void aCancellerMayProbeTheSocketThatItsThreadIsReading() throws Exception {
+        connect(Kind.TCP);
+        var probes = new CopyOnWriteArrayList<Probe>();
+        socket.onInterrupt(attempt -> probes.add(socket.probe()));
+        Caller<Integer> reader = Caller.start(this::read);
+        reader.thread().interrupt();
+        eventually(() -> !probes.isEmpty());
+        peerSends((byte) 7);
+        assertThat(reader.result()).isEqualTo(7);
     }
 
     @Test

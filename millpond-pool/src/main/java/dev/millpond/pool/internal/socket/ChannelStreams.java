@@ -41,6 +41,9 @@ public final class ChannelStreams {
     /** What was set before the connection was made, in case that takes a second channel. */
     private final List<Option<?>> options = new ArrayList<>();
 
+    /** Writers take turns, as on the JDK's sockets. */
+    private final ReentrantLock writing = new ReentrantLock();
+
     /** Guards the reader's state below against a probe from another thread than the reader's. */
     private final ReentrantLock reading = new ReentrantLock();
     /** Bytes that have arrived and not been read. It grows only for a reader that has no buffer of its own. */
@@ -149,7 +152,7 @@ public final class ChannelStreams {
     }
 
     public Probe probe() {
-        if (!reading.tryLock()) {
+        if (!tryLockBetweenReads()) {
             // The reader will find out for itself.
             return broken ? Probe.CLOSED : Probe.QUIET;
         }
@@ -168,6 +171,11 @@ public final class ChannelStreams {
         } finally {
             reading.unlock();
         }
+    }
+
+    /** A canceller runs on the reader's own thread, in the middle of its read. */
+    private boolean tryLockBetweenReads() {
+        return !reading.isHeldByCurrentThread() && reading.tryLock();
     }
 
     public void close() throws IOException {
@@ -306,7 +314,7 @@ public final class ChannelStreams {
 
         @Override
         public int available() throws IOException {
-            if (!reading.tryLock()) {
+            if (!tryLockBetweenReads()) {
                 return 0;
             }
             try {
@@ -338,20 +346,31 @@ public final class ChannelStreams {
         public void write(byte[] bytes, int offset, int length) throws IOException {
             Objects.checkFromIndexSize(offset, length, bytes.length);
             try {
-                requested = true;
-                for (int sent = 0; sent < length; ) {
-                    // The JDK copies all that it is offered to native memory, however little the socket takes.
-                    var part = ByteBuffer.wrap(bytes, offset + sent, Math.min(length - sent, LARGEST_TRANSFER));
-                    int count = tryWrite(part);
-                    if (count == 0) {
-                        int own = writeTimeout;
-                        count = await(link.writable, write, part, own == SAME_AS_READS ? readTimeout : own);
-                    }
-                    sent += count;
+                // An error may have left the lock held.
+                intact();
+                writing.lock();
+                try {
+                    writeAll(bytes, offset, length);
+                } finally {
+                    writing.unlock();
                 }
             } catch (Error e) {
                 broken = true;
                 throw e;
+            }
+        }
+
+        private void writeAll(byte[] bytes, int offset, int length) throws IOException {
+            requested = true;
+            for (int sent = 0; sent < length; ) {
+                // The JDK copies all that it is offered to native memory, however little the socket takes.
+                var part = ByteBuffer.wrap(bytes, offset + sent, Math.min(length - sent, LARGEST_TRANSFER));
+                int count = tryWrite(part);
+                if (count == 0) {
+                    int own = writeTimeout;
+                    count = await(link.writable, write, part, own == SAME_AS_READS ? readTimeout : own);
+                }
+                sent += count;
             }
         }
 
