@@ -105,12 +105,6 @@
       <version>4.3.3</version>
       <scope>test</scope>
     </dependency>
-    <!-- Only here: the starter acts on its presence, and so the tests on Boot 4 cover its absence. -->
-    <dependency>
-      <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-devtools</artifactId>
-      <scope>test</scope>
-    </dependency>
     <!-- The versions that this Boot names, in place of the parent's. -->
     <dependency>
       <groupId>redis.clients</groupId>

@@ -8,7 +8,6 @@ import javax.sql.DataSource;
 import javax.sql.XADataSource;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.BeanPostProcessor;
-import org.springframework.beans.factory.support.BeanDefinitionRegistry;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfigureOrder;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -23,13 +22,11 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
-import org.springframework.context.annotation.ImportBeanDefinitionRegistrar;
 import org.springframework.context.annotation.ImportSelector;
 import org.springframework.context.annotation.Role;
 import org.springframework.core.Ordered;
 import org.springframework.core.type.AnnotationMetadata;
 import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
-import org.springframework.util.ClassUtils;
 
 /**
  * Makes a {@link MillpondDataSource} the application's {@code DataSource} wherever Boot would have made a pool. {@code
@@ -89,7 +86,6 @@ public final class MillpondDataSourceAutoConfiguration {
     @ConditionalOnMissingBean(
             value = {DataSource.class, XADataSource.class},
             type = "io.r2dbc.spi.ConnectionFactory")
-    @Import(DevToolsRegistrar.class)
     static class Pooled {
         @Bean
         MillpondDataSource dataSource(ApplicationContext context) {
@@ -128,16 +124,6 @@ public final class MillpondDataSourceAutoConfiguration {
         @ConditionalOnMissingBean(type = {V3 + "JdbcConnectionDetails", V4 + "JdbcConnectionDetails"})
         @Import(DefaultDetailsSelector.class)
         static class DefaultDetails {}
-    }
-
-    /** On a restart DevTools shuts an in-memory database down, but only if the data source is Boot's. */
-    record DevToolsRegistrar(ClassLoader loader) implements ImportBeanDefinitionRegistrar {
-        @Override
-        public void registerBeanDefinitions(AnnotationMetadata importer, BeanDefinitionRegistry registry) {
-            if (ClassUtils.isPresent("org.springframework.boot.devtools.restart.Restarter", loader)) {
-                AsBoots.redefine(registry, "dataSource", loader);
-            }
-        }
     }
 
     record DefaultDetailsSelector(ClassLoader loader) implements ImportSelector {

@@ -5,11 +5,16 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.DisposableBean;
+import org.springframework.beans.factory.annotation.AnnotatedBeanDefinition;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.support.BeanDefinitionRegistry;
 import org.springframework.beans.factory.support.BeanDefinitionRegistryPostProcessor;
+import org.springframework.beans.factory.support.RootBeanDefinition;
+import org.springframework.context.annotation.Bean;
 import org.springframework.core.Ordered;
+import org.springframework.core.type.AnnotationMetadata;
+import org.springframework.core.type.MethodMetadata;
 import org.springframework.jdbc.datasource.embedded.EmbeddedDatabase;
 import org.springframework.util.ClassUtils;
 
@@ -33,8 +38,12 @@ final class TestDatabases implements BeanDefinitionRegistryPostProcessor, Ordere
 
     @Override
     public void postProcessBeanDefinitionRegistry(BeanDefinitionRegistry registry) {
-        if (registry.containsBeanDefinition("nonTestEmbeddedDataSourceBeanFactoryPostProcessor")) {
-            AsBoots.redefine(registry, NAME, ClassUtils.getDefaultClassLoader());
+        boolean replaces = registry.containsBeanDefinition("nonTestEmbeddedDataSourceBeanFactoryPostProcessor");
+        if (replaces && registry.getBeanDefinition(NAME) instanceof RootBeanDefinition ours) {
+            ClassLoader loader = ClassUtils.getDefaultClassLoader();
+            String boots = BootJdbc.find(loader).orElseThrow().prefix() + "DataSourceConfiguration$Generic";
+            registry.removeBeanDefinition(NAME);
+            registry.registerBeanDefinition(NAME, new AsBoots(ours, ClassUtils.resolveClassName(boots, loader)));
         }
     }
 
@@ -83,6 +92,26 @@ final class TestDatabases implements BeanDefinitionRegistryPostProcessor, Ordere
         public void shutdown() {
             close();
             database.shutdown();
+        }
+    }
+
+    @SuppressWarnings("serial")
+    private static final class AsBoots extends RootBeanDefinition implements AnnotatedBeanDefinition {
+        private final AnnotationMetadata origin;
+
+        AsBoots(RootBeanDefinition ours, Class<?> origin) {
+            super(ours);
+            this.origin = AnnotationMetadata.introspect(origin);
+        }
+
+        @Override
+        public AnnotationMetadata getMetadata() {
+            return origin;
+        }
+
+        @Override
+        public MethodMetadata getFactoryMethodMetadata() {
+            return origin.getAnnotatedMethods(Bean.class.getName()).iterator().next();
         }
     }
 }

@@ -136,6 +136,19 @@ class ConnectionSettingsTest {
                         .isNull());
     }
 
+    /** DevTools shuts down only the database of a pool that Boot defines, so its users rely on this. */
+    @Test
+    void anInMemoryDatabaseWithNoCloseDelayEndsWithThePool() {
+        for (int start = 0; start < 2; start++) {
+            runner.withPropertyValues("spring.datasource.url=jdbc:h2:mem:restarted")
+                    .run(context -> {
+                        var jdbc = new JdbcTemplate(context.getBean(MillpondDataSource.class));
+                        assertThat(jdbc.queryForList("SHOW TABLES")).isEmpty();
+                        jdbc.execute("CREATE TABLE orders (id int)");
+                    });
+        }
+    }
+
     private static void assertBothHave(ApplicationContextRunner application, String setting, Object value) {
         for (boolean millpond : new boolean[] {false, true}) {
             application
