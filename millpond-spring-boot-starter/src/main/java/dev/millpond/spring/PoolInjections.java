@@ -39,7 +39,10 @@ record PoolInjections(ConfigurableListableBeanFactory beans, Class<?> pool) {
             Autowired.class.getName(),
             "org.springframework.beans.factory.annotation.Value",
             "jakarta.inject.Inject",
-            "jakarta.annotation.Resource");
+            "jakarta.annotation.Resource",
+            // Spring 6 still honours these two, though not javax.inject.Provider.
+            "javax.inject.Inject",
+            "javax.annotation.Resource");
 
     private static final Set<String> HOLDERS = Set.of(
             Optional.class.getName(),
