@@ -19,7 +19,7 @@ import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.config.DependencyDescriptor;
 import org.springframework.boot.autoconfigure.AutoConfigurationPackages;
-import org.springframework.boot.context.properties.ConfigurationProperties;
+import org.springframework.boot.context.properties.bind.BindMethod;
 import org.springframework.context.annotation.ScannedGenericBeanDefinition;
 import org.springframework.core.MethodParameter;
 import org.springframework.core.ResolvableType;
@@ -76,7 +76,10 @@ record PoolInjections(ConfigurableListableBeanFactory beans, Class<?> pool) {
             // The method calls its product's constructor itself.
             return Stream.concat(arguments, load(factory.getReturnTypeName()).flatMap(PoolInjections::members));
         }
-        return load(definition.getBeanClassName()).flatMap(type -> Stream.concat(constructors(type), members(type)));
+        // Boot fills such a constructor with properties, not with beans.
+        boolean constructorBound = definition.getAttribute(BindMethod.class.getName()) == BindMethod.VALUE_OBJECT;
+        return load(definition.getBeanClassName())
+                .flatMap(type -> constructorBound ? members(type) : Stream.concat(constructors(type), members(type)));
     }
 
     private Stream<Class<?>> load(@Nullable String className) {
@@ -90,10 +93,7 @@ record PoolInjections(ConfigurableListableBeanFactory beans, Class<?> pool) {
     }
 
     private static Stream<Point> constructors(Class<?> type) {
-        boolean takesProperties = type.isAnnotationPresent(ConfigurationProperties.class);
-        return Arrays.stream(type.getDeclaredConstructors())
-                .filter(constructor -> !takesProperties || isInjected(constructor))
-                .flatMap(constructor -> parameters(constructor, false));
+        return Arrays.stream(type.getDeclaredConstructors()).flatMap(constructor -> parameters(constructor, false));
     }
 
     private static Stream<Point> members(Class<?> bean) {

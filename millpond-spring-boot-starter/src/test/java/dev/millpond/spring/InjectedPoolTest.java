@@ -22,6 +22,7 @@ import org.springframework.boot.context.properties.NestedConfigurationProperty;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Profile;
+import org.springframework.stereotype.Component;
 
 /** Which beans keep an application on HikariCP by asking for it. */
 class InjectedPoolTest {
@@ -54,6 +55,12 @@ class InjectedPoolTest {
         }
     }
 
+    @Component
+    @ConfigurationProperties("app")
+    static class ByPropertiesComponent {
+        ByPropertiesComponent(HikariDataSource pool) {}
+    }
+
     static class ByProduct {
         @Bean
         ByField product() {
@@ -70,6 +77,7 @@ class InjectedPoolTest {
                 ByField.class,
                 ByListField.class,
                 ByMethod.class,
+                ByPropertiesComponent.class,
                 ByProduct.class
             })
     void aBeanThatCannotBeMadeWithoutHikariKeepsIt(Class<?> bean) {
