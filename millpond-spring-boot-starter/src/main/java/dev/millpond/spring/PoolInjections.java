@@ -17,6 +17,7 @@ import org.springframework.beans.factory.annotation.AnnotatedBeanDefinition;
 import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.beans.factory.config.ConstructorArgumentValues.ValueHolder;
 import org.springframework.beans.factory.config.DependencyDescriptor;
 import org.springframework.boot.autoconfigure.AutoConfigurationPackages;
 import org.springframework.boot.context.properties.bind.BindMethod;
@@ -140,9 +141,20 @@ record PoolInjections(ConfigurableListableBeanFactory beans, Class<?> pool) {
 
     private boolean isApplications(BeanDefinition definition, Point point) {
         return definition instanceof ScannedGenericBeanDefinition
-                || (AutoConfigurationPackages.has(beans)
-                        && AutoConfigurationPackages.get(beans).stream()
-                                .anyMatch(base -> point.owner().getName().startsWith(base + ".")));
+                || basePackages().stream()
+                        .anyMatch(base -> point.owner().getName().startsWith(base + "."));
+    }
+
+    /** Boot's accessors make the bean, which would then miss the packages that later auto-configurations add. */
+    private List<String> basePackages() {
+        String name = AutoConfigurationPackages.class.getName();
+        if (!beans.containsBeanDefinition(name)) {
+            // Any that this finds is a parent context's, and complete.
+            return AutoConfigurationPackages.has(beans) ? AutoConfigurationPackages.get(beans) : List.of();
+        }
+        ValueHolder argument =
+                beans.getBeanDefinition(name).getConstructorArgumentValues().getIndexedArgumentValue(0, String[].class);
+        return argument != null && argument.getValue() instanceof String[] packages ? List.of(packages) : List.of();
     }
 
     /** @param needsElements Spring gives an empty collection to a constructor or factory, but not to a field or setter */

@@ -10,12 +10,16 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.beans.factory.support.BeanDefinitionRegistry;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.AutoConfigurationPackage;
 import org.springframework.boot.autoconfigure.AutoConfigurationPackages;
+import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.boot.context.properties.NestedConfigurationProperty;
@@ -104,6 +108,19 @@ class InjectedPoolTest {
                 .withUserConfiguration(bean)
                 .run(context -> assertThat(context).hasSingleBean(MillpondDataSource.class));
         assertKeepsHikari(inApplication.withUserConfiguration(bean));
+    }
+
+    @AutoConfiguration(after = MillpondDataSourceAutoConfiguration.class)
+    @AutoConfigurationPackage(basePackages = "org.acme")
+    static class LaterPackage {}
+
+    @Test
+    void aLaterAutoConfigurationCanStillAddAPackage() {
+        inLibrary
+                .withUserConfiguration(ByProvider.class)
+                .withConfiguration(AutoConfigurations.of(LaterPackage.class))
+                .run(context ->
+                        assertThat(AutoConfigurationPackages.get(context)).containsExactly("com.example", "org.acme"));
     }
 
     static class OwnConfig {
