@@ -13,6 +13,7 @@ import org.springframework.context.event.SmartApplicationListener;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
 import org.springframework.core.env.MapPropertySource;
+import org.springframework.core.env.PropertySource;
 
 /**
  * Keeps Spring Cloud's refresh away from Millpond's pools. It sets each {@code ConfigurationProperties} bean back to
@@ -25,6 +26,7 @@ final class RefreshExemption implements BeanPostProcessor, EnvironmentAware, Sma
     private static final String KEY = "spring.cloud.refresh.never-refreshable";
     private static final String CLOUDS_DEFAULT = "com.zaxxer.hikari.HikariDataSource";
     private static final String SOURCE = "millpondRefreshExemption";
+    private static final String OURS = "millpond.never-refreshable";
 
     private @Nullable Environment environment;
 
@@ -71,9 +73,14 @@ final class RefreshExemption implements BeanPostProcessor, EnvironmentAware, Sma
 
     private synchronized void publish() {
         if (environment instanceof ConfigurableEnvironment properties) {
-            properties.getPropertySources().remove(SOURCE);
-            String all = properties.getProperty(KEY, CLOUDS_DEFAULT) + "," + String.join(",", exempt);
-            properties.getPropertySources().addFirst(new MapPropertySource(SOURCE, Map.of(KEY, all)));
+            PropertySource<?> previous = properties.getPropertySources().remove(SOURCE);
+            // It may be a parent context's, whose beans a refresh of this one binds too.
+            if (previous != null && previous.getProperty(OURS) instanceof String names) {
+                exempt.addAll(List.of(names.split(",")));
+            }
+            String ours = String.join(",", exempt);
+            String all = properties.getProperty(KEY, CLOUDS_DEFAULT) + "," + ours;
+            properties.getPropertySources().addFirst(new MapPropertySource(SOURCE, Map.of(KEY, all, OURS, ours)));
         }
     }
 }

@@ -96,6 +96,20 @@ class CloudRefreshTest {
                 });
     }
 
+    @Test
+    void aChildContextKeepsItsParentsExemptions() {
+        withOwnPools.run(parent -> {
+            parent.getBean("late");
+
+            runner.withParent(parent).withPropertyValues(NEVER + "=own").run(child -> {
+                refresh(child);
+
+                assertThat(exempt(child)).contains("own", "late");
+                assertUntouched(parent, "late");
+            });
+        });
+    }
+
     private static void refresh(ConfigurableApplicationContext context) {
         context.publishEvent(new EnvironmentChangeEvent(Set.of("any")));
     }
