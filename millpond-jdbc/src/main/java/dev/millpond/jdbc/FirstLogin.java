@@ -1,10 +1,12 @@
 package dev.millpond.jdbc;
 
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
 import dev.millpond.jdbc.internal.session.Borrowed;
 import dev.millpond.jdbc.internal.session.Database;
 import java.sql.SQLException;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.ReentrantLock;
+import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
  * Holds callers back until the pool has connected once, where that may take longer than their connection timeout. As on
@@ -15,11 +17,13 @@ final class FirstLogin {
     private static final long PAUSE = TimeUnit.SECONDS.toNanos(1);
 
     /** One caller tries at a time. */
-    private final ReentrantLock turn = new ReentrantLock();
+    private final AtomicBoolean trying = new AtomicBoolean();
 
     private final MillpondConfig config;
     private final Database database;
     private final long started = System.nanoTime();
+
+    private long nextAttempt = started; // Guarded by trying.
 
     /** After a failure, the callers that have waited their turn share one login again. */
     private volatile boolean gaveUp;
@@ -29,20 +33,27 @@ final class FirstLogin {
         this.database = database;
     }
 
-    void await() throws SQLException {
+    /** Returns false if the caller's own timeout, in nanoseconds, ran out first. */
+    boolean await(long timeout) throws SQLException {
+        long began = System.nanoTime();
         try {
             while (isNeeded()) {
-                // Timed, since pinned callers who wait here may keep the one whose turn it is from a carrier.
-                if (turn.tryLock(100, TimeUnit.MILLISECONDS)) {
+                long waited = System.nanoTime() - began;
+                if (waited >= timeout) {
+                    return false;
+                }
+                if (trying.compareAndSet(false, true)) {
                     try {
-                        if (isNeeded()) {
-                            attempt();
-                        }
+                        attempt(began, timeout);
                     } finally {
-                        turn.unlock();
+                        trying.set(false);
                     }
+                } else {
+                    // Not a lock, on which pinned callers could keep its holder from a carrier for good.
+                    NANOSECONDS.sleep(Math.min(Math.clamp(waited / 8, PAUSE / 200, PAUSE / 4), timeout - waited));
                 }
             }
+            return true;
         } catch (InterruptedException e) {
             throw Database.toSql(e);
         }
@@ -55,18 +66,24 @@ final class FirstLogin {
                 && (patienceLeft() > 0 || timeLeft() > Startup.borrowNanos(config));
     }
 
-    private void attempt() throws SQLException, InterruptedException {
+    private void attempt(long began, long timeout) throws SQLException, InterruptedException {
+        NANOSECONDS.sleep(Math.min(nextAttempt - System.nanoTime(), timeout - (System.nanoTime() - began)));
+        long left = timeout - (System.nanoTime() - began);
+        if (left <= 0 || !isNeeded()) {
+            return;
+        }
         var loan = new Borrowed(database);
         try {
-            loan.take(Math.max(timeLeft(), Startup.borrowNanos(config)));
+            loan.take(Math.min(left, Math.max(timeLeft(), Startup.borrowNanos(config))));
             loan.release();
         } catch (SQLException e) {
-            // A server that is still being set up may lack its database or its users.
-            if (!database.login.isRejection(e) || patienceLeft() < PAUSE) {
+            if (database.login.isRejection(e) && patienceLeft() >= PAUSE) {
+                // A server that is still being set up may lack its database or its users.
+                nextAttempt = System.nanoTime() + PAUSE;
+            } else if (System.nanoTime() - began < timeout) {
                 gaveUp = !Thread.currentThread().isInterrupted();
                 throw e;
             }
-            TimeUnit.NANOSECONDS.sleep(PAUSE);
         }
     }
 

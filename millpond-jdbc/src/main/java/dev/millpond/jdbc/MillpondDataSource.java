@@ -141,11 +141,13 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         Objects.requireNonNull(mapper, "mapper");
         Objects.requireNonNull(parameters, "parameters is null. Write (Object) null to pass one null.");
         checkNotClosed();
-        if (timeout == 0) {
-            started();
+        if (reads instanceof Reads known) {
+            return known.read(sql, parameters, timeout, mapper, single);
         }
-        Reads known = reads;
-        return (known != null ? known : startReads()).read(sql, parameters, timeout, mapper, single);
+        long began = System.nanoTime();
+        Reads first = startReads(sql, timeout);
+        long left = timeout == 0 ? 0 : Math.max(1, timeout - (System.nanoTime() - began));
+        return first.read(sql, parameters, left, mapper, single);
     }
 
     private static long nanos(Duration timeout) {
@@ -281,7 +283,7 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         Handles handles = ready;
         if (handles == null) {
             Running parts = start();
-            parts.firstLogin.await();
+            parts.firstLogin.await(Long.MAX_VALUE);
             handles = parts.handles;
             ready = handles;
         }
@@ -302,9 +304,9 @@ public class MillpondDataSource extends MillpondConfig implements DataSource, Cl
         }
     }
 
-    private Reads startReads() throws SQLException {
+    private Reads startReads(String sql, long timeout) throws SQLException {
         Running parts = start();
-        Lanes lanes = parts.lanes();
+        Lanes lanes = parts.lanes(sql, timeout == 0 ? Long.MAX_VALUE : timeout);
         synchronized (lock) {
             checkNotClosed();
             Reads known = reads;

@@ -67,13 +67,21 @@ final class Running {
         }
     }
 
-    /** Null where the driver has none. It may wait for a login. */
+    /** Null where the driver has none. It may wait for a login, within the timeout of the read that asks. */
     @Nullable
-    Lanes lanes() throws SQLException {
+    Lanes lanes(String sql, long timeout) throws SQLException {
+        long began = System.nanoTime();
+        if (!firstLogin.await(timeout)) {
+            throw Reads.late(database, timeout, sql, null);
+        }
         if (database.classifier() == null && database.login.profile().syntax() == Syntax.UNKNOWN) {
             // Only a login shows which driver a data source or a wrapper has.
             var loan = new Borrowed(database);
-            loan.take(router.connectionTimeout());
+            try {
+                loan.take(Math.clamp(timeout - (System.nanoTime() - began), 0, router.connectionTimeout()));
+            } catch (SQLException e) {
+                throw System.nanoTime() - began >= timeout ? Reads.late(database, timeout, sql, e) : e;
+            }
             loan.release();
         }
         return router.hasLanes() ? router.lanes() : null;

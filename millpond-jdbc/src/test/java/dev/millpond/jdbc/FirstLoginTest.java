@@ -16,6 +16,8 @@ import java.util.Properties;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** What a pool that has never connected waits for. */
 @Execution(CONCURRENT)
@@ -67,9 +69,11 @@ class FirstLoginTest {
             MillpondDataSource pool = box.pool(1);
             pool.setInitializationFailTimeout(600_000);
             Caller first = Caller.start(() -> pool.getConnection().close());
+            Caller reader = Caller.start(() -> pool.read(Duration.ofMinutes(10), "SELECT 1", row -> row.getInt(1)));
             eventually(() -> pool.stats().openFailures() >= 2);
             box.admin("ALTER ROLE $box LOGIN");
             first.succeeds();
+            reader.succeeds();
         }
     }
 
@@ -86,13 +90,15 @@ class FirstLoginTest {
         }
     }
 
-    @Test
-    void aReadKeepsToItsOwnTimeout() throws Exception {
+    @ParameterizedTest
+    @CsvSource({"TCP, 600000", "WRAPPED_DATA_SOURCE, 0"})
+    void aReadKeepsToItsOwnTimeout(Route route, long initializationFailTimeout) throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             FaultRelay relay = box.relay();
             relay.swallowLogins(Integer.MAX_VALUE);
-            MillpondDataSource pool = box.pool(1, relay);
-            pool.setInitializationFailTimeout(600_000);
+            MillpondDataSource pool = box.pool(1, route, relay.port());
+            pool.setConnectionTimeout(600_000);
+            pool.setInitializationFailTimeout(initializationFailTimeout);
             assertThatThrownBy(() -> pool.read(Duration.ofMillis(200), "SELECT 1", row -> row.getInt(1)))
                     .isInstanceOf(SQLTimeoutException.class);
         }

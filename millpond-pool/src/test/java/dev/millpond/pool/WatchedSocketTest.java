@@ -112,6 +112,19 @@ class WatchedSocketTest {
     }
 
     @Test
+    void aWriterThatWaitsForItsTurnCanBeInterrupted() throws Exception {
+        connect(Kind.TCP);
+        Caller.start(() -> {
+            socket.getOutputStream().write(MORE_THAN_THE_BUFFERS);
+            return true;
+        });
+        peer.read(ByteBuffer.allocate(1));
+        Thread.currentThread().interrupt();
+        assertThatThrownBy(() -> socket.getOutputStream().write(1)).isInstanceOf(InterruptedIOException.class);
+        assertThat(Thread.interrupted()).isTrue();
+    }
+
+    @Test
     void aCancellerMayProbeTheSocketThatItsThreadIsReading() throws Exception {
         connect(Kind.TCP);
         var probes = new CopyOnWriteArrayList<Probe>();

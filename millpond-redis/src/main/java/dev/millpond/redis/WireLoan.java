@@ -25,6 +25,11 @@ final class WireLoan extends Loan<Wire> {
         wire = resource();
     }
 
+    boolean takeUnlessAllAreLent() throws InterruptedException {
+        wire = tryBorrowOrOpen(pool) ? resource() : null;
+        return wire != null;
+    }
+
     /** Exchanges the connection for another, ahead of other waiters. */
     void replace() throws InterruptedException {
         replaceResource();

@@ -107,16 +107,15 @@ final class WirePool {
     }
 
     void fill() {
-        var stats = pool.stats();
-        if (stats.size() < stats.maximumSize()) {
-            // Connections open even without a login, so one is looked at before the pool is filled with its like.
-            WireLoan sample = borrow();
-            sample.end();
-            if (sample.wire().lacksLogin) {
-                throw sample.wire().noLogin();
-            }
-        }
         try {
+            // Connections open even without a login, so one is looked at before the pool is filled with its like.
+            var sample = new WireLoan(pool);
+            if (sample.takeUnlessAllAreLent()) {
+                sample.end();
+                if (sample.wire().lacksLogin) {
+                    throw sample.wire().noLogin();
+                }
+            }
             pool.fill();
         } catch (InterruptedException | PoolException e) {
             throw translate(e);

@@ -348,7 +348,7 @@ public final class ChannelStreams {
             try {
                 // An error may have left the lock held.
                 intact();
-                writing.lock();
+                takeTurn();
                 try {
                     writeAll(bytes, offset, length);
                 } finally {
@@ -357,6 +357,18 @@ public final class ChannelStreams {
             } catch (Error e) {
                 broken = true;
                 throw e;
+            }
+        }
+
+        /** As with any write, an interrupt matters only if there is a wait. */
+        private void takeTurn() throws IOException {
+            try {
+                if (!writing.tryLock()) {
+                    writing.lockInterruptibly();
+                }
+            } catch (InterruptedException e) {
+                Thread.currentThread().interrupt();
+                throw Readiness.interrupted();
             }
         }
 

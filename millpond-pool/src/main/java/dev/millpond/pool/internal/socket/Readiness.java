@@ -123,7 +123,7 @@ final class Readiness {
         }
     }
 
-    private static InterruptedIOException interrupted() {
+    static InterruptedIOException interrupted() {
         return new InterruptedIOException("Interrupted while waiting for the peer");
     }
 
