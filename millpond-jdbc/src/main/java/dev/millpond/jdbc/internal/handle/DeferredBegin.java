@@ -8,21 +8,21 @@ import java.sql.SQLException;
  *
  * <p>Under PostgreSQL's READ COMMITTED each statement has a snapshot of its own, so the plain reads that open a
  * transaction give the same before it. The first statement of any other kind begins it on the server. Until then the
- * connection only notes that it has {@linkplain Link#readOutside read}, or that a read has {@linkplain
+ * connection only notes that it has {@linkplain Link#READ_OUTSIDE read}, or that a read has {@linkplain
  * History#readFailed failed}; whatever would show the difference makes the transaction real first.
  */
 final class DeferredBegin {
     private DeferredBegin() {}
 
     static void noteRead(Link link, boolean failed) {
-        link.readOutside = !link.wanted.autoCommit();
-        if (failed && link.readOutside) {
+        link.mark(Link.READ_OUTSIDE, !link.wanted.autoCommit());
+        if (failed && link.has(Link.READ_OUTSIDE)) {
             link.history().readFailed = true;
         }
     }
 
     static boolean hasFailedRead(Link link) {
-        return link.readOutside && link.historyIfAny() instanceof History history && history.readFailed;
+        return link.has(Link.READ_OUTSIDE) && link.historyIfAny() instanceof History history && history.readFailed;
     }
 
     /** The transaction has ended, or is about to begin on the server. */
@@ -30,12 +30,12 @@ final class DeferredBegin {
         if (hasFailedRead(link)) {
             link.history().readFailed = false;
         }
-        link.readOutside = false;
+        link.mark(Link.READ_OUTSIDE, false);
     }
 
     /** Begins it, for a call that behaves differently inside one and would not begin it itself. */
     static void begin(Link link) throws SQLException {
-        if (link.readOutside) {
+        if (link.has(Link.READ_OUTSIDE)) {
             Session held = link.ready();
             if (!held.inTransaction()) {
                 held.touch();

@@ -195,7 +195,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     private <R> R runOnSession(
             String sql, SqlTraits traits, boolean batch, boolean interrupted, State state, Query<S, R> call)
             throws SQLException {
-        if (link.readOutside && !state.autoCommit()) {
+        if (link.has(Link.READ_OUTSIDE) && !state.autoCommit()) {
             beginTransaction(traits);
         }
         // A ping would become the last statement. And if the session is dead, the value has gone with it.

@@ -28,15 +28,15 @@ final class LastStatement {
     static void guard(Link link, SqlTraits traits, Session held) throws SQLException {
         boolean follows = isCallers(link, held);
         if (!follows && held.lastSql() == null) {
-            link.ownsFoundRows = link.ownsWarnings = false;
+            link.mark(Link.OWNS_FOUND_ROWS | Link.OWNS_WARNINGS, false);
         } else if (follows && link.lastStamp == 0) {
             // Nobody has used the session.
-            link.ownsFoundRows = true;
+            link.mark(Link.OWNS_FOUND_ROWS, true);
         }
-        if ((traits.readsLastStatement() && !follows) || (traits.readsFoundRows() && !link.ownsFoundRows)) {
+        if ((traits.readsLastStatement() && !follows) || (traits.readsFoundRows() && !link.has(Link.OWNS_FOUND_ROWS))) {
             throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
         }
-        if (traits.onlyShowsWarnings() && !link.ownsWarnings) {
+        if (traits.onlyShowsWarnings() && !link.has(Link.OWNS_WARNINGS)) {
             clearWarnings(held);
         }
     }
@@ -56,21 +56,28 @@ final class LastStatement {
 
     /** @param result what the driver's method returned for this text, if anything */
     static void succeeded(Link link, SqlTraits traits, @Nullable Object result, Session held) {
-        link.ownsFoundRows |= traits.findsRows();
-        if (held.dialect.syntax() == Syntax.MYSQL) {
-            // A procedure has run a query if it has given rows, and may have if its code is not known.
-            link.ownsFoundRows = link.ownsFoundRows
-                    || result instanceof ResultSet
-                    || Boolean.TRUE.equals(result)
-                    || (!traits.isDataStatement()
-                            && (traits.leavesRowCount() || traits.callsUnseen() || traits.isOpaque()));
-            link.ownsWarnings |= traits.usesRelation() || held.dialect.mayHaveWarnings();
+        boolean mySql = held.dialect.syntax() == Syntax.MYSQL;
+        if (traits.findsRows() || (mySql && mayHaveQueried(traits, result))) {
+            link.mark(Link.OWNS_FOUND_ROWS, true);
         }
+        if (mySql && (traits.usesRelation() || held.dialect.mayHaveWarnings())) {
+            link.mark(Link.OWNS_WARNINGS, true);
+        }
+    }
+
+    /** A procedure has run a query if it has given rows, and may have if its code is not known. */
+    private static boolean mayHaveQueried(SqlTraits traits, @Nullable Object result) {
+        return result instanceof ResultSet
+                || Boolean.TRUE.equals(result)
+                || (!traits.isDataStatement()
+                        && (traits.leavesRowCount() || traits.callsUnseen() || traits.isOpaque()));
     }
 
     static void failed(Link link, SQLException failure) {
         // A driver's own errors have no code.
-        link.ownsWarnings |= failure.getErrorCode() > 0;
+        if (failure.getErrorCode() > 0) {
+            link.mark(Link.OWNS_WARNINGS, true);
+        }
     }
 
     /** Notes that no session can answer for the caller's last statement, because none has run it. */

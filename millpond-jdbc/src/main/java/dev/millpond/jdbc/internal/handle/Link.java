@@ -57,16 +57,18 @@ abstract class Link extends Guarded implements Connection {
     @Nullable
     Session session;
 
-    /** Whether the transaction has had a read, though it has not begun on the server. */
-    boolean readOutside;
-
     /** The stamp of this handle's last statement, or 0. */
     long lastStamp;
 
-    /** Whether its own statements have replaced the session's found rows, and its warnings. See {@link LastStatement}. */
-    boolean ownsFoundRows;
+    /** The transaction has had a read, though it has not begun on the server. */
+    static final int READ_OUTSIDE = 1;
 
-    boolean ownsWarnings;
+    // Its own statements have replaced the session's found rows, or its warnings. See LastStatement.
+    static final int OWNS_FOUND_ROWS = 2;
+    static final int OWNS_WARNINGS = 4;
+
+    /** In one byte, which keeps a handle, the one allocation of a borrow, within a cache line's size. */
+    private byte flags;
 
     /** What was under way when a connection was lost. */
     enum Sent {
@@ -80,6 +82,14 @@ abstract class Link extends Guarded implements Connection {
     Link(Handles handles) {
         this.handles = handles;
         this.wanted = handles.database.baseline;
+    }
+
+    final boolean has(int flag) {
+        return (flags & flag) != 0;
+    }
+
+    final void mark(int flag, boolean on) {
+        flags = (byte) (on ? flags | flag : flags & ~flag);
     }
 
     final boolean isRevoked() {

@@ -113,7 +113,7 @@ final class Placement {
             return run.call();
         }
         boolean unseen = !(link.session instanceof Session held && (held.inTransaction() || held.isDirty()));
-        boolean readOutside = link.readOutside;
+        boolean readOutside = link.has(Link.READ_OUTSIDE);
         long began = System.nanoTime();
         replica.countRead();
         try {
@@ -124,7 +124,7 @@ final class Placement {
             }
             // The transaction consists of this read alone, or has not begun on any server.
             DeferredBegin.forgetReads(link);
-            link.readOutside = readOutside;
+            link.mark(Link.READ_OUTSIDE, readOutside);
             link.history().transactionLost = false;
             leaveReplica(link);
             if (link.handles != primary) {
@@ -363,7 +363,7 @@ final class Placement {
         if (link.former() instanceof FormerSession former
                 && !former.isUnwrapped()
                 && link.holdingChildren == 0
-                && !link.readOutside
+                && !link.has(Link.READ_OUTSIDE)
                 && !(link.session != null && link.session.inTransaction())) {
             link.history().former = null;
             former.release();

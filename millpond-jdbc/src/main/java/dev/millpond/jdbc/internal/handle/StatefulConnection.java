@@ -144,7 +144,7 @@ abstract class StatefulConnection extends ForwardingConnection {
             checkOpen();
             if (autoCommit
                     && !wanted.autoCommit()
-                    && (readOutside
+                    && (has(READ_OUTSIDE)
                             || Losses.hasLostTransaction(this)
                             || (session != null && session.inTransaction()))) {
                 commit();
