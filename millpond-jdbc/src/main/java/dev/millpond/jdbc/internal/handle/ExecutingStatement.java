@@ -192,6 +192,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                         replay().hasFloats);
     }
 
+    /** This and {@link #send} leave rare work to other methods, since the JIT compiler inlines none above 325 bytes. */
     private <R> R runOnSession(
             String sql, SqlTraits traits, boolean batch, boolean interrupted, State state, Query<S, R> call)
             throws SQLException {
@@ -206,11 +207,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         S statement = Objects.requireNonNull(physical);
         held = Objects.requireNonNull(on);
         if (cancelRequested) {
-            // It came during the wait for a session or for the pool's own statements, when the driver had nothing to
-            // cancel.
-            throw held.dialect.pipeline() instanceof Pipeline pipeline
-                    ? pipeline.cancelled()
-                    : new SQLException("The statement was cancelled before it was sent.", "HY008");
+            throw cancelledBeforeSending(held);
         }
         expectResults(sql, traits, batch, held);
         boolean followsOthers = batch && !LastStatement.isCallers(link, held);
@@ -222,20 +219,32 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         if (!batch || Array.getLength(result) > 0) {
             secondHand = false;
             LastStatement.succeeded(link, traits, result, held);
-        }
-        if (followsOthers && Array.getLength(result) == 0) {
+        } else if (followsOthers) {
             // An empty batch sends nothing.
             LastStatement.ranNowhere(link);
         }
-        if ((batch || traits.setsInsertId()) && link.historyIfAny() instanceof History history) {
-            boolean single = isSingle(traits, batch);
-            history.insertIds.after(batchSql != null && batch ? batchSql : List.of(sql), single, statement, held);
+        if (batch || traits.setsInsertId()) {
+            noteIds(sql, traits, batch, statement, held);
         }
         // MySQL lets a cancelled SLEEP or GET_LOCK end early with a result that means nothing.
         if (held.end(true) && !traits.writes()) {
             throw Errors.cancelled();
         }
         return result;
+    }
+
+    /** The cancel came during the wait for a session or for the pool's own statements, when the driver had nothing to cancel. */
+    private static SQLException cancelledBeforeSending(Session held) throws SQLException {
+        return held.dialect.pipeline() instanceof Pipeline pipeline
+                ? pipeline.cancelled()
+                : new SQLException("The statement was cancelled before it was sent.", "HY008");
+    }
+
+    private void noteIds(String sql, SqlTraits traits, boolean batch, S statement, Session held) {
+        if (link.historyIfAny() instanceof History history) {
+            List<String> texts = batchSql != null && batch ? batchSql : List.of(sql);
+            history.insertIds.after(texts, isSingle(traits, batch), statement, held);
+        }
     }
 
     private void expectResults(String sql, SqlTraits traits, boolean batch, Session held) {
@@ -334,24 +343,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                     ? held.runIsolated(statement, sql, traits, () -> call.run(target))
                     : call.run(target);
         } catch (SQLException e) {
-            // A batch that fails has the keys of its earlier rows.
-            secondHand &= !(e instanceof BatchUpdateException);
-            LastStatement.failed(link, e);
-            if (replay != null
-                    && replay.hasStreams
-                    && !replay.isComplete()
-                    && e.getErrorCode() <= 0
-                    && held.dialect.syntax() == Syntax.MYSQL) {
-                // The server may hold a part of a stream, and would put it in front of the next borrower's value.
-                held.spoil();
-            }
-            if (traits.setsInsertId() && isSingle(traits, batch)) {
-                link.history().insertIds.failed(sql, held);
-            }
-            if (traits.controlsTransaction() && NO_DATA.equals(e.getSQLState())) {
-                // executeQuery("COMMIT") commits before it complains.
-                held.noteUnfollowed(sql);
-            }
+            noteFailure(e, sql, traits, batch, held);
             throw failedToSend(e, traits, held, sent, commitsItself);
         } catch (RuntimeException | Error e) {
             held.spoil();
@@ -359,6 +351,27 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             throw e;
         } finally {
             sending = false;
+        }
+    }
+
+    private void noteFailure(SQLException e, String sql, SqlTraits traits, boolean batch, Session held) {
+        // A batch that fails has the keys of its earlier rows.
+        secondHand &= !(e instanceof BatchUpdateException);
+        LastStatement.failed(link, e);
+        if (replay != null
+                && replay.hasStreams
+                && !replay.isComplete()
+                && e.getErrorCode() <= 0
+                && held.dialect.syntax() == Syntax.MYSQL) {
+            // The server may hold a part of a stream, and would put it in front of the next borrower's value.
+            held.spoil();
+        }
+        if (traits.setsInsertId() && isSingle(traits, batch)) {
+            link.history().insertIds.failed(sql, held);
+        }
+        if (traits.controlsTransaction() && NO_DATA.equals(e.getSQLState())) {
+            // executeQuery("COMMIT") commits before it complains.
+            held.noteUnfollowed(sql);
         }
     }
 
