@@ -7,6 +7,7 @@ import dev.millpond.jdbc.internal.session.Database;
 import java.sql.SQLException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Holds callers back until the pool has connected once, where that may take longer than their connection timeout. As on
@@ -24,6 +25,9 @@ final class FirstLogin {
     private final long started = System.nanoTime();
 
     private long nextAttempt = started; // Guarded by trying.
+
+    /** The cause to give a caller whose own timeout runs out. */
+    volatile @Nullable SQLException lastFailure;
 
     /** After a failure, the callers that have waited their turn share one login again. */
     private volatile boolean gaveUp;
@@ -77,6 +81,7 @@ final class FirstLogin {
             loan.take(Math.min(left, Math.max(timeLeft(), Startup.borrowNanos(config))));
             loan.release();
         } catch (SQLException e) {
+            lastFailure = e;
             if (database.login.isRejection(e) && patienceLeft() >= PAUSE) {
                 // A server that is still being set up may lack its database or its users.
                 nextAttempt = System.nanoTime() + PAUSE;

@@ -72,7 +72,7 @@ final class Running {
     Lanes lanes(String sql, long timeout) throws SQLException {
         long began = System.nanoTime();
         if (!firstLogin.await(timeout)) {
-            throw Reads.late(database, timeout, sql, null);
+            throw Reads.late(database, timeout, sql, firstLogin.lastFailure);
         }
         if (database.classifier() == null && database.login.profile().syntax() == Syntax.UNKNOWN) {
             // Only a login shows which driver a data source or a wrapper has.

@@ -99,8 +99,9 @@ class FirstLoginTest {
             MillpondDataSource pool = box.pool(1, route, relay.port());
             pool.setConnectionTimeout(600_000);
             pool.setInitializationFailTimeout(initializationFailTimeout);
-            assertThatThrownBy(() -> pool.read(Duration.ofMillis(200), "SELECT 1", row -> row.getInt(1)))
-                    .isInstanceOf(SQLTimeoutException.class);
+            assertThatThrownBy(() -> pool.read(Duration.ofSeconds(2), "SELECT 1", row -> row.getInt(1)))
+                    .isInstanceOf(SQLTimeoutException.class)
+                    .hasCauseInstanceOf(SQLException.class);
         }
     }
 
