@@ -79,8 +79,16 @@ final class Descriptor implements AutoCloseable {
 
     /** Opens a regular file to read and write, creating it with exactly these permission bits if it is missing. */
     static Descriptor openOrCreate(Path path, int mode) {
-        long created = open(path, O_RDWR | O_CREAT_EXCL, mode);
-        Descriptor file = new Descriptor(path, created == -Syscall.EEXIST ? open(path, O_RDWR, 0) : created);
+        long created;
+        long opened;
+        int tries = 0;
+        // Another program may delete it between the two calls. A dangling link looks the same, however often it is
+        // tried.
+        do {
+            created = open(path, O_RDWR | O_CREAT_EXCL, mode);
+            opened = created == -Syscall.EEXIST ? open(path, O_RDWR, 0) : created;
+        } while (created == -Syscall.EEXIST && opened == -Syscall.ENOENT && ++tries < 100);
+        Descriptor file = new Descriptor(path, opened);
         try {
             if (created >= 0) { // The umask may have taken away bits that the caller asked for.
                 file.check("set the permissions of", Syscall.FCHMOD.call(created, mode, 0, 0, 0, 0));

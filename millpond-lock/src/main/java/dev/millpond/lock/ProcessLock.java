@@ -9,7 +9,7 @@ import java.util.concurrent.locks.Lock;
  *
  * <p>It belongs to the thread that took it and is re-entrant, through any handle to the same file. {@link #unlock()} by
  * another thread throws {@link IllegalMonitorStateException}. {@link #tryLock()} does not overtake a waiter that has
- * waited for more than a millisecond. There are no conditions. Taking it through a closed handle throws
+ * been next in line for more than a millisecond. There are no conditions. Taking it through a closed handle throws
  * {@link IllegalStateException}.
  */
 public interface ProcessLock extends Lock {

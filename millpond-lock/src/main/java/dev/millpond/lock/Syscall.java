@@ -27,6 +27,7 @@ enum Syscall {
     MUNMAP(11, 215),
     FUTEX(202, 98);
 
+    static final int ENOENT = 2;
     static final int EINTR = 4;
     static final int EAGAIN = 11;
     static final int EACCES = 13;

@@ -14,6 +14,8 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -41,6 +43,27 @@ class OpeningTest {
         assertThat(path()).hasBinaryContent(content);
         assertThat(Files.getLastModifiedTime(path())).isEqualTo(modified);
         assertThat(CloseTest.resourcesUnder(directory)).isEmpty();
+    }
+
+    @Test
+    void aFileThatAnotherProgramKeepsMakingAndDeletingCanBeOpened() throws Exception {
+        var done = new AtomicBoolean();
+        var other = new FutureTask<>(() -> {
+            while (!done.get()) {
+                Files.write(path(), new byte[0]);
+                Files.delete(path());
+            }
+            return true;
+        });
+        Thread.ofPlatform().start(other);
+        try {
+            for (int i = 0; i < 20_000; i++) {
+                Descriptor.openOrCreate(path(), 0600).close();
+            }
+        } finally {
+            done.set(true);
+        }
+        assertThat(other.get()).isTrue();
     }
 
     @ParameterizedTest
