@@ -253,7 +253,7 @@ abstract class Link extends Guarded implements Connection {
                         continue;
                     }
                     if (!held.isLostBy(e, true)) {
-                        throw e;
+                        throw cancelledIfInterrupted(e);
                     }
                     failure = e;
                 }
@@ -269,6 +269,13 @@ abstract class Link extends Guarded implements Connection {
             swap(held, failure, true);
         }
         throw Errors.stateLost(history().cause);
+    }
+
+    /** An interrupt can also cancel a statement that the pool sends ahead of the caller's. */
+    final SQLException cancelledIfInterrupted(SQLException failure) {
+        return session != null && Thread.currentThread().isInterrupted() && session.dialect.isCancellation(failure)
+                ? Errors.cancelled(failure)
+                : failure;
     }
 
     private static boolean keepsLeftovers(Session held, @Nullable String next) {
