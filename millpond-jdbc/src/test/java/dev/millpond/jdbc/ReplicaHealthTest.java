@@ -427,6 +427,7 @@ class ReplicaHealthTest {
 
             assertThat(cluster.read(pool, 6)).isEqualTo(new Seen(1, next.port()));
             awaitState(pool, State.FOREIGN);
+            eventually(() -> !logOf(pool).isEmpty());
             assertThat(logOf(pool)).singleElement().asString().contains("has not followed a failover");
         }
     }
