@@ -435,6 +435,35 @@ class ReplicaHealthTest {
     @Test
     @Execution(CONCURRENT)
     @ResourceLock(value = CLUSTER, mode = READ)
+    void aLoginToTheFormerPrimaryThatEndsLateDoesNotHideTheFailover() throws Exception {
+        try (PostgresServer next = ((PostgresServer) cluster.primary).startStandby();
+                var address = FaultRelay.to(cluster.primary);
+                Connection former = cluster.primary.connect();
+                MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
+            pool.setJdbcUrl(next.url(address));
+            pool.setMinimumIdle(1);
+            pool.setConnectionInitSql("SELECT pg_advisory_xact_lock_shared(7)");
+            cluster.awaitReadsOn(pool, cluster.replica());
+            next.promote();
+            Db.execute(former, "SELECT pg_advisory_lock(7)");
+            pool.evictAll();
+            eventually(() ->
+                    !"0".equals(Db.query(former, "SELECT count(*) FROM pg_locks WHERE objid = 7 AND NOT granted")));
+
+            address.switchTo(next);
+            pool.evictAll();
+            Cluster.write(pool, 6, 1);
+            Db.execute(former, "SELECT pg_advisory_unlock(7)");
+            eventually(() -> pool.stats().opening() == 0);
+
+            assertThat(cluster.read(pool, 6)).isEqualTo(new Seen(1, next.port()));
+            awaitState(pool, State.FOREIGN);
+        }
+    }
+
+    @Test
+    @Execution(CONCURRENT)
+    @ResourceLock(value = CLUSTER, mode = READ)
     void anInstanceThatOnlyReadsNoticesAFailoverThatItsReplicaHasMissed() throws Exception {
         try (PostgresServer next = ((PostgresServer) cluster.primary).startStandby();
                 var address = FaultRelay.to(cluster.primary);

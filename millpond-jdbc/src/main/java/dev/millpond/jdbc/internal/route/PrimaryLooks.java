@@ -52,8 +52,11 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
     private volatile long begun;
     private volatile @Nullable Look latest;
     private volatile @Nullable Look floorLook;
-    /** The server that the last of the pool's logins reached. */
-    private volatile @Nullable String server;
+
+    /** The server that a login of the pool's has reached, and when that login began. */
+    private record Reached(String server, long began) {}
+
+    private final AtomicReference<@Nullable Reached> newestLogin = new AtomicReference<>();
 
     /** The watch's own. */
     private long lookBegan;
@@ -82,10 +85,14 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
         unseenWriters.remove(writer);
     }
 
-    /** Only a look at the server that takes the writes says anything. */
-    void loggedInTo(String identity) {
-        if (!identity.equals(server)) {
-            server = identity;
+    /**
+     * Only a look at the server that takes the writes says anything. That is where the newest login went: one that began
+     * before a failover may end after it.
+     */
+    void loggedInTo(String server, long began) {
+        Reached before = newestLogin.getAndUpdate(
+                known -> known != null && known.began - began > 0 ? known : new Reached(server, began));
+        if (before == null || !before.server.equals(server)) {
             wrote();
         }
     }
@@ -184,7 +191,7 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
 
     @Override
     public long saw(Sight sight) {
-        if (server instanceof String written && !written.equals(sight.server())) {
+        if (newestLogin.get() instanceof Reached written && !written.server.equals(sight.server())) {
             // Until the two agree, nothing shows how far behind a replica is. Reads on the primary will renew the pool.
             wrote();
             watch.logInAgain();

@@ -115,7 +115,7 @@ public final class Replicas {
 
     /** The last step of each login to the primary. */
     public void loggedIn(Session session) {
-        primary.loggedInTo(session.dialect.server().identity());
+        primary.loggedInTo(session.dialect.server().identity(), session.loginBegan);
     }
 
     // Readers.

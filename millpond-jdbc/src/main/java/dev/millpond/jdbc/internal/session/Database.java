@@ -234,6 +234,7 @@ public final class Database {
     }
 
     private Session open() throws Exception {
+        long began = System.nanoTime();
         int demotionsBefore = demotions.count;
         Sockets sockets = login.newSockets();
         Connection raw = login.connect(sockets);
@@ -243,7 +244,7 @@ public final class Database {
             }
             Dialect dialect =
                     login.profile().meet(raw, found -> SessionState.configure(raw, found, options), this::fellBack);
-            var session = new Session(this, raw, sockets, dialect, demotionsBefore);
+            var session = new Session(this, raw, sockets, dialect, began, demotionsBefore);
             initial = session.initial();
             defersState = dialect.defersState();
             keepsReadOnly = dialect.keepsReadOnly();

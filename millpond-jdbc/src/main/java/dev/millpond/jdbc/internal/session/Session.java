@@ -36,6 +36,7 @@ public final class Session extends Padding {
     public final Cancellation cancellation;
     public final Unjudged unjudged;
     public final SessionIds ids;
+    public final long loginBegan;
 
     /** What a lane keeps with its session. */
     public @Nullable Object attachment;
@@ -68,11 +69,12 @@ public final class Session extends Padding {
 
     private volatile boolean queryAbandoned;
 
-    Session(Database database, Connection raw, Sockets sockets, Dialect dialect, int demotionsAtLogin)
+    Session(Database database, Connection raw, Sockets sockets, Dialect dialect, long loginBegan, int demotionsAtLogin)
             throws SQLException {
         Options options = database.options;
         this.database = database;
         this.raw = raw;
+        this.loginBegan = loginBegan;
         this.dialect = dialect;
         this.classifier = database.classifierFor(dialect);
         this.unjudged = classifier.newUnjudged();
