@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.locks.LockSupport;
+import org.junit.jupiter.api.Test;
 
 class CancellationTest {
     @OnEveryRoute
@@ -46,6 +47,31 @@ class CancellationTest {
             pool.fill();
             assertThat(pool.stats().opened()).isEqualTo(route.isWatched() ? 2 : 3);
             assertThat(Sandbox.query(pool, "SELECT count(*) FROM item")).isEqualTo("0");
+        }
+    }
+
+    @Test
+    void anInterruptThatCancelsAFetchIsNamedAsTheCause() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(1);
+            var fetching = new CountDownLatch(1);
+            Caller caller = Caller.start(() -> {
+                try (Connection connection = pool.getConnection();
+                        Statement statement = connection.createStatement()) {
+                    connection.setAutoCommit(false);
+                    statement.setFetchSize(1);
+                    ResultSet rows = statement.executeQuery("SELECT pg_sleep(n) FROM (VALUES (0), (600)) AS t (n)");
+                    rows.next();
+                    fetching.countDown();
+                    rows.next();
+                }
+            });
+            fetching.await();
+            caller.thread.interrupt();
+            assertThat(caller.failure())
+                    .isInstanceOf(SQLException.class)
+                    .hasCauseInstanceOf(InterruptedException.class);
+            assertThat(Sandbox.query(pool, "SELECT 7")).isEqualTo("7");
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.internal.session.Interrupt;
 import dev.millpond.jdbc.internal.session.Session;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
@@ -70,8 +71,7 @@ abstract class ClosingLink extends Link {
             giveBackSession(used);
             return;
         }
-        boolean interrupted = Thread.interrupted();
-        try {
+        try (Interrupt unused = Interrupt.setAside()) {
             closeChildren();
             // A statement whose results were streamed has only now come to its end.
             if (handles.placement instanceof Placement placement) {
@@ -82,9 +82,6 @@ abstract class ClosingLink extends Link {
                 giveBack();
             } else {
                 giveBackSession(used);
-            }
-            if (interrupted) {
-                Thread.currentThread().interrupt();
             }
         }
     }

@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.PinReason;
+import dev.millpond.jdbc.internal.session.Interrupt;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import java.sql.SQLException;
@@ -24,14 +25,8 @@ final class EarlierValues {
         if (!traits.setsInsertId() && !traits.readsInsertId() && !traits.isProvisional()) {
             return sql;
         }
-        // With the flag set, the pool's own statements would send a cancel, which could hit the caller's.
-        boolean interrupted = Thread.interrupted();
-        try {
+        try (Interrupt unused = Interrupt.setAside()) {
             return link.history().insertIds.before(sql, traits, mayQuery, link, held);
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
         }
     }
 }

@@ -41,6 +41,9 @@ final class Errors {
 
     /** The server's error for a statement that an interrupt has cancelled, with that interrupt among its causes. */
     static SQLException cancelled(SQLException answer) {
+        if (answer.getCause() instanceof InterruptedException) {
+            return answer;
+        }
         var interrupt = new InterruptedException("The thread was interrupted, which cancelled the query.");
         interrupt.initCause(answer);
         return new SQLException(answer.getMessage(), answer.getSQLState(), answer.getErrorCode(), interrupt);

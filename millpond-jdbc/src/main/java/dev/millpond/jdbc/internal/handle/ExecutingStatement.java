@@ -307,7 +307,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             boolean batchControls = texts != null && texts.sending(link, held);
             return batchControls || traits.mayEndTransaction() ? Sent.CONTROL : Sent.STATEMENT;
         } catch (SQLException e) {
-            throw link.failed(link.session, link.cancelledIfInterrupted(e), Sent.NOTHING_LASTING);
+            throw link.failed(e);
         }
     }
 

@@ -22,8 +22,8 @@ final class FormerSession extends Loan<Session> {
         return session == on && holds();
     }
 
-    /** Whether the caller has the driver's own objects, which it may use until it closes the connection. */
-    boolean isUnwrapped() {
+    /** It is once the caller has the driver's own objects, which it may use until it closes the connection. */
+    boolean isDirty() {
         return session.isDirty();
     }
 

@@ -3,6 +3,7 @@ package dev.millpond.jdbc.internal.handle;
 import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.driver.DrawnIds;
 import dev.millpond.jdbc.internal.driver.Draws.Whose;
+import dev.millpond.jdbc.internal.session.Interrupt;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.sql.IdCalls;
 import dev.millpond.jdbc.internal.sql.IdCalls.Question;
@@ -312,15 +313,10 @@ final class InsertIds {
             claim.withdraw(session);
             return;
         }
-        boolean interrupted = Thread.interrupted();
-        try {
+        try (Interrupt unused = Interrupt.setAside()) {
             // A connection that has lingered once is not waited for again.
             overdue = true;
             save(session);
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
         }
     }
 }

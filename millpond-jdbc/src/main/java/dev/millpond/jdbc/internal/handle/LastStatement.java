@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.internal.session.Interrupt;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import dev.millpond.jdbc.internal.sql.Syntax;
@@ -37,19 +38,9 @@ final class LastStatement {
             throw Errors.earlierValueGone("the last statement's row count or warnings", link.handles.sharing);
         }
         if (traits.onlyShowsWarnings() && !link.has(Link.OWNS_WARNINGS)) {
-            clearWarnings(held);
-        }
-    }
-
-    /** The caller has had none, so a connection of its own would show none. */
-    private static void clearWarnings(Session held) throws SQLException {
-        // With the flag set this would send a cancel, which could hit the caller's statement.
-        boolean interrupted = Thread.interrupted();
-        try {
-            held.dialect.clearServersWarnings();
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
+            // The caller has had none, so a connection of its own would show none.
+            try (Interrupt unused = Interrupt.setAside()) {
+                held.dialect.clearServersWarnings();
             }
         }
     }

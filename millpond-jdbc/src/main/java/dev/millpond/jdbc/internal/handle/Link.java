@@ -253,7 +253,7 @@ abstract class Link extends Guarded implements Connection {
                         continue;
                     }
                     if (!held.isLostBy(e, true)) {
-                        throw cancelledIfInterrupted(e);
+                        throw cancelledIfInterrupted(held, e);
                     }
                     failure = e;
                 }
@@ -269,13 +269,6 @@ abstract class Link extends Guarded implements Connection {
             swap(held, failure, true);
         }
         throw Errors.stateLost(history().cause);
-    }
-
-    /** An interrupt can also cancel a statement that the pool sends ahead of the caller's. */
-    final SQLException cancelledIfInterrupted(SQLException failure) {
-        return session != null && Thread.currentThread().isInterrupted() && session.dialect.isCancellation(failure)
-                ? Errors.cancelled(failure)
-                : failure;
     }
 
     private static boolean keepsLeftovers(Session held, @Nullable String next) {
@@ -306,8 +299,13 @@ abstract class Link extends Guarded implements Connection {
             discardResource();
             placement.lostIdle(this, replica);
             attach(null);
-            return;
+        } else {
+            attachReplacement();
         }
+        session();
+    }
+
+    private void attachReplacement() throws SQLException {
         try {
             replaceResource();
             keepUnlessClosed();
@@ -333,10 +331,17 @@ abstract class Link extends Guarded implements Connection {
             }
             return isRevoked() || on.isLostBy(failure, readOnlyWanted())
                     ? Losses.lose(this, on, failure, sent)
-                    : failure;
+                    : cancelledIfInterrupted(on, failure);
         } finally {
             release();
         }
+    }
+
+    /** An interrupt cancels whatever the server is doing for the call: a statement, a fetch or work of the pool's own. */
+    private static SQLException cancelledIfInterrupted(Session on, SQLException failure) {
+        return Thread.currentThread().isInterrupted() && on.dialect.isCancellation(failure)
+                ? Errors.cancelled(failure)
+                : failure;
     }
 
     abstract boolean readOnlyWanted();

@@ -172,11 +172,10 @@ final class Placement {
             if (!plain) {
                 refuseUnlessHarmless(link, held, traits);
             }
-            History history = link.historyIfAny();
-            if (!keepsSnapshot(link) || mayLackSnapshot(link.session) || (history != null && history.awaitsSnapshot)) {
+            if (!keepsSnapshot(link) || mayLackSnapshot(link)) {
                 stayIfFresh(link, held);
             }
-            if (plain && history != null) {
+            if (plain && link.historyIfAny() instanceof History history) {
                 history.awaitsSnapshot = false;
             }
             return;
@@ -250,8 +249,9 @@ final class Placement {
     }
 
     /** A transaction counts as open after SQL has ended it in a changed session, and before it has touched a table. */
-    private static boolean mayLackSnapshot(@Nullable Session held) {
-        return held != null && held.dialect.transaction() == Transaction.PROBABLY_NONE;
+    private static boolean mayLackSnapshot(Link link) {
+        return (link.session instanceof Session held && held.dialect.transaction() == Transaction.PROBABLY_NONE)
+                || (link.historyIfAny() instanceof History history && history.awaitsSnapshot);
     }
 
     /**
@@ -307,7 +307,7 @@ final class Placement {
                 && (history.former != null
                         || history.transactionLost
                         || history.stateLost
-                        || history.unjudged != null
+                        || Losses.mayHaveLostState(link)
                         || (link.session != null && (history.pinned || history.insertIds.areInSession())))) {
             return false;
         }
@@ -361,7 +361,7 @@ final class Placement {
             }
         }
         if (link.former() instanceof FormerSession former
-                && !former.isUnwrapped()
+                && !former.isDirty()
                 && link.holdingChildren == 0
                 && !link.has(Link.READ_OUTSIDE)
                 && !(link.session != null && link.session.inTransaction())) {

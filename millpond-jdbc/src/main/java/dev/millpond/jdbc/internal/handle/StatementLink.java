@@ -337,8 +337,6 @@ abstract class StatementLink<S extends Statement> extends Child implements State
                         throw e;
                     }
                     link.swap(on, e, true);
-                    // Or else the link would hold a loan that it does not know of, and borrow a second.
-                    link.session();
                 }
             }
         } catch (SQLException e) {

@@ -34,17 +34,12 @@ public final class Handover {
      * @throws IllegalStateException if the session cannot serve another borrower
      */
     public static @Nullable Action<Session> tidy(Session session) {
-        boolean interrupted = Thread.interrupted();
-        try {
+        try (Interrupt unused = Interrupt.setAside()) {
             Action<Session> cleanUp = rollBackAndPlan(session);
             session.unjudged.published();
-            return session.unjudged.needsServer() ? unused -> judgeBefore(session, cleanUp) : cleanUp;
+            return session.unjudged.needsServer() ? returned -> judgeBefore(returned, cleanUp) : cleanUp;
         } catch (SQLException e) {
             throw new IllegalStateException(e);
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
         }
     }
 
@@ -81,8 +76,7 @@ public final class Handover {
         if (!session.dialect.hasUnreadResults()) {
             return true;
         }
-        boolean interrupted = Thread.interrupted();
-        try {
+        try (Interrupt unused = Interrupt.setAside()) {
             // The drivers multiply it by a thousand again.
             int seconds = Math.min(Math.ceilDiv(session.raw.getNetworkTimeout(), 1000), Integer.MAX_VALUE / 1000);
             if (!session.residue.isSpoiled() && session.raw.isValid(seconds)) {
@@ -90,10 +84,6 @@ public final class Handover {
             }
             session.abandonQuery();
             return false;
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
         }
     }
 

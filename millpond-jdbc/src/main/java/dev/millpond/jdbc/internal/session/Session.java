@@ -345,10 +345,9 @@ public final class Session extends Padding {
 
     /** Commits or rolls back through JDBC, whatever the interrupt flag says: with it set, the reply could be lost. */
     public void endTransaction(boolean commit, boolean resultsOpen) throws SQLException {
-        boolean interrupted = Thread.interrupted();
         cancellation.awaitIdle();
         boolean committed = false;
-        try {
+        try (Interrupt unused = Interrupt.setAside()) {
             boolean aborted = dialect.isAborted();
             if (!commit) {
                 raw.rollback();
@@ -366,9 +365,6 @@ public final class Session extends Padding {
             throw e;
         } finally {
             variables.transactionEnded(committed);
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
         }
     }
 
@@ -515,8 +511,7 @@ public final class Session extends Padding {
 
     /** Asks this session's server about what any session has run. */
     public SqlTraits judge(Unjudged statements) throws SQLException {
-        boolean interrupted = Thread.interrupted();
-        try {
+        try (Interrupt unused = Interrupt.setAside()) {
             cancellation.awaitIdle();
             if (!variables.revealCatalog()) {
                 undoLeftovers();
@@ -531,10 +526,6 @@ public final class Session extends Padding {
             dialect.cleaner().forgetChangeReport();
             dialect.clearWarnings();
             return effects;
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
         }
     }
 
