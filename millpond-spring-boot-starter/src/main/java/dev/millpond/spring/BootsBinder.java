@@ -1,7 +1,6 @@
 package dev.millpond.spring;
 
 import java.util.Objects;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.config.BeanDefinition;
@@ -10,12 +9,8 @@ import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.ConfigurationPropertiesBindHandlerAdvisor;
 import org.springframework.boot.context.properties.ConfigurationPropertiesBindingPostProcessor;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
-import org.springframework.boot.context.properties.bind.AbstractBindHandler;
-import org.springframework.boot.context.properties.bind.BindContext;
 import org.springframework.boot.context.properties.bind.BindHandler;
-import org.springframework.boot.context.properties.bind.Bindable;
 import org.springframework.boot.context.properties.bind.Binder;
-import org.springframework.boot.context.properties.source.ConfigurationPropertyName;
 import org.springframework.context.annotation.Role;
 
 /**
@@ -41,17 +36,11 @@ final class BootsBinder implements ConfigurationPropertiesBindHandlerAdvisor {
 
     @Override
     public BindHandler apply(BindHandler boots) {
-        return new AbstractBindHandler(boots) {
-            @Override
-            public <T> @Nullable Bindable<T> onStart(
-                    ConfigurationPropertyName prefix, Bindable<T> target, BindContext context) {
-                Supplier<T> existing = target.getValue();
-                if (context.getDepth() == 0 && existing != null && existing.get() instanceof Probe probe) {
-                    probe.binder = context.getBinder();
-                    return null;
-                }
-                return super.onStart(prefix, target, context);
+        return new BeanBindHandler(boots, (bean, prefix, binder) -> {
+            if (bean instanceof Probe probe) {
+                probe.binder = binder;
             }
-        };
+            return bean instanceof Probe;
+        });
     }
 }
