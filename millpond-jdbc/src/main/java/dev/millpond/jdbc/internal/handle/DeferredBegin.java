@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Transactions;
 import java.sql.SQLException;
 
 /**
@@ -38,7 +39,7 @@ final class DeferredBegin {
         if (link.has(Link.READ_OUTSIDE)) {
             Session held = link.ready();
             if (!held.inTransaction()) {
-                held.touch();
+                Transactions.join(held);
                 held.dialect.execute("SELECT 1");
             }
             forgetReads(link);
@@ -48,7 +49,7 @@ final class DeferredBegin {
     /** From here on the server and the driver treat the transaction as they would have, had the read been in it. */
     static void abort(Link link, Session held) throws SQLException {
         try {
-            held.touch();
+            Transactions.join(held);
             held.dialect.execute("SELECT 'an earlier statement of this transaction has failed'::int");
         } catch (SQLException e) {
             if (held.isLostBy(e, true)) {

@@ -8,6 +8,7 @@ import dev.millpond.jdbc.internal.lane.Rows;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.session.State;
+import dev.millpond.jdbc.internal.session.Transactions;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import java.lang.reflect.Array;
@@ -73,7 +74,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
 
     private boolean endsLostTransaction(@Nullable String given) throws SQLException {
         String sql = given != null ? given : preparedSql;
-        if (sql == null || !Losses.hasLostTransaction(link) || !Session.isRollback(sql)) {
+        if (sql == null || !Losses.hasLostTransaction(link) || !Transactions.isRollback(sql)) {
             return false;
         }
         checkOpen();
@@ -340,7 +341,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
                 return held.overwrite(traits, () -> call.run(target));
             }
             return held.isolatesEachTransaction()
-                    ? held.runIsolated(statement, sql, traits, () -> call.run(target))
+                    ? Transactions.runIsolated(held, statement, sql, traits, () -> call.run(target))
                     : call.run(target);
         } catch (SQLException e) {
             noteFailure(e, sql, traits, batch, held);

@@ -2,17 +2,14 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.internal.driver.Lender;
 import dev.millpond.jdbc.internal.route.Replica;
-import dev.millpond.jdbc.internal.session.Database;
-import dev.millpond.jdbc.internal.session.Handover;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
+import dev.millpond.jdbc.internal.session.Transactions;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
-import dev.millpond.pool.PoolException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.time.Duration;
 import java.util.ArrayList;
 import org.jspecify.annotations.Nullable;
 
@@ -36,26 +33,11 @@ import org.jspecify.annotations.Nullable;
  * <p>A borrow that sends nothing touches no session, which keeps it at the cost of the pool's compare-and-set. For the
  * same reason {@link Losses}, {@link Sharing} and {@link DeferredBegin} are functions of a link, and not objects.
  */
-abstract class Link extends Guarded implements Connection {
+abstract class Link extends Attachment implements Connection {
     /** A bound on swapping sessions within one call, so that a server that drops every login gives an error. */
     private static final int SPARE_SWAPS = 3;
 
-    /** Those of the server that the connection is on. See {@link Placement}. */
-    Handles handles;
-
     State wanted;
-
-    /** Written by any thread. Whoever takes the lock afterwards sees it. */
-    volatile boolean closed;
-
-    /**
-     * Whether the pool has lent a session that this handle has not given back. Once other threads can reach the handle,
-     * it changes under the monitor too, so that {@link #abandon} never meets a loan that is half replaced.
-     */
-    private boolean attached;
-    /** The attached session, once it has been used. */
-    @Nullable
-    Session session;
 
     /** The stamp of this handle's last statement, or 0. */
     long lastStamp;
@@ -80,7 +62,7 @@ abstract class Link extends Guarded implements Connection {
     }
 
     Link(Handles handles) {
-        this.handles = handles;
+        super(handles);
         this.wanted = handles.database.baseline;
     }
 
@@ -92,81 +74,7 @@ abstract class Link extends Guarded implements Connection {
         flags = (byte) (on ? flags | flag : flags & ~flag);
     }
 
-    final boolean isRevoked() {
-        return attached && !holds();
-    }
-
-    /** Whether the session is still this handle's. */
-    final boolean isHolding() {
-        return !closed && holds();
-    }
-
-    final void checkOpen() throws SQLException {
-        if (closed) {
-            throw Errors.closed("connection");
-        }
-        if (isRevoked()) {
-            throw Errors.revoked(handles.database.pool.name());
-        }
-    }
-
     // Finding a session.
-
-    /** Borrows for a handle that no other thread knows of yet. */
-    final void attachFirst() throws SQLException {
-        borrowWithin(null);
-        attached = true;
-    }
-
-    /** A null timeout is the pool's own. */
-    final void attach(@Nullable Duration timeout) throws SQLException {
-        borrowWithin(timeout);
-        keepUnlessClosed();
-    }
-
-    /** Takes a session if that means waiting for no other caller. */
-    final boolean attachIfFree() throws SQLException {
-        try {
-            if (!tryBorrow(handles.database.pool)) {
-                return false;
-            }
-        } catch (PoolException e) {
-            throw Database.toSql(e);
-        }
-        keepUnlessClosed();
-        return true;
-    }
-
-    private void borrowWithin(@Nullable Duration timeout) throws SQLException {
-        try {
-            if (timeout == null) {
-                borrow(handles.database.pool);
-            } else {
-                borrow(handles.database.pool, timeout);
-            }
-        } catch (PoolException e) {
-            throw handles.refusal(e);
-        } catch (InterruptedException e) {
-            throw Database.toSql(e);
-        }
-    }
-
-    /** Another thread may have closed the connection while this one waited for a session. */
-    private void keepUnlessClosed() throws SQLException {
-        synchronized (this) {
-            attached = !closed;
-        }
-        if (!attached) {
-            giveBack();
-            throw Errors.closed("connection");
-        }
-    }
-
-    /** Takes the loan out of reach of {@link #abandon}, before it changes. */
-    private synchronized void letGo() {
-        session = null;
-        attached = false;
-    }
 
     /** The session, which may be dead and may lack the wanted state. */
     final Session session() throws SQLException {
@@ -305,21 +213,6 @@ abstract class Link extends Guarded implements Connection {
         session();
     }
 
-    private void attachReplacement() throws SQLException {
-        try {
-            replaceResource();
-            keepUnlessClosed();
-        } catch (PoolException e) {
-            throw Database.toSql(e);
-        } catch (InterruptedException e) {
-            throw Database.toSql(e);
-        } catch (IllegalStateException takenBack) {
-            checkOpen();
-            closed = true;
-            throw Errors.revoked(handles.database.pool.name());
-        }
-    }
-
     // Losing one.
 
     /** The error to give the caller for one from the driver. */
@@ -346,30 +239,13 @@ abstract class Link extends Guarded implements Connection {
 
     abstract boolean readOnlyWanted();
 
-    /** Gives up the session, which has died. */
-    final void discardSession() {
-        if (holds()) {
-            suspectSiblings();
-            letGo();
-            discardResource();
-        }
-        session = null;
-    }
-
-    private void suspectSiblings() {
-        // An interrupt can cost a connection too, and says nothing about the server.
-        if (!Thread.currentThread().isInterrupted()) {
-            handles.database.pool.suspectAll();
-        }
-    }
-
     // Hooks of the generated methods.
 
     final Connection raw() throws SQLException {
         beforeSetting();
         Session held = ready();
         if (held.dialect.settingsJoinTransaction()) {
-            held.touch();
+            Transactions.join(held);
         }
         return held.raw;
     }
@@ -441,11 +317,11 @@ abstract class Link extends Guarded implements Connection {
         }
         if (session instanceof Session held) {
             Sharing.detach(this, held);
-        } else if (attached) {
+        } else if (isAttached()) {
             letGo();
             giveBack();
         }
-        return !attached;
+        return !isAttached();
     }
 
     /** Goes on without a session, which stays open for the results that came from it. */
@@ -457,45 +333,5 @@ abstract class Link extends Guarded implements Connection {
             history().former = new FormerSession(this, held, open);
             letGo();
         }
-    }
-
-    // Giving it back.
-
-    /** Closes while another thread may be in a call, which must then reach no other borrower. */
-    final synchronized void abandon() {
-        closed = true;
-        if (former() instanceof FormerSession former) {
-            former.discard();
-        }
-        if (attached) {
-            if (session instanceof Session used && holds()) {
-                used.abandonQuery();
-            }
-            discardResource();
-        }
-    }
-
-    /** Gives the session back, and goes on without one. */
-    final void returnSession(Session held) {
-        letGo();
-        giveBackSession(held);
-    }
-
-    final void giveBackSession(Session used) {
-        session = null;
-        if (holds() && Handover.leaveIfTidy(used)) {
-            giveBack();
-        } else {
-            giveBack(Handover::tidy);
-        }
-    }
-
-    /** Whether {@code on} is this handle's to use at this moment. Safe to call from any thread. */
-    final boolean stillHolds(Session on) {
-        return !closed && (session == on ? holds() : former() instanceof FormerSession former && former.holds(on));
-    }
-
-    final @Nullable FormerSession former() {
-        return historyIfAny() instanceof History history ? history.former : null;
     }
 }

@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Transactions;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.ResultSet;
@@ -40,7 +41,7 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
     @Override
     <V> @Nullable V outgoing(@Nullable V value, Class<V> type) throws SQLException {
         if (value instanceof ResultSet && link.session != null) {
-            link.session.touch();
+            Transactions.join(link.session);
         }
         return super.outgoing(value, type);
     }

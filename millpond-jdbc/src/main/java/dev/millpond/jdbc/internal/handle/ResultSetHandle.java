@@ -4,6 +4,7 @@ import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Transactions;
 import java.sql.Blob;
 import java.sql.Clob;
 import java.sql.NClob;
@@ -140,7 +141,7 @@ final class ResultSetHandle extends ForwardingResultSet {
                 }
                 link.history().insertIds.drawUnseen(link, from);
                 Sharing.pin(link, PinReason.INSERT_ID);
-                from.touch();
+                Transactions.join(from);
                 call.run(rows);
             } catch (SQLException e) {
                 throw link.failed(from, e, Link.Sent.STATEMENT);

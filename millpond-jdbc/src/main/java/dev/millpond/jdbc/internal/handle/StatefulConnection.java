@@ -4,6 +4,7 @@ import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.session.State;
+import dev.millpond.jdbc.internal.session.Transactions;
 import java.sql.Connection;
 import java.sql.SQLClientInfoException;
 import java.sql.SQLException;
@@ -60,7 +61,7 @@ abstract class StatefulConnection extends ForwardingConnection {
             Losses.checkNothingLost(this);
         }
         try {
-            held.endTransaction(true, holdingChildren > 0);
+            Transactions.end(held, true, holdingChildren > 0);
         } catch (SQLException e) {
             throw failed(held, e, Sent.COMMIT);
         }
@@ -75,7 +76,7 @@ abstract class StatefulConnection extends ForwardingConnection {
             if (!Losses.hasLostTransaction(this) && hasWorkToEnd()) {
                 Session held = toEnd();
                 try {
-                    held.endTransaction(false, holdingChildren > 0);
+                    Transactions.end(held, false, holdingChildren > 0);
                 } catch (SQLException e) {
                     SQLException failure = failed(held, e, Sent.NOTHING_LASTING);
                     // A lost connection has rolled back, which is what the caller asked for.
@@ -119,7 +120,7 @@ abstract class StatefulConnection extends ForwardingConnection {
         try {
             preferPrimary();
             Session held = ready();
-            held.touch();
+            Transactions.join(held);
             try {
                 return set.run(held.raw);
             } finally {

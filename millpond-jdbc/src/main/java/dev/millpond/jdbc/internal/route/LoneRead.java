@@ -8,6 +8,7 @@ import dev.millpond.jdbc.internal.session.Cancellation;
 import dev.millpond.jdbc.internal.session.Database;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
+import dev.millpond.jdbc.internal.session.Transactions;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -128,7 +129,7 @@ final class LoneRead implements AutoCloseable {
         sent = true;
         session.begin(prepared, sql, traits, false);
         try {
-            rows = session.runIsolated(prepared, sql, traits, prepared::executeQuery);
+            rows = Transactions.runIsolated(session, prepared, sql, traits, prepared::executeQuery);
         } finally {
             cancelled = session.end(rows != null);
             elapsed = System.nanoTime() - started;

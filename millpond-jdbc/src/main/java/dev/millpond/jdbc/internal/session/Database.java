@@ -37,7 +37,7 @@ public final class Database {
     static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
 
     static {
-        Classes.initialize(SQLException.class, Interrupt.class);
+        Classes.initialize(SQLException.class, Interrupt.class, Transactions.class);
     }
 
     public final Options options;

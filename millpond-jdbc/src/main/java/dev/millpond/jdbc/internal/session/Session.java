@@ -16,7 +16,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,8 +26,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Session extends Padding {
     private static final AtomicLong FIRST_STAMPS = new AtomicLong();
-    private static final Pattern ROLLBACK =
-            Pattern.compile("\\s*(rollback|abort)(\\s+(work|transaction))?[\\s;]*", Pattern.CASE_INSENSITIVE);
 
     public final Connection raw;
     public final Dialect dialect;
@@ -45,11 +42,11 @@ public final class Session extends Padding {
     final DemotionWatch demotion;
     final SessionState state;
     final Residue residue;
+    final TransactionWatch transaction;
     final boolean defersState;
 
     private final Database database;
     private final Wire wire;
-    private final TransactionWatch transaction;
     private final Variables variables;
     private final List<SetUp> setUps = new ArrayList<>(0);
     private final boolean pingRunsSql;
@@ -65,7 +62,7 @@ public final class Session extends Padding {
     private boolean busy;
     private boolean inRequest;
     /** Whether the holder has done more than plain reads, since the loan or the last transaction ended. */
-    private boolean didMore;
+    boolean didMore;
 
     private volatile boolean queryAbandoned;
 
@@ -290,22 +287,6 @@ public final class Session extends Padding {
 
     // Transactions.
 
-    /** Whether the text does nothing but roll back the whole transaction. */
-    public static boolean isRollback(String sql) {
-        return ROLLBACK.matcher(sql).matches();
-    }
-
-    /** Notes a call, other than a statement, that joins the transaction when auto-commit is off. */
-    public void touch() throws SQLException {
-        if (!state.actual.autoCommit()) {
-            if (state.isolation != null && !inTransaction()) {
-                state.isolation.begin(state.actual);
-            }
-            transaction.joined();
-            didMore = true;
-        }
-    }
-
     /** Whether a commit or rollback may be left out when no transaction is known to be open. */
     public boolean knowsTransactions() {
         return dialect.transaction() != Dialect.Transaction.UNKNOWN;
@@ -314,14 +295,6 @@ public final class Session extends Padding {
     /** Whether the isolation level is named in each transaction, and never set for the session. */
     public boolean isolatesEachTransaction() {
         return state.isolation != null;
-    }
-
-    /** Runs a statement of such a session. */
-    public <R> R runIsolated(Statement statement, String sql, SqlTraits traits, Sockets.DriverCall<R> call)
-            throws SQLException {
-        return state.isolation == null || dialect.transaction() == Dialect.Transaction.OPEN
-                ? call.call()
-                : state.isolation.run(state.actual, statement, sql, traits, call);
     }
 
     /** Passes on the holder's {@code beginRequest} or {@code endRequest}. One left open is ended on the return. */
@@ -341,38 +314,6 @@ public final class Session extends Padding {
     /** Whether DDL or a procedure may have committed a part of the holder's transaction. */
     public boolean isPartlyCommitted() {
         return transaction.partlyCommitted;
-    }
-
-    /** Commits or rolls back through JDBC, whatever the interrupt flag says: with it set, the reply could be lost. */
-    public void endTransaction(boolean commit, boolean resultsOpen) throws SQLException {
-        cancellation.awaitIdle();
-        boolean committed = false;
-        try (Interrupt unused = Interrupt.setAside()) {
-            boolean aborted = dialect.isAborted();
-            if (!commit) {
-                raw.rollback();
-            } else if (resultsOpen || !hasNothingToReport() || !dialect.commitUnawaited()) {
-                raw.commit();
-            }
-            committed = commit && !aborted;
-            didMore = false;
-            transaction.ended(state.actual.autoCommit());
-            unjudged.published();
-            residue.takeReport(lastSql);
-            explainRefusedWrite();
-        } catch (Error e) {
-            spoil();
-            throw e;
-        } finally {
-            variables.transactionEnded(committed);
-        }
-    }
-
-    /** Under SERIALIZABLE even a transaction that has only read can fail at its commit. */
-    private boolean hasNothingToReport() {
-        Integer level = state.actual.get(Setting.ISOLATION);
-        level = level != null ? level : state.initial.get(Setting.ISOLATION);
-        return !didMore && !residue.dirty && level != null && level != Connection.TRANSACTION_SERIALIZABLE;
     }
 
     // Pipelining.

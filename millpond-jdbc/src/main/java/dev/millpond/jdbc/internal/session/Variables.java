@@ -116,7 +116,7 @@ final class Variables {
     /** Notes a statement that is about to begin, end or subdivide the transaction. */
     void noteControl(String sql) {
         boolean commits = COMMIT.matcher(sql).matches();
-        if (commits ? dialect.isAborted() : Session.isRollback(sql)) {
+        if (commits ? dialect.isAborted() : Transactions.isRollback(sql)) {
             transactionEnded(false);
         } else if (!commits) {
             noteUnfollowed(sql);
