@@ -127,6 +127,8 @@ final class StreamLink implements Link {
                 wire.setWriteTimeout(GOODBYE_MILLIS);
                 tls.shutdownOutput();
             }
+            // Closing with input unread, if only a TLS session ticket, resets the connection and drops unsent output.
+            var _ = wire.probe();
         } catch (IOException e) {
             Client.LOG.log(Level.DEBUG, () -> "Closing " + wire + " failed", e);
         }

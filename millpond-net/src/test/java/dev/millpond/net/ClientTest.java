@@ -14,6 +14,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.ServerSocket;
+import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -24,6 +25,7 @@ import java.util.concurrent.Future;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLHandshakeException;
+import javax.net.ssl.SSLSocket;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -240,6 +242,28 @@ class ClientTest extends Fixture {
         client.shutdownOutput();
         assertThat(text(client.receive())).isEqualTo("whole");
         assertThatThrownBy(client::receive).isInstanceOf(EOFException.class).hasMessageContaining("4 bytes into");
+    }
+
+    @Test
+    void closingWithATlsSessionTicketUnreadLosesNothingThatWasSent() throws Exception {
+        ServerSocket listener =
+                closing(Tls.serverContext().getServerSocketFactory().createServerSocket());
+        listener.setReceiveBufferSize(2 << 10); // So that most of the message is still on the client's side.
+        listener.bind(new InetSocketAddress(InetAddress.ofLiteral(HOST), 0));
+        Future<Socket> accepted = inBackground(() -> {
+            var socket = (SSLSocket) closing(new Peer(listener.accept())).socket;
+            socket.startHandshake(); // It ends by sending the ticket.
+            return socket;
+        });
+        byte[] message = new byte[12 << 10];
+        try (Client client = Client.tcp(HOST, listener.getLocalPort())
+                .tls(Tls.clientContext())
+                .connectTimeout(PATIENCE)
+                .connect()) {
+            assertThat(accepted).succeedsWithin(PATIENCE);
+            client.send(message);
+        }
+        assertThat(accepted.get().getInputStream().readAllBytes()).hasSameSizeAs(message);
     }
 
     @Test
