@@ -35,7 +35,10 @@ public final class Client implements AutoCloseable {
     private final AtomicReference<@Nullable Thread> reader = new AtomicReference<>();
     private final ReentrantLock writing = new ReentrantLock();
 
-    private volatile Link link; // Replaced under writing.
+    /** Apart from {@code writing}, because a write may stall until the reader has got past this lock. */
+    private final ReentrantLock renewing = new ReentrantLock();
+
+    private volatile Link link; // Replaced under renewing.
     private volatile Trust trust = Trust.SOUND;
     private volatile boolean outputEnded;
     private volatile @Nullable String closedBecause;
@@ -183,7 +186,7 @@ public final class Client implements AutoCloseable {
 
     /** Tells the server that nothing more will be sent. Replies can still be received. */
     public void shutdownOutput() throws IOException {
-        startWriting();
+        lock(writing);
         try {
             usableLink().shutdownOutput();
             outputEnded = true;
@@ -210,7 +213,7 @@ public final class Client implements AutoCloseable {
             Checks.between("A datagram's length", message.length, 1, DatagramSource.LARGEST);
         }
         byte[] bytes = addFraming && !isDatagram ? settings.framing().encode(message) : message;
-        startWriting();
+        lock(writing);
         try {
             Link usable = usableLink();
             if (mustBeFirst && ledger.awaited() > 0) {
@@ -266,12 +269,12 @@ public final class Client implements AutoCloseable {
         }
     }
 
-    private void startWriting() throws InterruptedIOException {
+    private void lock(ReentrantLock lock) throws InterruptedIOException {
         try {
-            writing.lockInterruptibly();
+            lock.lockInterruptibly();
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
-            throw because(e, new InterruptedIOException("Interrupted before sending on " + this));
+            throw because(e, new InterruptedIOException("Interrupted before using " + this));
         }
     }
 
@@ -287,7 +290,7 @@ public final class Client implements AutoCloseable {
 
     /** Replaces a link that was dropped or spoken on while idle. Nothing has been sent yet, so nothing is repeated. */
     private void renew() throws IOException {
-        startWriting();
+        lock(renewing);
         try {
             if (trust == Trust.REPLACE || (trust == Trust.CHECK && !link.isQuiet())) {
                 trust = Trust.REPLACE;
@@ -300,7 +303,7 @@ public final class Client implements AutoCloseable {
             }
             trust = Trust.SOUND;
         } finally {
-            writing.unlock();
+            renewing.unlock();
         }
     }
 

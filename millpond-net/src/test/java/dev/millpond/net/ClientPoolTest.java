@@ -9,6 +9,9 @@ import dev.millpond.pool.Lease;
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolException;
 import dev.millpond.testkit.Tls;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.net.SocketAddress;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
@@ -16,6 +19,9 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -38,6 +44,23 @@ class ClientPoolTest extends Fixture {
         try (Lease<Client> lease = pool.get()) {
             action.run(lease.value());
         }
+    }
+
+    /** A borrowed client whose next call will reconnect, and run the action as its {@code onConnect}. */
+    private Client borrowDropped(ServerSocket listener, Action<Client> onReconnect)
+            throws IOException, InterruptedException {
+        var connects = new AtomicInteger();
+        Pool<Client> pool = poolOfOne(Client.tcp(HOST, listener.getLocalPort())
+                .timeout(Duration.ofHours(1))
+                .onConnect(client -> {
+                    if (connects.incrementAndGet() > 1) {
+                        onReconnect.run(client);
+                    }
+                }));
+        Client client = closing(pool.get()).value();
+        listener.accept().close();
+        eventually(() -> !client.isQuiet());
+        return client;
     }
 
     private static void assertEchoes(Pool<Client> pool) throws Exception {
@@ -158,6 +181,24 @@ class ClientPoolTest extends Fixture {
                 .onConnect(connection -> connection.sendFrame("back")));
         assertEchoes(pool);
         assertThat(greetings).containsExactly("welcome", "welcome", "back");
+    }
+
+    @Test
+    void aBorrowersFirstReceiveDoesNotWaitForItsStalledFirstSend() throws Exception {
+        var listener = closing(new ServerSocket(0, 1, InetAddress.ofLiteral(HOST)));
+        var proceed = new CountDownLatch(1);
+        Client client = borrowDropped(listener, _ -> proceed.await());
+        var _ = inBackground(() -> {
+            client.send(new byte[64 << 20]);
+            return true;
+        });
+        Peer deaf = closing(new Peer(listener.accept()));
+        var received = new FutureTask<>(() -> text(client.receive()));
+        Thread reader = Thread.startVirtualThread(received);
+        eventually(() -> reader.getState() == Thread.State.WAITING);
+        proceed.countDown();
+        deaf.write("!");
+        assertThat(received).succeedsWithin(PATIENCE).isEqualTo("!");
     }
 
     @Test
