@@ -40,6 +40,7 @@ public final class Client implements AutoCloseable {
 
     private volatile Link link; // Replaced under renewing.
     private volatile Trust trust = Trust.SOUND;
+    private volatile boolean pastOnConnect;
     private volatile boolean outputEnded;
     private volatile @Nullable String closedBecause;
 
@@ -73,26 +74,33 @@ public final class Client implements AutoCloseable {
 
     static Client open(ClientSettings settings) throws IOException {
         var client = new Client(settings, connect(settings));
-        Action<Client> onConnect = settings.onConnect();
-        if (onConnect != null) {
-            try {
-                onConnect.run(client);
-            } catch (Exception e) {
-                client.close();
-                if (e instanceof InterruptedException) {
-                    Thread.currentThread().interrupt();
-                }
-                throw e instanceof IOException io ? io : new IOException("onConnect failed for " + client, e);
+        client.runOnConnect();
+        return client;
+    }
+
+    /** Closes the client if it fails. */
+    private void runOnConnect() throws IOException {
+        try {
+            if (settings.onConnect() instanceof Action<Client> onConnect) {
+                onConnect.run(this);
             }
-            long unread = client.ledger.awaited();
+            long unread = ledger.awaited();
             if (unread > 0) { // Every later request would get the reply to the one before it.
-                client.close();
-                throw new IOException("onConnect left the replies to " + unread + " messages unread on " + client
+                throw new IOException("onConnect left the replies to " + unread + " messages unread on " + this
                         + "; receive them there, or call markSettled() if there are none");
             }
-            client.markSettled(); // A greeting answers no message.
+            markSettled(); // A greeting answers no message.
+            pastOnConnect = true;
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw because(e, new InterruptedIOException("Interrupted in onConnect for " + this));
+        } catch (Exception e) {
+            throw e instanceof IOException io ? io : new IOException("onConnect failed for " + this, e);
+        } finally {
+            if (!pastOnConnect) {
+                close();
+            }
         }
-        return client;
     }
 
     private static Link connect(ClientSettings settings) throws IOException {

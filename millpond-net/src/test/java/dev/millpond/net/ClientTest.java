@@ -176,6 +176,25 @@ class ClientTest extends Fixture {
     }
 
     @Test
+    void anErrorOrAnInterruptInOnConnectClosesTheSocket() throws Exception {
+        var listener = closing(new ServerSocket(0, 1, InetAddress.ofLiteral(HOST)));
+        ClientBuilder builder = Client.tcp(HOST, listener.getLocalPort());
+        builder.onConnect(_ -> {
+            throw new NoClassDefFoundError();
+        });
+        assertThatThrownBy(builder::connect).isInstanceOf(NoClassDefFoundError.class);
+        assertThat(closing(new Peer(listener.accept())).read()).isNull();
+
+        builder.onConnect(_ -> {
+            throw new InterruptedException();
+        });
+        Throwable failure = catchThrowable(builder::connect);
+        assertThat(Thread.interrupted()).isTrue();
+        assertThat(failure).isInstanceOf(InterruptedIOException.class);
+        assertThat(closing(new Peer(listener.accept())).read()).isNull();
+    }
+
+    @Test
     void aLateReplyNeverAnswersAnotherRequest() throws Exception {
         Server server = start(echo().onReceive((_, _) -> {}));
         Client client = closing(to(server).timeout(BRIEF).connect());
