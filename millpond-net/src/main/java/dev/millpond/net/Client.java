@@ -303,7 +303,7 @@ public final class Client implements AutoCloseable {
             if (trust == Trust.REPLACE || (trust == Trust.CHECK && !link.isQuiet())) {
                 trust = Trust.REPLACE;
                 link.close(false);
-                link = open(settings).link;
+                link = pastOnConnect ? open(settings).link : connect(settings);
                 ledger.settle();
                 if (!isOpen()) {
                     link.close(false);

@@ -10,6 +10,7 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.ConnectException;
+import java.net.DatagramSocket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
@@ -22,6 +23,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLHandshakeException;
@@ -225,6 +227,19 @@ class ClientTest extends Fixture {
         assertThat(client.request("b")).isEqualTo("b");
         assertThatThrownBy(() -> client.send("")).hasMessageContaining("length must be from 1 to 65507");
         assertThatThrownBy(() -> client.receive(BRIEF)).isInstanceOf(SocketTimeoutException.class);
+    }
+
+    @Test
+    void aUdpLoginThatAsksAgainDoesNotStartOnConnectAgain() throws Exception {
+        var mute = closing(new DatagramSocket(0, InetAddress.ofLiteral(HOST)));
+        var runs = new AtomicInteger();
+        ClientBuilder builder = Client.udp(HOST, mute.getLocalPort()).timeout(BRIEF);
+        builder.onConnect(client -> {
+            assertThat(runs.incrementAndGet()).isOne();
+            assertThatThrownBy(() -> client.request("login")).isInstanceOf(SocketTimeoutException.class);
+            client.request("login");
+        });
+        assertThatThrownBy(builder::connect).isInstanceOf(SocketTimeoutException.class);
     }
 
     @Test
