@@ -303,15 +303,35 @@ public final class Client implements AutoCloseable {
             if (trust == Trust.REPLACE || (trust == Trust.CHECK && !link.isQuiet())) {
                 trust = Trust.REPLACE;
                 link.close(false);
-                link = pastOnConnect ? open(settings).link : connect(settings);
-                ledger.settle();
-                if (!isOpen()) {
-                    link.close(false);
+                adopt(connect(settings));
+                if (pastOnConnect) { // Otherwise onConnect itself is asking again, over UDP.
+                    rerunOnConnect();
                 }
+                ledger.settle();
             }
             trust = Trust.SOUND;
         } finally {
             renewing.unlock();
+        }
+    }
+
+    /** Runs it on a stand-in, because this client's callers are in the middle of their own calls. */
+    private void rerunOnConnect() throws IOException {
+        var standIn = new Client(settings, link);
+        try {
+            standIn.runOnConnect();
+        } catch (IOException e) {
+            throw isOpen() ? e : because(e, closed());
+        }
+        adopt(standIn.link); // Over UDP it may have moved.
+    }
+
+    /** Puts the link where {@link #close()} finds it. Callers keep off it until it is trusted. */
+    private void adopt(Link fresh) throws SocketException {
+        link = fresh;
+        if (!isOpen()) {
+            fresh.close(false);
+            throw closed();
         }
     }
 

@@ -2,6 +2,7 @@ package dev.millpond.net;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.millpond.coroutine.Co;
 import dev.millpond.pool.Action;
@@ -13,6 +14,7 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.SocketAddress;
+import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
 import java.util.List;
@@ -20,6 +22,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
@@ -199,6 +202,18 @@ class ClientPoolTest extends Fixture {
         proceed.countDown();
         deaf.write("!");
         assertThat(received).succeedsWithin(PATIENCE).isEqualTo("!");
+    }
+
+    @Test
+    void aCloseEndsTheWaitForALoginAfterAReconnect() throws Exception {
+        var listener = closing(new ServerSocket(0, 1, InetAddress.ofLiteral(HOST)));
+        Client client = borrowDropped(listener, fresh -> fresh.request("login\n"));
+        Future<Throwable> failure = inBackground(() -> catchThrowable(() -> client.request("mine")));
+        Peer mute = closing(new Peer(listener.accept()));
+        assertThat(mute.read()).isEqualTo("login");
+        client.close();
+        assertThat(mute.read()).isNull();
+        assertThat(failure.get()).isInstanceOf(SocketException.class).hasMessageContaining("close() was called");
     }
 
     @Test
