@@ -6,6 +6,7 @@ import dev.millpond.pool.Action;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.ConnectException;
+import java.net.PortUnreachableException;
 import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.nio.file.Path;
@@ -236,7 +237,7 @@ public final class Client implements AutoCloseable {
             try {
                 usable.write(bytes);
             } catch (IOException e) {
-                IOException failure = explain(e, "took none of a message", settings.timeoutNanos());
+                IOException failure = explain(e, "took no more of a message", settings.timeoutNanos());
                 abandon(usable, failure);
                 throw failure;
             }
@@ -367,6 +368,9 @@ public final class Client implements AutoCloseable {
         }
         if (Thread.currentThread().isInterrupted()) {
             return because(failure, new InterruptedIOException("Interrupted while waiting for " + settings.endpoint()));
+        }
+        if (failure instanceof PortUnreachableException) { // The JDK's has no message.
+            return because(failure, new PortUnreachableException("Nothing listens on " + settings.endpoint()));
         }
         return failure;
     }

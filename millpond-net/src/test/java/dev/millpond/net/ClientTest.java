@@ -13,9 +13,11 @@ import java.net.ConnectException;
 import java.net.DatagramSocket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.PortUnreachableException;
 import java.net.ProtocolException;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -247,7 +249,9 @@ class ClientTest extends Fixture {
         var deaf = closing(new ServerSocket(0, 1, InetAddress.ofLiteral(HOST)));
         Client client =
                 closing(Client.tcp(HOST, deaf.getLocalPort()).timeout(BRIEF).connect());
-        assertThatThrownBy(() -> client.send(new byte[64 << 20])).isInstanceOf(SocketTimeoutException.class);
+        assertThatThrownBy(() -> client.send(new byte[64 << 20]))
+                .isInstanceOf(SocketTimeoutException.class)
+                .hasMessageContaining("took no more of a message");
         assertThat(client.isOpen()).isFalse();
     }
 
@@ -320,6 +324,16 @@ class ClientTest extends Fixture {
         assertThatThrownBy(() -> builder.connectTimeout(BRIEF).connect())
                 .isInstanceOf(SocketTimeoutException.class)
                 .hasMessageContaining("connectTimeout of 30 ms");
+    }
+
+    @Test
+    void aRefusedDatagramNamesTheAddress() throws Exception {
+        var taken = closing(new DatagramSocket(0, InetAddress.ofLiteral(HOST)));
+        taken.connect(taken.getLocalSocketAddress()); // It keeps the port, and refuses everyone else.
+        Client client = closing(Client.udp(HOST, taken.getLocalPort()).connect());
+        assertThatThrownBy(() -> client.request("anyone?"))
+                .isInstanceOf(PortUnreachableException.class)
+                .hasMessage("Nothing listens on udp " + HOST + ":" + taken.getLocalPort());
     }
 
     @Test
