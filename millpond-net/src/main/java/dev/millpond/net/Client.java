@@ -225,6 +225,9 @@ public final class Client implements AutoCloseable {
         lock(writing);
         try {
             Link usable = usableLink();
+            if (outputEnded) {
+                throw new SocketException(this + " cannot send: shutdownOutput() was called");
+            }
             if (mustBeFirst && ledger.awaited() > 0) {
                 throw new IllegalStateException(this + " awaits the replies to " + ledger.awaited()
                         + " earlier messages; receive them first, or call markSettled() if there are none");

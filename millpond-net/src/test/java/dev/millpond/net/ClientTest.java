@@ -278,6 +278,9 @@ class ClientTest extends Fixture {
                 .connect());
         client.sendFrame("?");
         client.shutdownOutput();
+        assertThatThrownBy(() -> client.sendFrame("more"))
+                .isInstanceOf(SocketException.class)
+                .hasMessageContaining("shutdownOutput() was called");
         assertThat(text(client.receive())).isEqualTo("whole");
         assertThatThrownBy(client::receive).isInstanceOf(EOFException.class).hasMessageContaining("4 bytes into");
     }
