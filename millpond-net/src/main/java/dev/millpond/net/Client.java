@@ -352,7 +352,7 @@ public final class Client implements AutoCloseable {
         if (isOpen()) {
             closedBecause = reason;
         }
-        link.close(!writing.isLocked() && !outputEnded);
+        link.close(!writing.isLocked() && !renewing.isLocked() && !outputEnded);
     }
 
     private SocketException closed() {
