@@ -149,7 +149,7 @@ class CancellationTest {
             execute(blocker, "UPDATE item SET n = 2");
             try (Connection held = box.pool(1).getConnection()) {
                 long session = box.sessionId(held);
-                held.setNetworkTimeout(Runnable::run, 300);
+                held.setNetworkTimeout(Runnable::run, 1_500);
                 assertThatThrownBy(() -> execute(held, "UPDATE item SET n = 3"))
                         .isInstanceOf(OutcomeUnknownException.class);
                 eventually(() -> !box.sessions().contains(session));

@@ -226,10 +226,13 @@ class CleanSessionTest {
             FaultRelay relay = box.relay();
             MillpondDataSource pool = box.pool(1, relay);
             pool.fill();
-            long before = relay.roundTrips();
-            Sandbox.execute(pool, setMark(box));
-            assertThat(mark(box, pool)).isEmpty();
-            assertThat(relay.roundTrips() - before).isEqualTo(3);
+            // A connection that has been idle is pinged first.
+            Sandbox.eventually(() -> {
+                long before = relay.roundTrips();
+                Sandbox.execute(pool, setMark(box));
+                assertThat(mark(box, pool)).isEmpty();
+                return relay.roundTrips() - before == 3;
+            });
 
             try (Connection connection = pool.getConnection();
                     Statement batch = connection.createStatement()) {

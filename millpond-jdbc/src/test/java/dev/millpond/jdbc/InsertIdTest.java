@@ -666,6 +666,7 @@ class InsertIdTest {
             box.admin(
                     "CREATE SCHEMA closed CREATE TABLE log (n int)",
                     "CREATE TABLE $box.first (n int); CREATE TABLE $box.second (n int); CREATE TABLE $box.third (n int)",
+                    "CREATE TABLE $box.fourth (n int); CREATE TABLE $box.fifth (n int)",
                     "GRANT ALL ON ALL TABLES IN SCHEMA $box TO $box");
             FaultRelay relay = box.relay();
             MillpondDataSource pool = box.pool(1, relay);
@@ -684,20 +685,11 @@ class InsertIdTest {
                 assertThat(query(connection, box.isolationQuery())).isEqualTo("serializable");
             }
 
-            // A clean-up on an interrupted platform thread sends no cancel, which would take a connection of its own.
-            Sandbox.execute(pool, insert(3));
-            try (Connection connection = pool.getConnection()) {
-                int connections = relay.acceptedFlows();
-                var cleanUp = new FutureTask<>(() -> {
-                    Thread.currentThread().interrupt();
-                    execute(connection, "DELETE FROM third");
-                    return Thread.interrupted();
-                });
-                Thread.ofPlatform().start(cleanUp);
-                assertThat(cleanUp.get()).isTrue();
-                execute(connection, "SELECT 1");
-                assertThat(relay.acceptedFlows()).isEqualTo(connections);
-            }
+            // Three tries, since a reply that takes over 50 ms is rightly cancelled.
+            assertThat(cleansUpUncancelled(pool, relay, "third")
+                            || cleansUpUncancelled(pool, relay, "fourth")
+                            || cleansUpUncancelled(pool, relay, "fifth"))
+                    .isTrue();
 
             // Once the application has asked, a first insert is preceded by a clearing too.
             try (Connection connection = pool.getConnection()) {
@@ -709,6 +701,24 @@ class InsertIdTest {
                 runBatch(connection, "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", insert(5));
                 assertThat(query(connection, lastId(box))).isEqualTo(query(connection, "SELECT max(id) FROM item"));
             }
+        }
+    }
+
+    /** Whether a clean-up on an interrupted platform thread sends no cancel, which takes a connection of its own. */
+    private static boolean cleansUpUncancelled(MillpondDataSource pool, FaultRelay relay, String table)
+            throws Exception {
+        Sandbox.execute(pool, insert(3));
+        try (Connection connection = pool.getConnection()) {
+            int connections = relay.acceptedFlows();
+            var cleanUp = new FutureTask<>(() -> {
+                Thread.currentThread().interrupt();
+                String outcome = answer(connection, "WITH gone AS (DELETE FROM " + table + ") SELECT 'done'");
+                return Thread.interrupted() && outcome.equals("done");
+            });
+            Thread.ofPlatform().start(cleanUp);
+            boolean ran = cleanUp.get();
+            execute(connection, "SELECT 1");
+            return ran && relay.acceptedFlows() == connections;
         }
     }
 

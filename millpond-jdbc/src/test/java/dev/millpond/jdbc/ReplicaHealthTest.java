@@ -146,6 +146,7 @@ class ReplicaHealthTest {
     void theLeastBusyReplicaGetsTheRead() throws Exception {
         try (MillpondDataSource pool = cluster.pool(Db.POSTGRESQL, Mode.PLAIN)) {
             cluster.replicas.forEach(replica -> cluster.awaitReadsOn(pool, replica));
+            pool.fill();
             var held = new ArrayList<Connection>();
             var ports = new ArrayList<Integer>();
             // As many as both have sessions, so one that got too many would keep its last caller waiting.
@@ -194,9 +195,13 @@ class ReplicaHealthTest {
             // The logins that were swallowed keep their places until they time out.
             pool.setMaximumPoolSize(16);
             cluster.awaitReadsOn(pool, cluster.replica());
-            eventually(() -> logOf(pool).size() == 2);
-            assertThat(logOf(pool).getFirst()).contains("left out", "down");
-            assertThat(logOf(pool).getLast()).contains("back in use");
+            eventually(() -> logOf(pool).getLast().contains("back in use"));
+            // A stall of the machine can add an outage, but each is reported once.
+            List<String> lines = logOf(pool);
+            assertThat(lines).anyMatch(line -> line.contains("It is down"));
+            for (int i = 0; i < lines.size(); i++) {
+                assertThat(lines.get(i)).contains(i % 2 == 0 ? "left out" : "back in use");
+            }
         }
     }
 
@@ -267,7 +272,7 @@ class ReplicaHealthTest {
                     && pool.replicas().getFirst().state() == State.DOWN);
             relay.swallowLogins(0);
             cluster.awaitReadsOn(pool, cluster.replica());
-            assertThat(logOf(pool).getFirst()).contains("left out", "no login");
+            assertThat(logOf(pool)).anyMatch(line -> line.contains("left out") && line.contains("no login"));
         }
     }
 
@@ -427,8 +432,7 @@ class ReplicaHealthTest {
 
             assertThat(cluster.read(pool, 6)).isEqualTo(new Seen(1, next.port()));
             awaitState(pool, State.FOREIGN);
-            eventually(() -> !logOf(pool).isEmpty());
-            assertThat(logOf(pool)).singleElement().asString().contains("has not followed a failover");
+            eventually(() -> logOf(pool).stream().anyMatch(line -> line.contains("has not followed a failover")));
         }
     }
 

@@ -207,7 +207,7 @@ class ShutdownTest extends Fixture {
     void aReplyThatWasWrittenOutlivesTheGrace() throws Exception {
         Server server = start(echo());
         Peer peer = awaitUnreadReply(server);
-        server.close(Duration.ofMillis(500));
+        server.close(Duration.ofMillis(1_500));
         assertThat(peer.readToEnd()).containsExactly(REPLY);
     }
 

@@ -162,10 +162,10 @@ public final class FaultRelay implements AutoCloseable {
         try {
             while (true) {
                 var flow = new Flow(this, listener.accept());
+                flows.add(flow);
                 boolean swallowed = loginsToSwallow.getAndUpdate(left -> Math.max(0, left - 1)) > 0;
                 Duration delay = loginDelay;
                 int port = targetPort;
-                flows.add(flow);
                 accepted.incrementAndGet();
                 THREADS.newThread(swallowed ? flow::swallow : () -> flow.relay(delay, port))
                         .start();

@@ -72,13 +72,12 @@ class SlowCheckTest {
         var stamps = new Stamps();
         var entries = new Entries(Functions.of(Syntax.POSTGRESQL, List.of()), true);
         var names = List.of(new Name(Name.Kind.RELATION, Name.USABLE, "hidden"));
-        firstStamp.completeOnTimeout(0L, 200, TimeUnit.MILLISECONDS);
-        assertThat(stamps.of(names, 0, entries, reader)).isZero();
+        checks.set(1);
         pause = Duration.ofMillis(110);
-        for (int i = 0; i < 5; i++) {
+        for (int i = 0; i < 6; i++) {
             assertThat(stamps.of(names, 0, entries, reader)).isZero();
         }
-        assertThat(checks).hasValue(2);
+        assertThat(checks).hasValue(3);
 
         changes.incrementAndGet();
         assertThat(stamps.of(names, 0, entries, reader)).isOne();
