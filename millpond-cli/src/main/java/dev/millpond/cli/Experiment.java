@@ -75,12 +75,18 @@ final class Experiment {
 
         Set<Long> connections = ConcurrentHashMap.newKeySet();
         if (!pipelining()) {
-            new Round(connection -> connection.sessionId().ifPresent(connections::add)).run(duration.dividedBy(8));
+            Extra identify = (connection, late) -> {
+                // A round trip for each caller still queued would take a minute on a distant server.
+                if (!late || connections.size() < newSize) {
+                    connection.sessionId().ifPresent(connections::add);
+                }
+            };
+            new Round(identify).run(duration.dividedBy(8));
         }
         // The first size also pays for compiling the driver, which would make every later one look better.
-        new Round(_ -> {}).run(first ? duration : duration.dividedBy(8));
+        new Round((_, _) -> {}).run(first ? duration : duration.dividedBy(8));
 
-        var round = new Round(_ -> {});
+        var round = new Round((_, _) -> {});
         Duration time = round.run(duration);
         long queries = round.latencies.getTotalCount();
         return new Sample(
@@ -100,7 +106,7 @@ final class Experiment {
     }
 
     private interface Extra {
-        void on(Backend.Borrowed connection) throws SQLException;
+        void on(Backend.Borrowed connection, boolean late) throws SQLException;
     }
 
     /** All coroutines loop on borrow, query and return until the time is up. The first failure ends it. */
@@ -162,8 +168,9 @@ final class Experiment {
             try (Backend.Borrowed connection = backend.borrow()) {
                 long got = System.nanoTime();
                 waits.recordValue(got - asked);
-                extra.on(connection);
-                if (got - deadline > 0 && latencies.getTotalCount() > 0) {
+                boolean late = got - deadline > 0 && latencies.getTotalCount() > 0;
+                extra.on(connection, late);
+                if (late) {
                     return false;
                 }
                 connection.query(number);

@@ -10,6 +10,7 @@ import dev.millpond.testkit.SqlServer;
 import java.nio.file.Path;
 import java.sql.DriverManager;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -205,6 +206,19 @@ class LoadTest {
 
         assertThat(run.column(QUERIES)).containsExactly(1L);
         assertThat(run.out()).contains("Raise --duration");
+    }
+
+    @Test
+    void aDistantServerIsNotAskedForItsIdByEveryQueuedCoroutine() {
+        var server = PostgresServer.shared();
+        try (var relay = FaultRelay.to(server)) {
+            relay.delay(Duration.ofMillis(10));
+
+            Run run = Run.on(server, server.url(relay), "load", "--pool-size=2");
+
+            assertThat(run.column(CONNECTIONS_USED)).containsExactly(2L);
+            assertThat(relay.roundTrips()).isLessThan(500);
+        }
     }
 
     @Test
