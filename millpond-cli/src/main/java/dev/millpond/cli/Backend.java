@@ -11,8 +11,8 @@ interface Backend extends AutoCloseable {
     /** A thousand callers of a slow query on a pool of one wait far longer than any default allows. */
     Duration LONGEST_WAIT = Duration.ofDays(7);
 
-    /** Makes the pool ready, and runs the query once to see that it works. */
-    void start() throws SQLException;
+    /** If the server has room for a pool of this size, makes ours ready and runs the query once to see that it works. */
+    void start(int size) throws SQLException;
 
     /** The server's name and version. */
     String name();

@@ -80,11 +80,11 @@ final class JdbcBackend implements Backend {
     }
 
     @Override
-    public void start() throws SQLException {
+    public void start(int size) throws SQLException {
         workload.require(
                 !pool.isPipelining() || !database.embedded(),
                 "Pipelining needs the --url of a PostgreSQL, MariaDB or MySQL server");
-        new Experiment(this, workload).requireRoomFor(1);
+        new Experiment(this, workload).requireRoomFor(size);
         if (guarded()) {
             database.forbidWrites(pool, sql);
         }

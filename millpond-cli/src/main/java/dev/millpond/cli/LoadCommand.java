@@ -1,6 +1,5 @@
 package dev.millpond.cli;
 
-import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SortedSet;
@@ -62,8 +61,9 @@ final class LoadCommand implements Callable<Integer> {
 
     private List<Sample> load(@Nullable String password, SortedSet<Integer> sizes) throws Exception {
         List<Sample> samples = new ArrayList<>();
-        try (Backend backend = workload.connect(password, false)) {
-            Experiment experiment = introduce(backend, sizes);
+        try (Backend backend = workload.connect(password, false, sizes.last())) {
+            introduce(backend);
+            var experiment = new Experiment(backend, workload);
             terminal.line("coroutines  pool size  connections used      queries      time           rate   p99.9 wait");
             for (int size : sizes) {
                 experiment.requireRoomFor(size);
@@ -85,8 +85,8 @@ final class LoadCommand implements Callable<Integer> {
 
     private List<Sample> compare(@Nullable String password, SortedSet<Integer> sizes) throws Exception {
         int extra;
-        try (Backend backend = workload.connect(password, true)) {
-            introduce(backend, sizes);
+        try (Backend backend = workload.connect(password, true, sizes.last())) {
+            introduce(backend);
             extra = backend.pipelinedConnections();
         }
         terminal.line("coroutines  pool size       rate off        rate on    gain      p99 off       p99 on");
@@ -113,19 +113,13 @@ final class LoadCommand implements Callable<Integer> {
 
     /** A new pool for each figure, so that both sides get the same warm-up and only one holds connections. */
     private Sample measureAlone(@Nullable String password, int size, boolean pipelining) throws Exception {
-        try (Backend backend = workload.connect(password, pipelining)) {
-            var experiment = new Experiment(backend, workload);
-            experiment.requireRoomFor(size);
-            return experiment.measure(size);
+        try (Backend backend = workload.connect(password, pipelining, size)) {
+            return new Experiment(backend, workload).measure(size);
         }
     }
 
-    /** Prints the heading, if the server has room for the largest size. */
-    private Experiment introduce(Backend backend, SortedSet<Integer> sizes) throws SQLException {
-        var experiment = new Experiment(backend, workload);
-        experiment.requireRoomFor(sizes.last());
+    private void introduce(Backend backend) {
         terminal.line("%s on %s", backend.query(), backend.name());
         terminal.line("");
-        return experiment;
     }
 }

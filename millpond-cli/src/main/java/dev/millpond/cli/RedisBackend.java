@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.millpond.pool.Pool;
 import dev.millpond.redis.MillpondRedis;
 import dev.millpond.redis.MillpondRedisBuilder;
+import java.sql.SQLException;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
@@ -73,7 +74,7 @@ final class RedisBackend implements Backend {
     }
 
     @Override
-    public void start() {
+    public void start(int size) throws SQLException {
         int placeholders = words.stream().mapToInt(Word::placeholders).sum();
         workload.require(
                 placeholders == workload.parameters.size(),
@@ -83,6 +84,7 @@ final class RedisBackend implements Backend {
         } catch (JedisException e) {
             throw Failure.cannotConnect(Failure.root(e));
         }
+        new Experiment(this, workload).requireRoomFor(size);
         try (var connection = new Held(redis.borrow())) {
             if (!words.isEmpty() && !workload.allowWrites) {
                 requireReadOnly(connection.jedis);

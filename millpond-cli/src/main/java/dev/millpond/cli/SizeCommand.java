@@ -64,7 +64,7 @@ final class SizeCommand implements Callable<Integer> {
         workload.require(disks >= 0, "--disks is " + disks + ", but must be 0 or more");
         workload.require(json == null || !json.equals(svg), "--json and --svg name the same file");
         Sizing sizing;
-        try (Backend backend = workload.connect(workload.password(terminal, passwords), false)) {
+        try (Backend backend = workload.connect(workload.password(terminal, passwords), false, 1)) {
             sizing = sweep(backend);
         }
         new SizingTable(terminal, sizing).print(cores, disks);
@@ -79,7 +79,6 @@ final class SizeCommand implements Callable<Integer> {
 
     private Sizing sweep(Backend backend) throws Exception {
         var experiment = new Experiment(backend, workload);
-        experiment.requireRoomFor(1);
         Optional<Capacity> capacity = backend.capacity();
         int wanted = Math.min(max, workload.coroutines);
         List<Integer> sizes =

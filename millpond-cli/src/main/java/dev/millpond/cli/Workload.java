@@ -77,11 +77,11 @@ final class Workload {
         return url.startsWith("jdbc:");
     }
 
-    /** Logs in, and runs the query once to see that it works. */
-    Backend connect(@Nullable String password, boolean pipelining) throws SQLException {
+    /** Logs in, checks that a pool of this size fits, and runs the query once to see that it works. */
+    Backend connect(@Nullable String password, boolean pipelining, int size) throws SQLException {
         Backend backend = isJdbc() ? new JdbcBackend(this, password, pipelining) : new RedisBackend(this, password);
         try {
-            backend.start();
+            backend.start(size);
             return backend;
         } catch (SQLException | RuntimeException e) {
             backend.close();

@@ -121,6 +121,16 @@ class LoadTest {
     }
 
     @Test
+    void aRunThatIsRefusedForItsSizeWritesNothing() {
+        var server = PostgresServer.shared();
+        server.execute("DROP TABLE IF EXISTS refused", "CREATE TABLE refused (n INT)");
+        String[] load = {"load", "--query=INSERT INTO refused VALUES (1)", "--allow-writes", "--pool-size=2,1000"};
+
+        assertThat(Run.on(server, server.url(), load).complaint()).contains("A pool of 1000 would leave");
+        assertThat(server.queryLong("SELECT COUNT(*) FROM refused")).isZero();
+    }
+
+    @Test
     void aUrlThatUndoesReadOnlyIsRefused() {
         var server = PostgresServer.shared();
 

@@ -65,6 +65,21 @@ class RedisTest {
     }
 
     @Test
+    void aServerWithOneConnectionLeftIsRefusedAndNotWaitedFor() {
+        try (var full = RedisServer.start("--maxclients", "1")) {
+            assertThat(Run.of("load", "--url", full.url()).complaint()).contains("maxclients is 1");
+        }
+    }
+
+    @Test
+    void aRunThatIsRefusedForItsSizeWritesNothing() {
+        assertThat(load("--query=INCR refused", "--allow-writes", "--pool-size=2,1000000")
+                        .complaint())
+                .contains("A pool of 1000000 would leave");
+        assertThat(server.cli("EXISTS", "refused")).isEqualTo("0");
+    }
+
+    @Test
     void aSweepLogsInAndStaysBelowMaxclients() {
         try (var small = RedisServer.start("--maxclients", "8", "--user", "app", "on", ">hunter2", "+@all", "~*")) {
             String[] size = {"size", "--url", small.url(), "--user=app"};
