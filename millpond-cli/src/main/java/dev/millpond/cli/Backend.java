@@ -26,6 +26,11 @@ interface Backend extends AutoCloseable {
     /** The engine beneath the pool that {@link #borrow} lends from. */
     Pool<?> engine();
 
+    /** How many of the server's connections in use are the pool's. */
+    default int openConnections() {
+        return engine().stats().size();
+    }
+
     /** Sets the limit on the connections that {@link #borrow} lends. */
     default void resize(int size) {
         engine().resize(0, size);

@@ -30,7 +30,12 @@ final class Experiment {
 
     /** The limit that a pool of this size would come too near, if there is one. */
     Optional<Capacity> obstacleTo(int newSize) throws SQLException {
-        return backend.capacity().filter(capacity -> capacity.room() < newSize + backend.pipelinedConnections() - size);
+        return backend.capacity().filter(capacity -> largestPool(capacity) < newSize);
+    }
+
+    /** The largest size that this limit has room for. */
+    int largestPool(Capacity capacity) {
+        return Math.max(0, backend.openConnections() + capacity.room() - backend.pipelinedConnections());
     }
 
     /** Fails unless the server has room for a pool of this size. */
@@ -38,10 +43,7 @@ final class Experiment {
         Optional<Capacity> obstacle = obstacleTo(newSize);
         if (obstacle.isPresent()) {
             throw new Failure("A pool of %d would leave the server too few connections: %s, so the most is %d."
-                    .formatted(
-                            newSize,
-                            obstacle.get().describe(),
-                            Math.max(0, size + obstacle.get().room() - backend.pipelinedConnections())));
+                    .formatted(newSize, obstacle.get().describe(), largestPool(obstacle.get())));
         }
     }
 

@@ -122,6 +122,11 @@ final class JdbcBackend implements Backend {
     }
 
     @Override
+    public int openConnections() {
+        return engines.isEmpty() ? 0 : Backend.super.openConnections();
+    }
+
+    @Override
     public void resize(int size) {
         pool.setMaximumPoolSize(size);
     }

@@ -82,7 +82,7 @@ final class SizeCommand implements Callable<Integer> {
         Optional<Capacity> capacity = backend.capacity();
         int wanted = Math.min(max, workload.coroutines);
         List<Integer> sizes =
-                Sizing.steps(Math.clamp(capacity.map(Capacity::room).orElse(wanted), 1, wanted));
+                Sizing.steps(Math.clamp(capacity.map(experiment::largestPool).orElse(wanted), 1, wanted));
         List<Sample> samples = new ArrayList<>();
         for (int size : sizes) {
             if (!samples.isEmpty() && experiment.obstacleTo(size).isPresent()) {

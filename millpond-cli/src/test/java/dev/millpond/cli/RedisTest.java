@@ -80,6 +80,18 @@ class RedisTest {
     }
 
     @Test
+    void theLargestPoolThatFitsIsRun() {
+        // Eight, less two spare and the one that watches.
+        try (var small = RedisServer.start("--maxclients", "8")) {
+            assertThat(Run.of("load", "--url", small.url(), "--pool-size=5").column(1))
+                    .containsExactly(5L);
+        }
+        try (var small = RedisServer.start("--maxclients", "8")) {
+            assertThat(Run.of("size", "--url", small.url()).column(0)).endsWith(5L);
+        }
+    }
+
+    @Test
     void aSweepLogsInAndStaysBelowMaxclients() {
         try (var small = RedisServer.start("--maxclients", "8", "--user", "app", "on", ">hunter2", "+@all", "~*")) {
             String[] size = {"size", "--url", small.url(), "--user=app"};
