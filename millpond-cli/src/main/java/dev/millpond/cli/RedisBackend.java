@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.millpond.pool.Pool;
 import dev.millpond.redis.MillpondRedis;
 import dev.millpond.redis.MillpondRedisBuilder;
+import java.net.URI;
 import java.sql.SQLException;
 import java.util.Iterator;
 import java.util.List;
@@ -26,6 +27,7 @@ import redis.clients.jedis.exceptions.JedisException;
 final class RedisBackend implements Backend {
     private static final Pattern WORD = Pattern.compile("\"([^\"]*)\"|'([^']*)'|(\\S+)");
     private static final Pattern PLACEHOLDER = Pattern.compile("\\?");
+    private static final Pattern LOGIN = Pattern.compile("([^:]*):(.*)@");
 
     /** These change nothing, but Redis calls a command read-only only if it reads keys. */
     private static final Set<String> KEYLESS = Set.of("ping", "echo", "time");
@@ -60,10 +62,8 @@ final class RedisBackend implements Backend {
     RedisBackend(Workload workload, @Nullable String password) {
         MillpondRedisBuilder builder =
                 MillpondRedis.builder().uri(workload.url).maximumSize(1).borrowTimeout(LONGEST_WAIT);
-        if (workload.user != null) {
-            builder.user(workload.user, Objects.requireNonNullElse(password, ""));
-        } else if (password != null) {
-            builder.password(password);
+        if (workload.user != null || password != null) {
+            logIn(builder, workload, password);
         }
         this.workload = workload;
         this.redis = builder.build();
@@ -71,6 +71,19 @@ final class RedisBackend implements Backend {
                 .results()
                 .map(Word::of)
                 .toList();
+    }
+
+    /** The builder replaces user and password together, so the one that was not given is taken from the URL. */
+    private static void logIn(MillpondRedisBuilder builder, Workload workload, @Nullable String password) {
+        Matcher inUrl = LOGIN.matcher(URI.create(workload.url).getAuthority());
+        boolean found = inUrl.lookingAt();
+        String user = Objects.requireNonNullElse(workload.user, found ? inUrl.group(1) : "");
+        String secret = Objects.requireNonNullElse(password, found ? inUrl.group(2) : "");
+        if (user.isEmpty()) {
+            builder.password(secret);
+        } else {
+            builder.user(user, secret);
+        }
     }
 
     @Override

@@ -58,6 +58,20 @@ class RedisTest {
     }
 
     @Test
+    void theUrlGivesWhicheverOfUserAndPasswordIsMissing() {
+        try (var locked = RedisServer.start("--user", "default", "off", "--user", "app", "on", ">hunter+2@", "+@all")) {
+            String userOnly = locked.url().replace("//", "//app:@");
+            String passwordOnly = locked.url().replace("//", "//:hunter+2%40@");
+
+            assertThat(Run.in(Map.of(Workload.PASSWORD, "hunter+2@"), "", "load", "--url", userOnly)
+                            .column(1))
+                    .hasSize(2);
+            assertThat(Run.of("load", "--url", passwordOnly, "--user=app").column(1))
+                    .hasSize(2);
+        }
+    }
+
+    @Test
     void aMissingPasswordSaysHowToGiveOne() {
         try (var locked = RedisServer.start("--user", "default", "on", ">hunter2", "+@all", "~*")) {
             assertThat(Run.of("load", "--url", locked.url()).complaint()).contains(Workload.PASSWORD);
