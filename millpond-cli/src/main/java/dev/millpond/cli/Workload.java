@@ -26,7 +26,7 @@ final class Workload {
 
     @Option(
             names = "--user",
-            description = "The user, unless the URL names one. The password comes from " + PASSWORD + ".")
+            description = "The user, if the URL names none. The password comes from " + PASSWORD + ".")
     @Nullable
     String user;
 
@@ -65,6 +65,9 @@ final class Workload {
     @Nullable
     String password(Terminal terminal, Passwords passwords) {
         require(isJdbc() || url.matches("rediss?://.*"), "--url must start with jdbc:, redis:// or rediss://");
+        require(
+                user == null || !url.matches("(?i)jdbc:.*[?&;]user=.*"), // Drivers differ in which of the two wins.
+                "The URL already names a user. Remove that, or --user");
         require(query != null || parameters.isEmpty(), "--param needs a --query");
         require(query == null || !query.isBlank(), "--query is empty");
         String password =

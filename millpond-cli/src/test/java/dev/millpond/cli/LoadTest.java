@@ -190,6 +190,14 @@ class LoadTest {
         assertThat(Run.on(server, url, "load", "--query=SELECT ?").complaint()).containsIgnoringCase("parameter");
     }
 
+    @ParameterizedTest(autoCloseArguments = false)
+    @MethodSource("servers")
+    void aUserInTheUrlDoesNotOutrankTheOption(SqlServer server, String url) {
+        String asAdmin = url + "&user=" + server.adminUser() + "&password=" + server.adminPassword();
+
+        assertThat(Run.on(server, asAdmin, "load").mistake()).contains("--user", "names a user");
+    }
+
     @Test
     void thePromptWinsOverTheEnvironment() {
         var server = PostgresServer.shared();
