@@ -88,7 +88,11 @@ final class JdbcBackend implements Backend {
         if (guarded()) {
             database.forbidWrites(pool, sql);
         }
-        try (Borrowed connection = borrow()) {
+        try (var connection = new Held(pool.getConnection())) {
+            // PostgreSQL's driver checks this itself, and its server cannot describe every query without the values.
+            if (workload.query != null && database != Database.POSTGRESQL) {
+                workload.requireParameters(connection.placeholders());
+            }
             connection.query(0);
         } catch (SQLException e) {
             throw new Failure(
@@ -153,6 +157,12 @@ final class JdbcBackend implements Backend {
 
         Held(Connection connection) {
             this.connection = connection;
+        }
+
+        int placeholders() throws SQLException {
+            try (PreparedStatement statement = connection.prepareStatement(sql)) {
+                return statement.getParameterMetaData().getParameterCount();
+            }
         }
 
         @Override

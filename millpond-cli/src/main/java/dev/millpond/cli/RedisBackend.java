@@ -88,10 +88,7 @@ final class RedisBackend implements Backend {
 
     @Override
     public void start(int size) throws SQLException {
-        int placeholders = words.stream().mapToInt(Word::placeholders).sum();
-        workload.require(
-                placeholders == workload.parameters.size(),
-                "The command has %d '?' but %d --param".formatted(placeholders, workload.parameters.size()));
+        workload.requireParameters(words.stream().mapToInt(Word::placeholders).sum());
         try {
             name = "Redis " + field(redis.info("server"), "redis_version");
         } catch (JedisException e) {

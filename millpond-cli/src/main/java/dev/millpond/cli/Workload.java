@@ -92,6 +92,12 @@ final class Workload {
         }
     }
 
+    void requireParameters(int placeholders) {
+        require(
+                placeholders == parameters.size(),
+                "The query has %d '?' but %d --param".formatted(placeholders, parameters.size()));
+    }
+
     /** Refuses the command line, as the parser would have. */
     void require(boolean condition, String mistake) {
         if (!condition) {

@@ -130,6 +130,23 @@ class LoadTest {
         assertThat(server.queryLong("SELECT COUNT(*) FROM refused")).isZero();
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"jdbc:h2:mem:", "jdbc:sqlite::memory:"})
+    void eachPlaceholderNeedsOneParameter(String url) {
+        assertThat(Run.of("load", "--url", url, "--query=SELECT '?', ?").mistake())
+                .contains("1 '?' but 0 --param");
+        assertThat(Run.of("load", "--url", url, "--query=SELECT 1", "--param=1").mistake())
+                .contains("0 '?' but 1 --param");
+    }
+
+    @ParameterizedTest(autoCloseArguments = false)
+    @MethodSource("servers")
+    void aSpareParameterIsNotIgnored(SqlServer server, String url) {
+        assertThat(Run.on(server, url, "load", "--query=SELECT '?'", "--param=1")
+                        .complaint())
+                .containsAnyOf("0 '?' but 1 --param", "index is out of range");
+    }
+
     @Test
     void aUrlThatUndoesReadOnlyIsRefused() {
         var server = PostgresServer.shared();
@@ -187,7 +204,7 @@ class LoadTest {
         assertThat(Run.on(server, url, "load", "--query=SELECT * FROM nowhere").complaint())
                 .contains("nowhere")
                 .doesNotContain("--allow-writes");
-        assertThat(Run.on(server, url, "load", "--query=SELECT ?").complaint()).containsIgnoringCase("parameter");
+        assertThat(Run.on(server, url, "load", "--query=SELECT ?").complaint()).contains("param");
     }
 
     @ParameterizedTest(autoCloseArguments = false)
