@@ -25,7 +25,7 @@ import redis.clients.jedis.exceptions.JedisException;
 
 /** A Redis server behind the pool of exclusive connections. Pipelined commands share a few, and need no sizing. */
 final class RedisBackend implements Backend {
-    private static final Pattern WORD = Pattern.compile("\"([^\"]*)\"|'([^']*)'|(\\S+)");
+    private static final Pattern WORD = Pattern.compile("\"([^\"]*)\"(?!\\S)|'([^']*)'(?!\\S)|(\\S+)");
     private static final Pattern PLACEHOLDER = Pattern.compile("\\?");
     private static final Pattern LOGIN = Pattern.compile("([^:]*):(.*)@");
 
@@ -43,6 +43,10 @@ final class RedisBackend implements Backend {
             String word = match.group();
             boolean quoted = match.group(3) == null;
             return new Word(quoted ? word.substring(1, word.length() - 1) : word, quoted);
+        }
+
+        boolean hasStrayQuote() {
+            return !quoted && (text.contains("\"") || text.contains("'"));
         }
 
         int placeholders() {
@@ -88,6 +92,9 @@ final class RedisBackend implements Backend {
 
     @Override
     public void start(int size) throws SQLException {
+        workload.require(
+                words.stream().noneMatch(Word::hasStrayQuote),
+                "Quotes in a Redis command must go around a whole word. Pass a value that holds quotes as a --param");
         workload.requireParameters(words.stream().mapToInt(Word::placeholders).sum());
         try {
             name = "Redis " + field(redis.info("server"), "redis_version");

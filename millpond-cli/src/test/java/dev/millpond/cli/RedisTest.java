@@ -50,6 +50,14 @@ class RedisTest {
         assertThat(server.cli("HGET", "user:7", "who is it?")).contains("$1 and more");
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"\"two words", "name:'two words'", "\"{\\\"a\\\": 1}\"", "'it''s'"})
+    void quotesThatAreNotAroundAWholeWordAreRefused(String value) {
+        assertThat(load("--query=SADD pieces " + value, "--allow-writes").mistake())
+                .contains("around a whole word");
+        assertThat(server.cli("EXISTS", "pieces")).isEqualTo("0");
+    }
+
     @Test
     void aBadCommandIsOneLine() {
         assertThat(load("--query=FETCH x").complaint()).contains("no command named FETCH");
