@@ -16,9 +16,10 @@ interface Parameter {
      * What looks like a range in another notation is refused, since as text it would match no row and time nothing.
      */
     final class Parser implements ITypeConverter<Parameter> {
-        private static final Pattern NUMBERS = Pattern.compile("(0|-?[1-9]\\d{0,17})(?:\\.\\.(-?\\d{1,18}))?");
+        private static final Pattern NUMBERS = Pattern.compile("(0|-?[1-9]\\d*)(?:\\.\\.(-?\\d+))?");
         private static final Pattern NEARLY_A_RANGE = Pattern.compile(
-                "(?i)[\\[({ ]*-?\\d[\\d,_]*[km]? *(\\.{2,}[=<]?|[-:~\\u2013\\u2014\\u2026]|to) *-?\\d[\\d,_]*[km]?[\\])} ]*");
+                "(?i)[\\[({ ]*-?\\d[\\d,_]*[km]? *(\\.{2,}[=<]?|[-:~\\u2013\\u2014\\u2026]|to) *-?\\d[\\d,_]*[km]?[\\])} ]*"
+                        + "|-?\\d+\\.\\..*");
         private static final String TEXT = "text:";
 
         @Override
@@ -35,12 +36,22 @@ interface Parameter {
                 }
                 return () -> text;
             }
-            long least = Long.parseLong(numbers.group(1));
-            long most = numbers.group(2) == null ? least : Long.parseLong(numbers.group(2));
+            long least = bigint(numbers.group(1));
+            long most = numbers.group(2) == null ? least : bigint(numbers.group(2));
             if (most < least) {
                 throw new TypeConversionException("the range " + text + " is empty");
             }
-            return () -> ThreadLocalRandom.current().nextLong(least, most + 1);
+            long bound = most == Long.MAX_VALUE ? most : most + 1;
+            return () -> least == most ? least : ThreadLocalRandom.current().nextLong(least, bound);
+        }
+
+        private static long bigint(String digits) {
+            try {
+                return Long.parseLong(digits);
+            } catch (NumberFormatException e) {
+                throw new TypeConversionException(
+                        digits + " does not fit a BIGINT. Write " + TEXT + digits + " to pass it as text");
+            }
         }
     }
 }

@@ -89,6 +89,25 @@ class CommandLineTest {
     }
 
     @Test
+    void everyBigintIsANumber() {
+        var parser = new Parameter.Parser();
+
+        assertThat(parser.convert("1541815603606036480").next()).isEqualTo(1541815603606036480L);
+        assertThat(parser.convert("9223372036854775807").next()).isEqualTo(Long.MAX_VALUE);
+        assertThat(parser.convert("1..9223372036854775807").next()).isInstanceOf(Long.class);
+        assertThat(run("load --url=jdbc:h2:mem: --param=9223372036854775808").mistake())
+                .contains("BIGINT", "text:9223372036854775808");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"1..", "1..5e6", "1..1.5M", "1..5,1..9"})
+    void aRangeWithoutANumberAtItsEndIsRefused(String range) {
+        assertThat(Run.of("load", "--url=jdbc:h2:mem:", "--query=SELECT ?", "--param", range)
+                        .mistake())
+                .contains("1..5000", "text:" + range);
+    }
+
+    @Test
     void textStaysText() {
         var parser = new Parameter.Parser();
 
