@@ -4,16 +4,22 @@ import dev.millpond.jdbc.internal.driver.Secrets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Properties;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Tells the pool's masker of everything that may hold a password. Drivers and the parser quote what they are given. */
 final class Passwords {
+    /** Starts with a word and a space, as no URL does. Its {@code token = 1} would have every 1 in a message hidden. */
+    private static final Pattern QUERY = Pattern.compile("(--query=)?\\s*\\w+\\s");
+
     private final List<Secrets> known = new ArrayList<>();
 
-    /** Any argument may be a URL, also one after a mistyped option. */
+    /** Any other argument may be a URL, also one after a mistyped option. */
     Passwords(String... arguments) {
         for (String argument : arguments) {
-            learn(argument.replaceFirst("^--[\\w-]+=(?=\\w+:)", ""), null);
+            if (!QUERY.matcher(argument).lookingAt()) {
+                learn(argument.replaceFirst("^--[\\w-]+=(?=\\w+:)", ""), null);
+            }
         }
     }
 

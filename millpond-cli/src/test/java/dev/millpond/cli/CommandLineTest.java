@@ -108,6 +108,16 @@ class CommandLineTest {
     }
 
     @Test
+    void aQueryIsNotSearchedForPasswords() {
+        String query = "SELECT 1 FROM flights_2024 WHERE passengers = 2";
+
+        assertThat(Run.of("load", "--url=jdbc:h2:mem:", "--query", query).complaint())
+                .contains(query);
+        assertThat(Run.of("load", "--url=jdbc:h2:mem:", "--query=" + query).complaint())
+                .contains(query);
+    }
+
+    @Test
     void textStaysText() {
         var parser = new Parameter.Parser();
 
