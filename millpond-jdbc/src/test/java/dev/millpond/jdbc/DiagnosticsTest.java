@@ -185,6 +185,10 @@ class DiagnosticsTest {
                     withLogin.replace("jdbc:", "jbdc:"),
                     withLogin.replace(":" + box.server.port(), ":port"),
                     withLogin.replace("://", ":bad://"),
+                    // A driver that knows no login before the host quotes the piece that it takes for a port.
+                    url.replace(host, box.name + ":" + secret + "/rest@" + host),
+                    url.replace(host, box.name + ":" + secret + ":rest@" + host),
+                    url.replace(host, box.name + ":" + secret + ",rest@" + host),
                     url.replace("jdbc:", "jdbc:x").replace(host, box.name + ":" + secret + "@" + host),
                     url.replace("?", "?PWD=" + secret + "&") + "&socketFactory=missing")) {
                 var pool = box.own(new MillpondDataSource());

@@ -28,6 +28,9 @@ public final class Secrets {
             Pattern.compile("^(?:\\w+:)*+/{0,2}[^/@:?;=]+/([^?;=]*)@"),
             Pattern.compile("^jdbc:oracle:\\w+:[^/@]*/(.*)@"));
 
+    /** A driver may split such a password where a URL's parts end, and quote one piece as a bad port or host. */
+    private static final Pattern BEFORE_HOST = Pattern.compile("//[^/:@?]*:([^=]*)@");
+
     private final List<String> secrets = new ArrayList<>();
 
     public Secrets(@Nullable String url, Properties properties, @Nullable String password) {
@@ -46,6 +49,10 @@ public final class Secrets {
                     // It was not encoded.
                 }
             }
+        }
+        Matcher login = BEFORE_HOST.matcher(url == null ? "" : url);
+        if (login.find()) {
+            List.of(login.group(1).split("[/:,?#]", -1)).forEach(this::add);
         }
         secrets.sort(Comparator.comparingInt(String::length).reversed());
     }
