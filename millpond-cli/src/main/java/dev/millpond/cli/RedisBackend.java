@@ -45,8 +45,9 @@ final class RedisBackend implements Backend {
             return new Word(quoted ? word.substring(1, word.length() - 1) : word, quoted);
         }
 
+        /** It is then a piece of a value that was meant to stay whole. */
         boolean hasStrayQuote() {
-            return !quoted && (text.contains("\"") || text.contains("'"));
+            return !quoted && text.matches("[\"'].*|.*[\"']");
         }
 
         int placeholders() {

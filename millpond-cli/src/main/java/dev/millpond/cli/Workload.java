@@ -16,6 +16,7 @@ import picocli.CommandLine.TypeConversionException;
 
 /** The options that both commands share: where to connect, what to run, and how hard. */
 final class Workload {
+    private static final Pattern USER_IN_URL = Pattern.compile("(?i)jdbc:.*[?&;]user=([^&;]*)");
     static final String PASSWORD = "MILLPOND_PASSWORD";
 
     @Spec(Spec.Target.MIXEE)
@@ -65,9 +66,10 @@ final class Workload {
     @Nullable
     String password(Terminal terminal, Passwords passwords) {
         require(isJdbc() || url.matches("rediss?://.*"), "--url must start with jdbc:, redis:// or rediss://");
+        Matcher named = USER_IN_URL.matcher(url);
         require(
-                user == null || !url.matches("(?i)jdbc:.*[?&;]user=.*"), // Drivers differ in which of the two wins.
-                "The URL already names a user. Remove that, or --user");
+                user == null || !named.lookingAt() || named.group(1).equals(user), // Drivers differ in which wins.
+                "The URL names a user other than --user. Remove one of them");
         require(query != null || parameters.isEmpty(), "--param needs a --query");
         require(query == null || !query.isBlank(), "--query is empty");
         String password =
