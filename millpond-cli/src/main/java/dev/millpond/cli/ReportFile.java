@@ -19,7 +19,7 @@ record ReportFile(Path path) {
     static final class Parser implements ITypeConverter<ReportFile> {
         @Override
         public ReportFile convert(String text) {
-            Path path = Path.of(text).toAbsolutePath();
+            Path path = Path.of(text).toAbsolutePath().normalize();
             Path directory = path.resolveSibling("");
             if (Files.isDirectory(path) || !Files.isDirectory(directory)) {
                 throw new TypeConversionException(text + " must be a file in a directory that exists");

@@ -91,7 +91,9 @@ class SizeTest {
                 .contains("--svg", "a directory that exists");
         assertThat(Run.of("size", "--json=" + directory).mistake()).contains("--json", "must be a file");
         Path both = directory.resolve("size");
-        assertThat(Run.of("size", "--json=" + both, "--svg=" + both).mistake()).contains("the same file");
+        assertThat(Run.of("size", "--json=" + both, "--svg=" + directory.resolve("./size"))
+                        .mistake())
+                .contains("the same file");
     }
 
     @Test
