@@ -53,7 +53,11 @@ final class Assignments {
         }
         if (skip("role")) {
             names.add("role");
-            return skipValues();
+            // MySQL lists more roles after a comma, and MariaDB other assignments.
+            while (!token.is(";") && !token.is("=")) {
+                advance();
+            }
+            return token.is(";");
         }
         do {
             if (!mysqlVariable() || !(skip("=") || (skip(":") && skip("="))) || !skipConstant()) {

@@ -303,6 +303,8 @@ class SqlClassifierTest {
         check(MYSQL, SqlTraits::survivesReset, """
                 no: SET ROLE admin
                 SET @a = 1, ROLE admin
+                SET ROLE admin, @tenant = 7
+                no: SET ROLE admin, 'clerk'@'%'
                 COMMIT RELEASE
                 no: SET @role = 1
                 no: USE other
