@@ -359,7 +359,7 @@ final class Analysis {
                 traits |= verb.equals("show") && (previous.is("show") || previous.is(")")) ? ASKS_WARNINGS : 0;
             case "condition", "number" -> traits |= getsDiagnostics() ? ASKS_WARNINGS : 0;
             case "row_count" -> traits |= getsDiagnostics() ? READS_ROW_COUNT : 0;
-            case "role" -> traits |= syntax == MYSQL && verb.equals("set") && !previous.is("@") ? PERMANENT : 0;
+            case "role" -> traits |= setsRole() ? PERMANENT : 0;
             case "release" -> traits |= disconnects() ? PERMANENT : 0;
             case "prepare" -> traits |= previous.is("drop") ? DIRTY | PREPARES : 0;
             case "uescape" -> traits |= OPAQUE;
@@ -391,6 +391,10 @@ final class Analysis {
 
     private boolean getsDiagnostics() {
         return syntax == MYSQL && verb.equals("get") && !previous.is("@");
+    }
+
+    private boolean setsRole() {
+        return syntax == MYSQL && verb.equals("set") && depth == 0 && !previous.is("@");
     }
 
     private boolean disconnects() {

@@ -307,6 +307,7 @@ class SqlClassifierTest {
                 no: SET ROLE admin, 'clerk'@'%'
                 COMMIT RELEASE
                 no: SET @role = 1
+                no: SET @r = (SELECT role FROM users WHERE id = ?)
                 no: USE other
                 no: CALL p()
                 """);
