@@ -314,6 +314,9 @@ final class Analysis {
             case "transaction", "transaction_isolation", "transaction_read_only", "transaction_deferrable" ->
                 traits |= verb.equals("set") ? SETS_TRANSACTION : 0;
             case "autocommit" -> traits |= verb.equals("set") ? CONTROLS_TRANSACTION : 0;
+            // As with setseed(), neither a rollback nor a reset undoes it.
+            case "seed" ->
+                traits |= syntax == POSTGRESQL && !previous.is(".") && (assigned || next.is("to")) ? PERMANENT : 0;
             default -> {}
         }
     }

@@ -298,6 +298,10 @@ class SqlClassifierTest {
                 LOAD 'auto_explain'
                 SELECT public.dblink_connect('a', 'b')
                 SELECT setseed(0.5)
+                SET SEED TO 0.5
+                SET LOCAL seed = 0.5
+                no: SET app.seed = 1
+                no: SET search_path = seed
                 no: SET ROLE admin
                 """);
         check(MYSQL, SqlTraits::survivesReset, """
