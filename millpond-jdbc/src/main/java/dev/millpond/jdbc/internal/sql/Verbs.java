@@ -140,7 +140,8 @@ final class Verbs {
     private static long h2(String verb, String second) {
         return switch (verb) {
             case "call" -> WRITES;
-            case "set" -> setting(second);
+            // H2 keeps the level of SET TRANSACTION for the session.
+            case "set" -> second.equals("transaction") ? DIRTY : setting(second);
             case "use" -> DIRTY;
             case "checkpoint" -> WRITES;
             default -> OPAQUE;

@@ -215,7 +215,7 @@ class SqlClassifierTest {
                 CREATE LOCAL TEMPORARY TABLE t (a int)
                 """;
         Predicate<SqlTraits> plain = traits -> traits.changesSession() && !traits.isOpaque();
-        check(H2, plain, suspected + "SET SCHEMA a");
+        check(H2, plain, suspected + "SET SCHEMA a\nSET TRANSACTION ISOLATION LEVEL SERIALIZABLE");
         check(SQLITE, plain, suspected);
         check(UNKNOWN, plain, suspected + """
                 SET SCHEMA a
