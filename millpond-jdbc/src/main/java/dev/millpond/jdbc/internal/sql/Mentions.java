@@ -148,6 +148,8 @@ final class Mentions {
             case "from", "using", "table" -> {
                 sawQuery |= previous.is("as");
                 beginList();
+                // LOAD DATA names one table, and a parenthesis after it lists columns.
+                listsRelations.set(depth, !previous.is("into"));
             }
             case "join", "straight_join" -> relationFollows |= token.is("join") || syntax == MYSQL;
             case "where", "set", "values", "having", "limit", "group", "order" -> {

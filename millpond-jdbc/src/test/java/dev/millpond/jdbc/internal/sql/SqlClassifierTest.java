@@ -278,6 +278,20 @@ class SqlClassifierTest {
         check(MYSQL, SqlTraits::changesDefinitions, "RENAME TABLE a TO b\nDROP VIEW v\nno: SHOW CREATE TABLE t");
     }
 
+    private static Predicate<SqlTraits> uses(Use use, String name) {
+        return traits -> traits.references().stream()
+                .anyMatch(found -> found.use() == use && found.name().text().equals(name));
+    }
+
+    @Test
+    void theTableOfALoadIsLookedUp() {
+        check(MYSQL, uses(Use.INSERT, "t"), """
+                LOAD DATA LOCAL INFILE 'f' INTO TABLE t (a, b)
+                LOAD DATA INFILE 'f' REPLACE INTO TABLE shop.t (a)
+                LOAD DATA INFILE 'f' INTO TABLE t FIELDS TERMINATED BY ',' (a, b)
+                """);
+    }
+
     @Test
     void vouchedRoutinesAreCleanUnlessKnownToHaveAnEffect() {
         var classifier = new SqlClassifier(POSTGRESQL, Set.of("app.Mine", "pg_advisory_lock"), null, unused -> {});
