@@ -132,10 +132,11 @@ final class Analysis {
         depth = 0;
         listsCommonTables = expressionFollows = insideSetConfig = 0;
         for (advance(); !token.is(";"); advance()) {
-            if (verb.isEmpty() ? !token.is("(") : startsExplainedStatement()) {
+            boolean isVerb = verb.isEmpty() ? !token.is("(") : startsExplainedStatement();
+            if (isVerb) {
                 verb();
             }
-            mentions.see(verb, earlier, previous, token, next);
+            mentions.see(verb, earlier, isVerb ? Token.BOUNDARY : previous, token, next);
             if (token.isName()) {
                 name();
             } else if (token.kind() == Kind.SYMBOL) {

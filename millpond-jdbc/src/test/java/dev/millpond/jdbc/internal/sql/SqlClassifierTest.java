@@ -293,6 +293,15 @@ class SqlClassifierTest {
     }
 
     @Test
+    void theTableOfAWriteWithItsOwnSettingsIsLookedUp() {
+        check(MYSQL, uses(Use.UPDATE, "t"), """
+                SET STATEMENT max_statement_time = 1 FOR UPDATE t SET a = 1
+                no: SET STATEMENT max_statement_time = 1 FOR SELECT a FROM t FOR UPDATE
+                """);
+        check(MYSQL, uses(Use.INSERT, "t"), "SET STATEMENT unique_checks = 0 FOR LOAD DATA INFILE 'f' INTO TABLE t");
+    }
+
+    @Test
     void vouchedRoutinesAreCleanUnlessKnownToHaveAnEffect() {
         var classifier = new SqlClassifier(POSTGRESQL, Set.of("app.Mine", "pg_advisory_lock"), null, unused -> {});
         SqlTraits mine = classifier.classify("SELECT MINE(1), app.mine(2)");
