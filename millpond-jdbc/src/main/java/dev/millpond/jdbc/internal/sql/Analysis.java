@@ -382,7 +382,9 @@ final class Analysis {
         }
         listsCommonTables &= token.is("insert") ? -1L : ~bit();
         sawUpdate |= token.is("update");
-        boolean adds = !token.is("update") && !token.is("delete") && (previous.is("(") || previous.is(")"));
+        // Stored code has more places for one: RETURN QUERY, FOR ... IN, and a rule's DO.
+        boolean begins = previous.is("(") || previous.is(")") || (stored && next.is("into"));
+        boolean adds = begins && !token.is("update") && !token.is("delete");
         inserts |= adds;
         traits |= adds ? WRITES | SETS_ID : verb.equals("show") ? 0 : WRITES;
     }

@@ -409,6 +409,17 @@ class SqlClassifierTest {
     }
 
     @Test
+    void anInsertInsideAnotherStatementOfARoutineDrawsAnId() {
+        var functions = Functions.of(POSTGRESQL, Set.of());
+        for (String statement : Set.of(
+                "RETURN QUERY INSERT INTO t (a) VALUES (1) RETURNING id",
+                "FOR r IN INSERT INTO t (a) VALUES (1) RETURNING id LOOP NULL; END LOOP")) {
+            SqlTraits traits = Readings.ofDefinition("BEGIN " + statement + "; END", true, functions);
+            assertThat(traits.setsInsertId()).as(statement).isTrue();
+        }
+    }
+
+    @Test
     void questionsAboutTheLastStatementAreNoticed() {
         check(MYSQL, SqlTraits::readsLastStatement, """
                 SELECT FOUND_ROWS()
