@@ -423,7 +423,7 @@ final class Analysis {
         if (namesTableOrType()) {
             return;
         }
-        long effect = functions.effect(token.name());
+        long effect = functions.imitatesSequence(token.name(), afterNext) ? 0 : functions.effect(token.name());
         traits |= effect == READS_ID ? STORES_QUESTION : 0;
         if (storesCode) {
             return;

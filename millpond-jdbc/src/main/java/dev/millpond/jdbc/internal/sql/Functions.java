@@ -88,6 +88,13 @@ record Functions(Syntax syntax, Set<String> vouched) {
         };
     }
 
+    /** MySQL has no sequences, so users write these functions. MariaDB's own take a bare name, and lack currval. */
+    boolean imitatesSequence(String name, Token argument) {
+        return syntax == Syntax.MYSQL
+                && (name.equals("currval")
+                        || ((name.equals("nextval") || name.equals("setval")) && !argument.isName()));
+    }
+
     private static long postgresql(String name) {
         return switch (name) {
             case "now", "transaction_timestamp" -> TRANSACTION_TIME;

@@ -420,6 +420,19 @@ class SqlClassifierTest {
     }
 
     @Test
+    void functionsThatImitateSequencesOnMysqlAreLookedUp() {
+        check(MYSQL, uses(Use.CALL, "nextval"), """
+                SELECT nextval('orders')
+                INSERT INTO t VALUES (nextval(?))
+                no: SELECT NEXTVAL(orders)
+                no: SELECT nextval(`shop`.`orders`)
+                """);
+        check(MYSQL, uses(Use.CALL, "setval"), "SELECT setval('orders', 1)\nno: SELECT SETVAL(orders, 1)");
+        check(MYSQL, uses(Use.CALL, "currval"), "SELECT currval('orders')\nSELECT currval(name) FROM t");
+        check(MYSQL, SqlTraits::readsInsertId, "SELECT orders.currval\nno: SELECT currval('orders')");
+    }
+
+    @Test
     void questionsAboutTheLastStatementAreNoticed() {
         check(MYSQL, SqlTraits::readsLastStatement, """
                 SELECT FOUND_ROWS()
