@@ -353,8 +353,10 @@ final class Analysis {
             case "drop", "rename", "disable", "detach" -> traits |= verb.equals("alter") ? REMOVES : 0;
             case "share" -> traits |= previous.is("for") || previous.is("key") || previous.is("in") ? WRITES : 0;
             case "temp", "temporary", "volatile" -> {
-                temporary |= declaresTemporary();
-                traits |= temporary ? DIRTY : 0;
+                if (declaresTemporary()) {
+                    traits |= DIRTY;
+                    temporary |= (traits & DEFINES_CODE) == 0; // Not in the body of a routine that is being defined.
+                }
             }
             case "hold" -> traits |= previous.is("with") && verb.equals("declare") ? DIRTY : 0;
             case "value" -> sequenceValue();

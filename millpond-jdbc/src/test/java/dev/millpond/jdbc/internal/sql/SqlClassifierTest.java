@@ -302,6 +302,16 @@ class SqlClassifierTest {
     }
 
     @Test
+    void aRoutineThatUsesATemporaryTableIsStillANewDefinition() {
+        check(MYSQL, traits -> traits.has(SqlTraits.REDEFINES) && traits.has(SqlTraits.DEFINES_CODE), """
+                CREATE OR REPLACE DEFINER = a PROCEDURE p() BEGIN DROP TEMPORARY TABLE IF EXISTS t; END
+                CREATE PROCEDURE p() CREATE TEMPORARY TABLE t (a int)
+                no: CREATE TEMPORARY TABLE t (view int)
+                """);
+        check(POSTGRESQL, traits -> traits.has(SqlTraits.REDEFINES), "no: CREATE TEMP VIEW v AS SELECT 1");
+    }
+
+    @Test
     void vouchedRoutinesAreCleanUnlessKnownToHaveAnEffect() {
         var classifier = new SqlClassifier(POSTGRESQL, Set.of("app.Mine", "pg_advisory_lock"), null, unused -> {});
         SqlTraits mine = classifier.classify("SELECT MINE(1), app.mine(2)");
