@@ -208,7 +208,6 @@ final class Catalog {
         entries.add(names, definitions);
         // The answer may be older than DDL whose check has already passed without these names.
         if (changes.get() != changesBefore) {
-            stamps.forget();
             expire();
         }
         version.incrementAndGet();

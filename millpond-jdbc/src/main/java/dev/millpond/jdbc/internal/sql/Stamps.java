@@ -1,7 +1,9 @@
 package dev.millpond.jdbc.internal.sql;
 
 import java.sql.SQLException;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
@@ -18,8 +20,8 @@ final class Stamps {
     /** Then the names are followed again, in case that was slow only by chance. */
     private static final int MOST_SKIPS = 64;
 
-    /** The entries were right when the catalog had this stamp. */
-    private record Match(Entries entries, long whole, int skips) {}
+    /** These names of the entries were right, with that stamp, when the catalog as a whole had this one. */
+    private record Match(Entries entries, Set<Name> names, long stamp, long whole, int skips) {}
 
     private final AtomicReference<@Nullable Match> match = new AtomicReference<>();
     private volatile long byNames;
@@ -38,8 +40,14 @@ final class Stamps {
             whole = reader.wholeStamp();
             byWhole.set(System.nanoTime() - began);
             if (last != null && last.entries == entries && last.whole == whole && last.skips < MOST_SKIPS) {
-                match.compareAndSet(last, new Match(entries, whole, last.skips + 1));
-                return expected;
+                // A name that came later may have been read before the last change.
+                List<Name> later = names.stream()
+                        .filter(name -> !last.names.contains(name))
+                        .toList();
+                long stamp = last.stamp + (later.isEmpty() ? 0 : reader.stamp(later));
+                var next = new Match(entries, new HashSet<>(names), stamp, whole, last.skips + 1);
+                match.compareAndSet(last, stamp == expected ? next : null);
+                return stamp;
             }
         }
         long began = System.nanoTime();
@@ -47,12 +55,9 @@ final class Stamps {
         byNames = System.nanoTime() - began;
         // One slow answer must not rule the other way out for good.
         byWhole.updateAndGet(nanos -> nanos - nanos / 16);
-        match.compareAndSet(last, whole != null && stamp == expected ? new Match(entries, whole, 0) : null);
+        match.compareAndSet(
+                last,
+                whole != null && stamp == expected ? new Match(entries, new HashSet<>(names), stamp, whole, 0) : null);
         return stamp;
-    }
-
-    /** Has the next stamp follow the names. */
-    void forget() {
-        match.set(null);
     }
 }

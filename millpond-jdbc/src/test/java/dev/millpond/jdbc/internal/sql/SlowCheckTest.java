@@ -22,6 +22,7 @@ class SlowCheckTest {
     private final AtomicInteger checks = new AtomicInteger();
     private final AtomicLong changes = new AtomicLong();
     private Duration pause = Duration.ZERO;
+    private volatile List<Name> followed = List.of();
     private final CompletableFuture<Long> firstStamp = new CompletableFuture<>();
 
     private final CatalogReader reader = new CatalogReader() {
@@ -33,6 +34,7 @@ class SlowCheckTest {
 
         @Override
         public long stamp(Collection<Name> names) {
+            followed = List.copyOf(names);
             return checks.incrementAndGet() == 1
                     ? firstStamp.join()
                     : new CompletableFuture<Long>()
@@ -81,6 +83,23 @@ class SlowCheckTest {
 
         changes.incrementAndGet();
         assertThat(stamps.of(names, 0, entries, reader)).isOne();
+    }
+
+    @Test
+    void aNameThatWasLookedUpDuringACheckIsFollowedByTheNext() throws SQLException {
+        var stamps = new Stamps();
+        var entries = new Entries(Functions.of(Syntax.POSTGRESQL, List.of()), true);
+        var known = new Name(Name.Kind.RELATION, Name.USABLE, "hidden");
+        firstStamp.completeOnTimeout(0L, 200, TimeUnit.MILLISECONDS);
+        pause = Duration.ofMillis(110);
+        for (int i = 0; i < 2; i++) {
+            assertThat(stamps.of(List.of(known), 0, entries, reader)).isZero();
+        }
+
+        // Its answer, with the stamp 5, is older than DDL that the last check's whole stamp already had in it.
+        var late = new Name(Name.Kind.RELATION, Name.USABLE, "late");
+        assertThat(stamps.of(List.of(known, late), 5, entries, reader)).isZero();
+        assertThat(followed).containsExactly(late);
     }
 
     @Test
