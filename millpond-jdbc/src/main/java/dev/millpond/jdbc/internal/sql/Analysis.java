@@ -45,6 +45,7 @@ final class Analysis {
     private final Functions functions;
     private final Lexer lexer;
     private final Mentions mentions;
+    private final CallSites calls;
     private final DdlShape ddl;
     private final Questions questions;
     /** The text comes from the catalog, where INTO fills a local variable. */
@@ -77,14 +78,13 @@ final class Analysis {
     /** The token before the current name and its qualifiers. */
     private Token beforeName = Token.BOUNDARY;
 
-    // One bit for each depth of parentheses up to 63. Deeper than that, nothing gets the benefit of the doubt.
-    private long listsCommonTables;
-    private long expressionFollows;
+    /** One bit for each depth of parentheses up to 63. Deeper than that, a call counts as changing the session. */
     private long insideSetConfig;
 
     Analysis(Functions functions, Lexer lexer, boolean stored) {
         this.syntax = functions.syntax();
         this.mentions = new Mentions(syntax, lexer);
+        this.calls = new CallSites(lexer);
         this.ddl = new DdlShape(syntax);
         this.questions = new Questions(syntax, ddl, stored);
         this.stored = stored;
@@ -129,8 +129,9 @@ final class Analysis {
         verb = "";
         inserts = sawQuery = sawUpdate = sawInto = temporary = procedureFollows = storesCode = false;
         ddl.startStatement();
+        calls.startStatement();
         depth = 0;
-        listsCommonTables = expressionFollows = insideSetConfig = 0;
+        insideSetConfig = 0;
         for (advance(); !token.is(";"); advance()) {
             boolean isVerb = verb.isEmpty() ? !token.is("(") : startsExplainedStatement();
             if (isVerb) {
@@ -195,18 +196,14 @@ final class Analysis {
     private void symbol() {
         switch (token.key()) {
             case "(" -> {
-                if (previous.is("operator") || (previous.is("on") && earlier.is("distinct"))) {
-                    expressionFollows |= bit();
-                } else {
-                    expressionFollows &= ~bit();
-                }
+                calls.open(earlier, previous);
                 depth++;
-                listsCommonTables &= ~bit();
                 if (verb.equals("pragma") && !Vocabulary.QUERY_PRAGMAS.contains(previous.name())) {
                     traits |= DIRTY;
                 }
             }
             case ")" -> {
+                calls.close();
                 traits |= --depth < 0 ? ALONE : 0;
                 if ((insideSetConfig & bit()) != 0) {
                     insideSetConfig &= ~bit();
@@ -328,11 +325,11 @@ final class Analysis {
             case "select", "values" -> {
                 sawQuery = true;
                 traits |= depth == 0 && token.is("select") ? FINDS_ROWS : 0;
-                listsCommonTables &= ~bit();
+                calls.endCommonTables();
             }
             case "with" -> {
                 if (previous.is("(") || !(sawQuery || sawUpdate || verb.equals("delete"))) {
-                    listsCommonTables |= bit();
+                    calls.beginCommonTables();
                 }
             }
             case "insert", "replace", "merge", "update", "delete" -> dataChange();
@@ -382,7 +379,9 @@ final class Analysis {
         if (next.is("(") && (token.is("replace") || token.is("insert"))) {
             return; // The string functions.
         }
-        listsCommonTables &= token.is("insert") ? -1L : ~bit();
+        if (!token.is("insert")) {
+            calls.endCommonTables();
+        }
         sawUpdate |= token.is("update");
         // Stored code has more places for one: RETURN QUERY, FOR ... IN, and a rule's DO.
         boolean begins = previous.is("(") || previous.is(")") || (stored && next.is("into"));
@@ -422,7 +421,7 @@ final class Analysis {
 
     /** A name before a parenthesis: a function, or else a keyword, a type, a table or an alias. */
     private void call(boolean qualified) {
-        if (namesTableOrType()) {
+        if (calls.isTableOrType(beforeName)) {
             return;
         }
         long effect = functions.imitatesSequence(token.name(), afterNext) ? 0 : functions.effect(token.name());
@@ -471,14 +470,6 @@ final class Analysis {
         return syntax == POSTGRESQL && earlier.name().equals("pg_catalog");
     }
 
-    private boolean namesTableOrType() {
-        return switch (beforeName.key()) {
-            case "into", "as", "insert", "ignore" -> true;
-            case ":" -> lexer.at(beforeName.start() - 1) == ':';
-            default -> false;
-        };
-    }
-
     /** Outside its query, DDL only mentions functions, except for the default of a column that it adds. */
     private boolean isDefinition() {
         return switch (verb) {
@@ -490,47 +481,14 @@ final class Analysis {
     }
 
     private boolean isCall(boolean qualified) {
-        if (isDefinition()) {
+        if (isDefinition() || (!qualified && CallSites.isKeyword(verb, earlier, previous, token))) {
             return false;
         }
-        if (token.kind() == Kind.WORD && !qualified) {
-            if (Vocabulary.BEFORE_EXPRESSION.contains(token.key()) && !mayNameAFunction()) {
-                return false;
-            }
-            if (Vocabulary.BEFORE_PARENTHESIS.contains(token.key()) || token.is(verb)) {
-                return false;
-            }
-            if (token.is("with") && previous.is("returning")) {
-                return false;
-            }
-            if (previous.is("fn") && earlier.is("{") && Vocabulary.MYSQL_FUNCTIONS.contains(token.key())) {
-                return false;
-            }
-        }
         // PL/pgSQL has more places for an expression, and its catalog tells an alias from a function anyway.
-        if (!afterNext.isName() || bit() == 0 || (stored && syntax == POSTGRESQL)) {
-            return true;
-        }
-        // The parentheses hold a name, so they may be the column list of an alias.
-        return switch (beforeName.kind()) {
-            case NAME -> false;
-            case WORD -> Vocabulary.BEFORE_EXPRESSION.contains(beforeName.key());
-            default ->
-                beforeName.is(")")
-                        ? (expressionFollows & bit()) != 0
-                        : !beforeName.is(",") || (listsCommonTables & bit()) == 0;
-        };
-    }
-
-    /** These are keywords in so few places that a user's function is the likelier meaning. */
-    private boolean mayNameAFunction() {
-        return switch (token.key()) {
-            case "content", "document", "fn", "oj", "ref", "transaction", "until" -> true;
-            default -> false;
-        };
+        return (stored && syntax == POSTGRESQL) || !calls.isAlias(beforeName, afterNext);
     }
 
     private long bit() {
-        return depth >= 0 && depth < Long.SIZE ? 1L << depth : 0;
+        return CallSites.bit(depth);
     }
 }
