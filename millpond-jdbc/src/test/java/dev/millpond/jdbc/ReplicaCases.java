@@ -209,6 +209,22 @@ abstract class ReplicaCases {
     }
 
     @Test
+    void aQuestionAboutALockIsAnsweredWhereLocksAreTaken() throws Exception {
+        boolean postgres = db == Db.POSTGRESQL;
+        String held = postgres
+                ? "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 19"
+                : "SELECT 1 - IS_FREE_LOCK('asked')";
+        try (Connection holder = cluster.primary.connect()) {
+            Db.execute(holder, postgres ? "SELECT pg_advisory_lock(19)" : "SELECT GET_LOCK('asked', 0)");
+
+            assertThat(pool.read(held, row -> row.getInt(1))).containsExactly(1);
+            try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
+                assertThat(Db.query(connection, held)).isEqualTo("1");
+            }
+        }
+    }
+
+    @Test
     void aSessionThatCannotLeaveGivesNoStaleRead() throws Exception {
         assumeTrue(db == Db.MARIADB, "PostgreSQL takes its snapshot at any query, and has no FOUND_ROWS().");
         useImpatientPool();

@@ -229,6 +229,7 @@ final class Placement {
 
     private static boolean isPlain(SqlTraits traits) {
         return !traits.writes()
+                && !traits.usesNamedLock()
                 && !traits.changesSession()
                 && !traits.controlsTransaction()
                 && !traits.hasSeveralStatements()
@@ -271,9 +272,9 @@ final class Placement {
                 && !traits.isProvisional()
                 && !traits.changesSession();
         boolean mayBeginAnew = traits.controlsTransaction() && traits.hasSeveralStatements();
-        if (traits.takesNamedLock() || !link.readOnlyWanted() || locksRows || mayBeginAnew) {
+        if (traits.usesNamedLock() || !link.readOnlyWanted() || locksRows || mayBeginAnew) {
             throw new SQLException(
-                    "This statement may write, lock or end the transaction, but its connection is bound to replica "
+                    "This statement may write, use a lock or end the transaction, but its connection is bound to replica "
                             + held.name()
                             + " by a read-only transaction or by a change to its session. Run it on a connection that"
                             + " is not read-only.",

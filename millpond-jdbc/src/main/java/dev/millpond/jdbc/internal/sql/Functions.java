@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.sql;
 
+import static dev.millpond.jdbc.internal.sql.SqlTraits.ASKS_LOCKS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LEAVES_ROW_COUNT;
@@ -98,6 +99,7 @@ record Functions(Syntax syntax, Set<String> vouched) {
     private static long postgresql(String name) {
         return switch (name) {
             case "now", "transaction_timestamp" -> TRANSACTION_TIME;
+            case "pg_lock_status" -> ASKS_LOCKS | DEPENDS_ON_SESSION;
             case "pg_export_snapshot" -> LOCAL | DEPENDS_ON_SESSION;
             case "pg_backend_pid",
                     "current_query",
@@ -106,7 +108,6 @@ record Functions(Syntax syntax, Set<String> vouched) {
                     "pg_current_snapshot",
                     "pg_current_xact_id_if_assigned",
                     "pg_xact_status",
-                    "pg_lock_status",
                     "pg_show_all_settings",
                     "pg_listening_channels",
                     "pg_my_temp_schema" -> DEPENDS_ON_SESSION;
@@ -121,6 +122,7 @@ record Functions(Syntax syntax, Set<String> vouched) {
 
     private static long mysql(String name) {
         return switch (name) {
+            case "is_free_lock", "is_used_lock" -> ASKS_LOCKS;
             case "connection_id", "ps_current_thread_id" -> DEPENDS_ON_SESSION;
             // A time limit on the server ends these early, with a result and no error.
             case "sleep",
@@ -138,8 +140,8 @@ record Functions(Syntax syntax, Set<String> vouched) {
         return switch (name.name()) {
             case "current_timestamp", "current_date", "current_time", "localtimestamp", "localtime" ->
                 syntax == Syntax.POSTGRESQL && name.kind() == Lexer.Kind.WORD ? TRANSACTION_TIME : 0;
-            case "pg_locks",
-                    "pg_settings",
+            case "pg_locks" -> ASKS_LOCKS | DEPENDS_ON_SESSION;
+            case "pg_settings",
                     "pg_cursors",
                     "pg_prepared_statements",
                     "pg_backend_memory_contexts",

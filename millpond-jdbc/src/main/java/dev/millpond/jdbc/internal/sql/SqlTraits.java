@@ -75,6 +75,7 @@ public final class SqlTraits {
 
     static final long SETS_TRANSACTION = 1L << 36;
     static final long LOCKS_TABLE = 1L << 37;
+    static final long ASKS_LOCKS = 1L << 38;
 
     static final long READS_LAST_STATEMENT = READS_ROW_COUNT | READS_FOUND_ROWS | READS_WARNINGS;
 
@@ -159,9 +160,9 @@ public final class SqlTraits {
         return (bits & SESSION_LOCK) != 0;
     }
 
-    /** Whether it takes a lock by name, for however long. */
-    public boolean takesNamedLock() {
-        return (bits & (SESSION_LOCK | TRANSACTION_LOCK)) != 0;
+    /** Whether it takes a lock by name, for however long, or asks who has one. Each server has locks of its own. */
+    public boolean usesNamedLock() {
+        return (bits & (SESSION_LOCK | TRANSACTION_LOCK | ASKS_LOCKS)) != 0;
     }
 
     /** Whether it names a table, a view or a user's routine. */

@@ -82,7 +82,7 @@ final class Vocabulary {
             coercibility collation compress connection_id conv convert_tz crc32 curdate current_role current_user
             curtime database date_add date_format date_sub datediff day dayname dayofmonth dayofweek dayofyear elt
             export_set extractvalue field find_in_set from_base64 from_days from_unixtime get_format group_concat hex
-            hour ifnull inet6_aton inet6_ntoa inet_aton inet_ntoa instr is_free_lock is_ipv4 is_ipv6 is_used_lock
+            hour ifnull inet6_aton inet6_ntoa inet_aton inet_ntoa instr is_ipv4 is_ipv6
             is_uuid isnull json_array_append json_array_insert json_compact json_contains json_contains_path
             json_depth json_detailed json_equals json_extract json_insert json_keys json_length json_merge
             json_merge_patch json_merge_preserve json_normalize json_overlaps json_pretty json_quote json_remove
