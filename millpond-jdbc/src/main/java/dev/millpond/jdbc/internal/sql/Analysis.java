@@ -449,6 +449,7 @@ final class Analysis {
         boolean hasArgument = !afterNext.is(")");
         if (token.name().equals("set_config") && bit() != 0) {
             insideSetConfig |= bit();
+            traits |= afterNext.name().equals("'seed'") ? PERMANENT : 0;
         } else if ((effect & SETS_ID) != 0 || (token.name().equals("last_insert_id") && hasArgument)) {
             traits |= token.name().equals("nextval") ? 0 : HANDLES_ID;
             traits |= questions.draw(afterNext);

@@ -209,7 +209,7 @@ final class Mentions {
                 }
                 writes.add(token.is("truncate") ? Use.TRUNCATE : Use.INSERT);
                 if (!token.is("load")) {
-                    relationFollows = true;
+                    relationFollows = !next.is("(");
                     listsRelations.set(depth, token.is("truncate"));
                 }
             }

@@ -90,7 +90,7 @@ class SlowCheckTest {
         var stamps = new Stamps();
         var entries = new Entries(Functions.of(Syntax.POSTGRESQL, List.of()), true);
         var known = new Name(Name.Kind.RELATION, Name.USABLE, "hidden");
-        firstStamp.completeOnTimeout(0L, 200, TimeUnit.MILLISECONDS);
+        checks.set(1);
         pause = Duration.ofMillis(110);
         for (int i = 0; i < 2; i++) {
             assertThat(stamps.of(List.of(known), 0, entries, reader)).isZero();

@@ -293,6 +293,12 @@ class SqlClassifierTest {
     }
 
     @Test
+    void theTableOfAWriteInsideACopyIsLookedUp() {
+        check(POSTGRESQL, uses(Use.UPDATE, "t"), "COPY (UPDATE t SET a = 1 RETURNING a) TO STDOUT");
+        check(POSTGRESQL, uses(Use.DELETE, "t"), "COPY (DELETE FROM t RETURNING a) TO STDOUT");
+    }
+
+    @Test
     void theTableOfAWriteWithItsOwnSettingsIsLookedUp() {
         check(MYSQL, uses(Use.UPDATE, "t"), """
                 SET STATEMENT max_statement_time = 1 FOR UPDATE t SET a = 1
@@ -332,6 +338,7 @@ class SqlClassifierTest {
                 SELECT public.dblink_connect('a', 'b')
                 SELECT setseed(0.5)
                 SET SEED TO 0.5
+                SELECT set_config('seed', '0.5', true)
                 SET LOCAL seed = 0.5
                 no: SET app.seed = 1
                 no: SET search_path = seed
