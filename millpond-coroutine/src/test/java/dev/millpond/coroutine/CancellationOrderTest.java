@@ -4,10 +4,17 @@ import static dev.millpond.coroutine.Conditions.forever;
 import static dev.millpond.coroutine.Conditions.until;
 import static dev.millpond.coroutine.Conditions.untilParked;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -23,6 +30,14 @@ class CancellationOrderTest {
         SELECT_SKIPPING_CLOSED,
         MAP,
         NESTED
+    }
+
+    private final List<Throwable> failures = new CopyOnWriteArrayList<>();
+    private final Supervisor supervisor = new Supervisor(failures::add);
+
+    @AfterEach
+    void nothingFailedOnAnotherThread() {
+        assertThat(failures).isEmpty();
     }
 
     @Test
@@ -83,16 +98,148 @@ class CancellationOrderTest {
                 wentOn.set(true);
             });
             untilParked(waiter);
-            var holding = new CountDownLatch(1);
             // Cancelling takes a coroutine's monitor, so the scope stops between the producer and the waiter.
-            Thread.ofPlatform().start(() -> {
-                synchronized (between) {
-                    holding.countDown();
-                    until(waiter::isDone);
-                }
-            });
-            holding.await();
+            hold(between, waiter::isDone);
         });
         assertThat(wentOn).isFalse();
+    }
+
+    @Test
+    void waitAllDoesNotTakeCancelledSiblingsForFinished() {
+        var wentOn = new AtomicBoolean();
+        Thread owner = Thread.currentThread();
+        assertThatThrownBy(() -> Co.run(() -> {
+                    Coroutine<?> first = Co.go(Conditions::forever);
+                    Coroutine<?> between = Co.go(() -> first.join());
+                    Coroutine<?> waiter = Co.go(() -> {
+                        Co.waitAll();
+                        wentOn.set(true);
+                    });
+                    untilParked(waiter);
+                    hold(between, waiter::isDone);
+                    owner.interrupt();
+                }))
+                .isInstanceOf(CancellationException.class);
+        assertThat(Thread.interrupted()).isTrue();
+        assertThat(wentOn).isFalse();
+    }
+
+    @Test
+    void aSupervisorCancelsACallBeforeWhatItStarted() throws Exception {
+        var wentOn = new AtomicBoolean();
+        var started = new CompletableFuture<Coroutine<?>>();
+        Thread host = Thread.ofPlatform().start(calling(() -> {
+            Coroutine<?> child = Co.go(Conditions::forever);
+            started.complete(child);
+            child.join(); // Unlike the waits below, it relies on the order alone.
+            wentOn.set(true);
+        }));
+        Coroutine<?> child = started.get();
+        Thread canceller = Thread.ofPlatform().unstarted(supervisor::cancel);
+        // The call hears of it only once a child that heard first has had its effect.
+        hold(
+                child.parent().orElseThrow(),
+                () -> canceller.getState() == Thread.State.BLOCKED && (!child.isCancelled() || wentOn.get()));
+        canceller.start();
+        host.join();
+        child.join();
+        assertThat(wentOn).isFalse();
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"GROUP", "LOOP", "NESTED"})
+    void whatOneCallStartedIsCancelledWithAnotherCallThatItWaitsFor(Wait wait) throws Exception {
+        var work = new Work();
+        var started = new CompletableFuture<Coroutine<?>>();
+        Thread.ofPlatform()
+                .start(calling(() -> started.complete(Co.go(() -> work.await(wait)))))
+                .join();
+        Coroutine<?> waiter = started.get();
+        Thread producer = Thread.ofPlatform().start(calling(work::produce));
+        work.producing.await();
+        hold(waiter.scope, waiter::isDone);
+        supervisor.cancel();
+        producer.join();
+        waiter.join();
+        assertThat(work.wentOn).isFalse();
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"GROUP", "LOOP", "NESTED"})
+    void aCallThatBeginsAfterTheCancellationRunsToItsEnd(Wait wait) {
+        var work = new Work();
+        work.end();
+        supervisor.cancel();
+        calling(() -> work.await(wait)).run();
+        assertThat(work.wentOn).isTrue();
+    }
+
+    /** The life of a host that makes one call. */
+    private Runnable calling(Task task) {
+        return () -> supervisor.host(() -> {
+            if (supervisor.call(task) instanceof Throwable failure) {
+                failures.add(failure);
+            }
+        });
+    }
+
+    /** Returns once another thread has the monitor, which it keeps until the condition holds. */
+    private void hold(Object monitor, Callable<Boolean> condition) throws InterruptedException {
+        var holding = new CountDownLatch(1);
+        Thread.ofPlatform().start(() -> {
+            synchronized (monitor) {
+                holding.countDown();
+                try {
+                    until(condition);
+                } catch (RuntimeException neverHeld) {
+                    failures.add(neverHeld);
+                }
+            }
+        });
+        holding.await();
+    }
+
+    /** Ends when its producer or any of its waiters does, and in the same way whether or not they were cancelled. */
+    private static final class Work {
+        final CountDownLatch producing = new CountDownLatch(1);
+        final AtomicInteger waitsBegun = new AtomicInteger();
+        final AtomicInteger waitsEnded = new AtomicInteger();
+        final AtomicBoolean wentOn = new AtomicBoolean();
+
+        private final Channel<String> channel = Channel.buffered(1);
+        private final WaitGroup group = new WaitGroup(1);
+
+        void produce() throws InterruptedException {
+            producing.countDown();
+            try {
+                forever();
+            } finally {
+                end();
+            }
+        }
+
+        synchronized void end() {
+            channel.close();
+            group.add(-group.count());
+        }
+
+        void await(Wait wait) throws InterruptedException {
+            if (wait == Wait.NESTED) {
+                Co.run(() -> await(Wait.LOOP));
+                return;
+            }
+            waitsBegun.incrementAndGet();
+            try {
+                if (wait == Wait.GROUP) {
+                    group.await();
+                } else {
+                    channel.forEach(_ -> {});
+                }
+                wentOn.set(true);
+            } finally {
+                end();
+                waitsEnded.incrementAndGet();
+            }
+        }
     }
 }
