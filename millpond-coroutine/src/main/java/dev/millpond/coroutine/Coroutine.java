@@ -196,17 +196,23 @@ public final class Coroutine<T extends @Nullable Object> {
 
     /**
      * A scope cancels its coroutines one by one, so a sibling's end may wake the caller before its own turn has come.
-     * This takes that turn now.
+     * This takes that turn now. The same goes for a supervisor and its calls.
      */
     static void catchUpWithScope() {
-        if (bound() instanceof Coroutine<?> caller && caller.scope.isAboutToBeCancelled()) {
-            caller.cancel();
+        if (bound() instanceof Coroutine<?> caller) {
+            if (caller.scope.isAboutToBeCancelled()) {
+                caller.cancel();
+            }
+        } else if (Host.current() instanceof Host host && host.heedsSupervisor() && host.supervisor.isCancelled()) {
+            host.cancel();
         }
     }
 
     /** Whether its scope's cancellation, when that comes, will interrupt it. Call on its own thread. */
     boolean heedsScope() {
-        return callEnded == null && !cancelled && !shielded;
+        boolean spared =
+                callEnded != null && !Objects.requireNonNull(Host.current()).heedsSupervisor();
+        return !spared && !cancelled && !shielded;
     }
 
     static Coroutine<?> require(String operation) {

@@ -12,7 +12,10 @@ final class Host {
     final Supervisor supervisor;
     private final Thread thread = Thread.currentThread();
 
-    private boolean inCall; // Only the host's thread touches it.
+    // Only the host's thread touches these.
+    private boolean inCall;
+    private boolean beganBeforeCancel;
+
     private @Nullable Coroutine<?> coroutine; // Written by the host's thread, under this.
     private volatile boolean cancelled; // Written under this.
 
@@ -30,12 +33,18 @@ final class Host {
         return inCall;
     }
 
+    /** Whether the supervisor's first cancellation is meant for the call in progress. Later calls still run. */
+    boolean heedsSupervisor() {
+        return inCall && beganBeforeCancel;
+    }
+
     @Nullable
     Throwable call(Task task) {
         if (cancelled) {
             reset(); // It was meant for an earlier call.
         }
         inCall = true;
+        beganBeforeCancel = !supervisor.isCancelled();
         Throwable thrown = null;
         try {
             task.run();

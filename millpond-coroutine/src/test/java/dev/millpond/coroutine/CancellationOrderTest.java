@@ -166,6 +166,36 @@ class CancellationOrderTest {
 
     @ParameterizedTest
     @EnumSource(names = {"GROUP", "LOOP", "NESTED"})
+    void aCallIsCancelledWithAnotherThatItWaitsFor(Wait wait) throws Exception {
+        var work = new Work();
+        Thread canceller = Thread.currentThread();
+        // Hosts are cancelled in no set order, so whichever is first ends the other's wait.
+        Runnable life = calling(() -> work.await(wait));
+        class HoldsUpItsCanceller extends Thread {
+            HoldsUpItsCanceller() {
+                super(life);
+            }
+
+            @Override
+            public void interrupt() {
+                super.interrupt();
+                if (Thread.currentThread().equals(canceller)) {
+                    until(() -> work.waitsEnded.get() == 2);
+                }
+            }
+        }
+        List<Thread> hosts = List.of(new HoldsUpItsCanceller(), new HoldsUpItsCanceller());
+        hosts.forEach(Thread::start);
+        until(() -> work.waitsBegun.get() == 2);
+        supervisor.cancel();
+        for (Thread host : hosts) {
+            host.join();
+        }
+        assertThat(work.wentOn).isFalse();
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"GROUP", "LOOP", "NESTED"})
     void aCallThatBeginsAfterTheCancellationRunsToItsEnd(Wait wait) {
         var work = new Work();
         work.end();
