@@ -59,6 +59,34 @@ class HealthTest extends PoolFixture {
     }
 
     @Test
+    void tryGetWaitsForAHungCheckNoLongerThanItsPatience() {
+        Duration beat = Duration.ofNanos(Housekeeper.BEAT);
+        // A stall can make any try late, and a wait in whole beats makes nearly all of them so.
+        eventually(() -> Stream.generate(() -> Caller.start(false, () -> timeToGiveUp(beat.dividedBy(3))))
+                .limit(5)
+                .allMatch(caller -> caller.result().compareTo(beat) < 0));
+    }
+
+    private Duration timeToGiveUp(Duration patience) throws InterruptedException {
+        var gate = new CountDownLatch(1);
+        try (Pool<Thing> pool = pool(
+                1,
+                builder -> builder.checkAfterIdle(Duration.ZERO)
+                        .checkTimeout(FOREVER)
+                        .check(thing -> gate.await(1, TimeUnit.MINUTES)))) {
+            touch(pool);
+            long began = System.nanoTime();
+            boolean gaveUp = pool.tryGet(patience).isEmpty();
+            Duration waited = since(began);
+            gate.countDown();
+            assertThat(gaveUp).isTrue();
+            assertThat(waited).isGreaterThanOrEqualTo(patience);
+            assertThat(pool.stats().timeouts()).isZero();
+            return waited;
+        }
+    }
+
+    @Test
     void tryGetIsNotTurnedAwayByOthersWhoTakeIdleResources() throws Exception {
         Pool<Thing> pool = pool(2_000);
         pool.fill();
