@@ -137,6 +137,23 @@ class PoolMetricsTest {
         assertThat(registry.getMeters()).isEmpty();
     }
 
+    @Test
+    void aPoolThatTakesANameAsSoonAsItIsFreeKeepsAllItsMeters() {
+        PoolMetrics metrics = PoolMetrics.in(registry);
+        metrics.accept(pool);
+        List<String> all = shapes(registry);
+        var taken = new AtomicBoolean();
+        try (var successor = Pool.builder(Object::new).name("shop").build()) {
+            registry.config().onMeterRemoved(meter -> {
+                if (meter.getId().getName().equals("millpond.pool.size") && !taken.getAndSet(true)) {
+                    metrics.accept(successor);
+                }
+            });
+            pool.close();
+            assertThat(shapes(registry)).containsExactlyInAnyOrderElementsOf(all);
+        }
+    }
+
     private static List<String> shapes(MeterRegistry registry) {
         return registry.getMeters().stream()
                 .map(meter -> meter.getId() + " " + meter.getId().getType() + " "
