@@ -15,6 +15,7 @@ import dev.millpond.testkit.RedisServer;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -24,6 +25,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.CommandObject;
+import redis.clients.jedis.DefaultRedisCredentials;
 import redis.clients.jedis.Pipeline;
 import redis.clients.jedis.Protocol.Command;
 import redis.clients.jedis.Transaction;
@@ -54,6 +56,32 @@ class ExclusivePoolTest {
                     .hasMessageContaining("64");
             assertThat(full.ping()).isEqualTo("PONG");
             held.forEach(BorrowedJedis::close);
+        }
+    }
+
+    @Test
+    void fillWaitsForNoConnectionToComeBack() {
+        var loggingIn = new CompletableFuture<Boolean>();
+        var mayLogIn = new CompletableFuture<Boolean>();
+        try (var busy = to(server)
+                .maximumSize(1)
+                .borrowTimeout(Duration.ofSeconds(30))
+                .credentials(() -> {
+                    loggingIn.complete(true);
+                    mayLogIn.join();
+                    return new DefaultRedisCredentials(null, (String) null);
+                })
+                .build()) {
+            // The pool is not full yet, but its only place is spoken for.
+            var borrower = Task.call(busy::borrow);
+            await().until(loggingIn::isDone);
+            var filler = Task.run(busy::fill).awaitParked();
+            mayLogIn.complete(true);
+            try (var held = borrower.join()) {
+                filler.join();
+                busy.fill();
+                assertThat(held.ping()).isEqualTo("PONG");
+            }
         }
     }
 

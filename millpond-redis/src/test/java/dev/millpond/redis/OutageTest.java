@@ -131,11 +131,11 @@ class OutageTest {
         slow.restartUntilLoading();
     }
 
-    private static void finishLoading(RedisServer slow) {
+    static void finishLoading(RedisServer slow) {
         slow.cli("CONFIG", "SET", "key-load-delay", "0");
     }
 
-    private static RedisServer slowLoader() {
+    static RedisServer slowLoader() {
         return RedisServer.start(
                 "--enable-debug-command",
                 "yes",

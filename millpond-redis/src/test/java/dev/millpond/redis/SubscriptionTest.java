@@ -167,7 +167,7 @@ class SubscriptionTest {
             Files.createDirectory(server.unixSocket().resolveSibling("dump.rdb"));
             server.cli("CONFIG", "SET", "save", "3600 1");
             server.cli("BGSAVE");
-            assertOutlasts("MISCONF", subscriber);
+            assertOutlasts(server, "MISCONF", subscriber);
         }
     }
 
@@ -178,14 +178,34 @@ class SubscriptionTest {
             var subscriber = subscribe(redis, "news");
             server.cli("CONFIG", "SET", "replica-serve-stale-data", "no");
             server.cli("REPLICAOF", primary.host(), "" + primary.port());
-            assertOutlasts("MASTERDOWN", subscriber);
+            assertOutlasts(server, "MASTERDOWN", subscriber);
         }
     }
 
-    private void assertOutlasts(String error, Task<Boolean> subscriber) {
-        await().until(() -> subscriber.result().isDone() || info(server, "errorstat_" + error) >= 3);
+    @ParameterizedTest
+    @EnumSource
+    void aServerThatReloadsItsDataKeepsItsSubscribers(RedisProtocol protocol) {
+        try (var slow = OutageTest.slowLoader();
+                var redis = to(slow).protocol(protocol)
+                        .heartbeat(Duration.ofMillis(20))
+                        .onSubscriptionGap(gaps::add)
+                        .build()) {
+            var subscriber = subscribe(redis, "news");
+            slow.cli("DEBUG", "POPULATE", "20000");
+            var reload = Task.call(() -> slow.cli("DEBUG", "RELOAD"));
+            try {
+                assertOutlasts(slow, "LOADING", subscriber);
+            } finally {
+                OutageTest.finishLoading(slow);
+            }
+            assertThat(reload.join()).isEqualTo("OK");
+        }
+    }
+
+    private void assertOutlasts(RedisServer unwell, String error, Task<Boolean> subscriber) {
+        await().until(() -> subscriber.result().isDone() || info(unwell, "errorstat_" + error) >= 3);
         assertThat(subscriber.result()).isNotDone();
-        server.cli("PUBLISH", "news", "hello");
+        unwell.cli("PUBLISH", "news", "hello");
         listener.awaitEvent("news: hello");
         assertThat(gaps).isEmpty();
     }
