@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.mysql.cj.jdbc.JdbcStatement;
+import dev.millpond.testkit.FaultRelay;
 import java.io.ByteArrayInputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -17,6 +18,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Savepoint;
 import java.sql.Statement;
+import java.time.Duration;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -100,6 +102,49 @@ class DriverStateTest {
             Sandbox.execute(pool, "CREATE PROCEDURE two() BEGIN SELECT 1; SELECT 2; END");
             for (int round = 0; round < 3; round++) {
                 assertThat(Sandbox.query(pool, "CALL two()")).isEqualTo("1");
+            }
+            assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
+            assertThat(pool.stats().opened()).isOne();
+        }
+    }
+
+    @Test
+    void anInterruptedBorrowerSkipsTheRestOfAStreamedCallWithoutACancel() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            FaultRelay relay = box.relay();
+            MillpondDataSource pool = box.pool(1, relay);
+            pool.setConnectionSharing(true);
+            Sandbox.execute(pool, "CREATE PROCEDURE two() BEGIN SELECT 1; SELECT 2; END");
+            Sandbox.execute(pool, "CALL two()");
+            int connections = relay.acceptedFlows();
+            Caller caller = Caller.start(() -> {
+                try (Connection connection = pool.getConnection();
+                        Statement statement = connection.createStatement()) {
+                    statement.setFetchSize(1);
+                    statement.execute("CALL two()");
+                    relay.delay(Duration.ofMillis(100)); // Only a read that has to wait looks at the flag.
+                    Thread.currentThread().interrupt();
+                }
+            });
+            caller.succeeds();
+            relay.delay(Duration.ZERO);
+            assertThat(caller.endedInterrupted()).isTrue();
+            assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
+            // A cancel takes a connection of its own.
+            assertThat(relay.acceptedFlows()).isEqualTo(connections);
+        }
+    }
+
+    @Test
+    void theLongestNetworkTimeoutStillLetsTheRestOfAStreamedCallBeSkipped() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, "CREATE PROCEDURE two() BEGIN SELECT 1; SELECT 2; END");
+            try (Connection connection = pool.getConnection();
+                    Statement statement = connection.createStatement()) {
+                connection.setNetworkTimeout(Runnable::run, Integer.MAX_VALUE);
+                statement.setFetchSize(1);
+                statement.execute("CALL two()");
             }
             assertThat(Sandbox.query(pool, "SELECT 3")).isEqualTo("3");
             assertThat(pool.stats().opened()).isOne();
