@@ -13,6 +13,7 @@ import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
 import java.time.Duration;
 import java.util.Properties;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
@@ -102,6 +103,32 @@ class FirstLoginTest {
             assertThatThrownBy(() -> pool.read(Duration.ofSeconds(2), "SELECT 1", row -> row.getInt(1)))
                     .isInstanceOf(SQLTimeoutException.class)
                     .matches(late -> initializationFailTimeout == 0 || late.getCause() instanceof SQLException);
+        }
+    }
+
+    @Test
+    void aReadKeepsToItsOwnTimeoutWhileOnlyALoginCanTellTheDriver() throws Exception {
+        var mayLogIn = new CountDownLatch(1);
+        var db = NothingDriver.script(call -> {
+            if (call.equals("Driver.connect")) {
+                mayLogIn.await();
+            }
+        });
+        try (db;
+                var pool = MillpondDataSource.builder()
+                        .url(db.url())
+                        .maximumPoolSize(1)
+                        .build()) {
+            pool.setConnectionTimeout(600_000);
+            pool.setInitializationFailTimeout(0);
+            Throwable late = Caller.start(() -> pool.read(Duration.ofMillis(100), "SELECT 1", row -> 1))
+                    .failure();
+            mayLogIn.countDown();
+            assertThat(late)
+                    .isInstanceOf(SQLTimeoutException.class)
+                    .hasMessageContaining("within its 100 ms")
+                    .hasCauseInstanceOf(SQLException.class);
+            assertThat(pool.read(Duration.ofMinutes(10), "SELECT 1", row -> 1)).containsExactly(1);
         }
     }
 
