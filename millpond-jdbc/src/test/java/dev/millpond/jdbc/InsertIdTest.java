@@ -18,6 +18,7 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CyclicBarrier;
@@ -719,6 +720,34 @@ class InsertIdTest {
             boolean ran = cleanUp.get();
             execute(connection, "SELECT 1");
             return ran && relay.acceptedFlows() == connections;
+        }
+    }
+
+    @Test
+    @Execution(CONCURRENT)
+    void aPendingInterruptDoesNotCancelTheClearingBeforeATablesFirstUse() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            box.admin("CREATE TABLE $box.fresh (n int)", "GRANT ALL ON $box.fresh TO $box");
+            FaultRelay relay = box.relay();
+            MillpondDataSource pool = box.pool(1, relay);
+            Sandbox.execute(pool, insert(1));
+            // The driver refuses it for its missing parameter, so only the pool's own statements reach the server.
+            try (Connection connection = pool.getConnection();
+                    PreparedStatement unsent = connection.prepareStatement("DELETE FROM fresh WHERE n = ?")) {
+                int connections = relay.acceptedFlows();
+                long trips = relay.roundTrips();
+                relay.delay(Duration.ofMillis(200)); // Only a read that has to wait looks at the flag.
+                var caller = new Caller(Thread.ofPlatform(), () -> {
+                    Thread.currentThread().interrupt();
+                    unsent.execute();
+                });
+                assertThat(caller.failure()).hasMessageContaining("No value specified");
+                assertThat(caller.endedInterrupted()).isTrue();
+                assertThat(relay.roundTrips()).isGreaterThan(trips);
+                relay.delay(Duration.ZERO);
+                execute(connection, "SELECT 1");
+                assertThat(relay.acceptedFlows()).isEqualTo(connections);
+            }
         }
     }
 
