@@ -21,12 +21,14 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.logging.Logger;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -462,6 +464,42 @@ class ReplicaHealthTest {
 
             assertThat(cluster.read(pool, 6)).isEqualTo(new Seen(1, next.port()));
             awaitState(pool, State.FOREIGN);
+        }
+    }
+
+    @Test
+    @ResourceLock(CLUSTER)
+    void aLoginThatBeganEarlyAndReachesTheNewPrimaryShowsTheFailover() throws Exception {
+        var stallsNext = new AtomicBoolean();
+        var mayLogIn = new CompletableFuture<Boolean>();
+        try (PostgresServer next = ((PostgresServer) cluster.primary).startStandby();
+                var address = FaultRelay.to(cluster.primary);
+                MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
+            pool.setJdbcUrl(next.url(address));
+            pool.setMaximumPoolSize(2);
+            pool.setCredentialsProvider(() -> {
+                if (stallsNext.getAndSet(false)) {
+                    mayLogIn.join();
+                }
+                return new Credentials(next.user(), next.password());
+            });
+            pool.fill();
+            cluster.awaitReadsOn(pool, cluster.replica());
+            pool.fill();
+            next.promote();
+            var pools = new ArrayList<Pool<?>>();
+            pool.forEachPool(pools::add);
+            stallsNext.set(true);
+            pools.getFirst().evictAll();
+
+            try (Connection onFormer = pool.getConnection()) {
+                assertThat(cluster.read(onFormer, 0).port()).isEqualTo(cluster.primary.port());
+                address.switchTo(next);
+                mayLogIn.complete(true);
+                Cluster.write(pool, 6, 1);
+
+                assertThat(cluster.read(pool, 6)).isEqualTo(new Seen(1, next.port()));
+            }
         }
     }
 

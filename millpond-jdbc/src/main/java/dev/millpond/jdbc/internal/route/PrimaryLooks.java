@@ -53,10 +53,10 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
     private volatile @Nullable Look latest;
     private volatile @Nullable Look floorLook;
 
-    /** The server that a login of the pool's has reached, and when that login began. */
-    private record Reached(String server, long began) {}
+    /** The server that the pool's logins reach, and when the first of them ended. */
+    private record Reached(String server, long since) {}
 
-    private final AtomicReference<@Nullable Reached> newestLogin = new AtomicReference<>();
+    private final AtomicReference<@Nullable Reached> reached = new AtomicReference<>();
 
     /** The watch's own. */
     private long lookBegan;
@@ -86,12 +86,13 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
     }
 
     /**
-     * Only a look at the server that takes the writes says anything. That is where the newest login went: one that began
-     * before a failover may end after it.
+     * Only a look at the server that takes the writes says anything. A login to another one shows a failover, unless it
+     * began before the present one was first reached: a login to the former primary may end late.
      */
     void loggedInTo(String server, long began) {
-        Reached before = newestLogin.getAndUpdate(
-                known -> known != null && known.began - began > 0 ? known : new Reached(server, began));
+        var now = new Reached(server, System.nanoTime());
+        Reached before = reached.getAndUpdate(
+                known -> known == null || (!known.server.equals(server) && began - known.since >= 0) ? now : known);
         if (before == null || !before.server.equals(server)) {
             wrote();
         }
@@ -191,7 +192,7 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
 
     @Override
     public long saw(Sight sight) {
-        if (newestLogin.get() instanceof Reached written && !written.server.equals(sight.server())) {
+        if (reached.get() instanceof Reached written && !written.server.equals(sight.server())) {
             // Until the two agree, nothing shows how far behind a replica is. Reads on the primary will renew the pool.
             wrote();
             watch.logInAgain();
