@@ -29,7 +29,7 @@ public final class Secrets {
             Pattern.compile("^jdbc:oracle:\\w+:[^/@]*/(.*)@"));
 
     /** A driver may split such a password where a URL's parts end, and quote one piece as a bad port or host. */
-    private static final Pattern BEFORE_HOST = Pattern.compile("//[^/:@?]*:([^=]*)@");
+    private static final Pattern BEFORE_HOST = Pattern.compile("//[^/:@?]*:((?:(?![?;&]\\w+=).){1,500})@");
 
     private final List<String> secrets = new ArrayList<>();
 
