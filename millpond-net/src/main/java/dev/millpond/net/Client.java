@@ -41,6 +41,7 @@ public final class Client implements AutoCloseable {
 
     private volatile Link link; // Replaced under renewing.
     private volatile Trust trust = Trust.SOUND;
+    private volatile @Nullable Client standIn;
     private volatile boolean pastOnConnect;
     private volatile boolean outputEnded;
     private volatile @Nullable String closedBecause;
@@ -321,13 +322,18 @@ public final class Client implements AutoCloseable {
 
     /** Runs it on a stand-in, because this client's callers are in the middle of their own calls. */
     private void rerunOnConnect() throws IOException {
-        var standIn = new Client(settings, link);
+        var fresh = new Client(settings, link);
+        standIn = fresh;
         try {
-            standIn.runOnConnect();
+            if (isOpen()) {
+                fresh.runOnConnect();
+            }
         } catch (IOException e) {
             throw isOpen() ? e : because(e, closed());
+        } finally {
+            standIn = null;
         }
-        adopt(standIn.link); // Over UDP it may have moved.
+        adopt(fresh.link); // Over UDP it may have moved.
     }
 
     /** Puts the link where {@link #close()} finds it. Callers keep off it until it is trusted. */
@@ -351,6 +357,9 @@ public final class Client implements AutoCloseable {
     private void closeBecause(String reason) {
         if (isOpen()) {
             closedBecause = reason;
+        }
+        if (standIn instanceof Client loggingIn) {
+            loggingIn.closeBecause(reason);
         }
         link.close(!writing.isLocked() && !renewing.isLocked() && !outputEnded);
     }

@@ -1,5 +1,6 @@
 package dev.millpond.net;
 
+import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -242,6 +243,25 @@ class ClientTest extends Fixture {
             client.request("login");
         });
         assertThatThrownBy(builder::connect).isInstanceOf(SocketTimeoutException.class);
+    }
+
+    @Test
+    void aCloseEndsAUdpLoginThatKeepsAskingAfterAMove() throws Exception {
+        var mute = closing(new DatagramSocket(0, InetAddress.ofLiteral(HOST)));
+        var runs = new AtomicInteger();
+        var timeouts = new AtomicInteger();
+        ClientBuilder builder = Client.udp(HOST, mute.getLocalPort()).timeout(BRIEF);
+        builder.onConnect(fresh -> {
+            for (boolean asks = runs.incrementAndGet() > 1; asks; timeouts.incrementAndGet()) {
+                asks = catchThrowable(() -> fresh.request("login")) instanceof SocketTimeoutException;
+            }
+        });
+        Client client = closing(builder.connect());
+        assertThatThrownBy(() -> client.request("lost")).isInstanceOf(SocketTimeoutException.class);
+        Future<Throwable> failure = inBackground(() -> catchThrowable(() -> client.request("mine")));
+        eventually(() -> timeouts.get() > 1);
+        client.close();
+        assertThat(failure.get(PATIENCE.toSeconds(), SECONDS)).hasMessageContaining("close() was called");
     }
 
     @Test
