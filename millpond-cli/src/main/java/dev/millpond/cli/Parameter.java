@@ -1,5 +1,6 @@
 package dev.millpond.cli;
 
+import java.math.BigInteger;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -36,6 +37,9 @@ interface Parameter {
                 }
                 return () -> text;
             }
+            if (numbers.group(2) == null && new BigInteger(text).bitLength() >= Long.SIZE) {
+                return () -> text;
+            }
             long least = bigint(numbers.group(1));
             long most = numbers.group(2) == null ? least : bigint(numbers.group(2));
             if (most < least) {
@@ -49,8 +53,7 @@ interface Parameter {
             try {
                 return Long.parseLong(digits);
             } catch (NumberFormatException e) {
-                throw new TypeConversionException(
-                        digits + " does not fit a BIGINT. Write " + TEXT + digits + " to pass it as text");
+                throw new TypeConversionException(digits + " is too large for a range, whose ends are BIGINTs");
             }
         }
     }

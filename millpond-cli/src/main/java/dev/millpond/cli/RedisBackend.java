@@ -47,7 +47,7 @@ final class RedisBackend implements Backend {
 
         /** It is then a piece of a value that was meant to stay whole. */
         boolean hasStrayQuote() {
-            return !quoted && text.matches("[\"'].*|.*[\"']");
+            return !quoted && text.matches("[\"'].*|[^\"]*\"|[^']*'");
         }
 
         int placeholders() {

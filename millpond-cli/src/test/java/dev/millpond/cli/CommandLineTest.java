@@ -95,8 +95,9 @@ class CommandLineTest {
         assertThat(parser.convert("1541815603606036480").next()).isEqualTo(1541815603606036480L);
         assertThat(parser.convert("9223372036854775807").next()).isEqualTo(Long.MAX_VALUE);
         assertThat(parser.convert("1..9223372036854775807").next()).isInstanceOf(Long.class);
-        assertThat(run("load --url=jdbc:h2:mem: --param=9223372036854775808").mistake())
-                .contains("BIGINT", "text:9223372036854775808");
+        assertThat(parser.convert("9223372036854775808").next()).isEqualTo("9223372036854775808");
+        assertThat(run("load --url=jdbc:h2:mem: --param=1..9223372036854775808").mistake())
+                .contains("too large for a range");
     }
 
     @ParameterizedTest
