@@ -18,6 +18,7 @@ import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.channels.Selector;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -271,6 +272,11 @@ class TroubledJvmTest {
         int count = 300;
         try (Pool<WatchedSocket> first = sockets(1).build()) {
             work(first, 1);
+        }
+        // The JDK opens descriptors for good when a virtual thread first waits on a selector, which may not have
+        // happened yet.
+        try (Selector selector = Selector.open()) {
+            Caller.start(() -> selector.select(1)).result();
         }
         long before = Trouble.descriptors();
         var pools = new ArrayList<Pool<WatchedSocket>>();
