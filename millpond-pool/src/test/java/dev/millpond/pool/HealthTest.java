@@ -198,7 +198,7 @@ class HealthTest extends PoolFixture {
         Thing dead = leases.getFirst().value();
         things.forEach(thing -> thing.healthy = false);
         leases.getFirst().close();
-        eventually(dead::isClosed);
+        eventually(() -> dead.isClosed() && pool.stats().closing() == 0);
         leases.getLast().close();
         assertThat(touch(pool)).isNotIn(dead, sibling);
     }

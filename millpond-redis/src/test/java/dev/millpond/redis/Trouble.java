@@ -129,7 +129,12 @@ public final class Trouble {
             for (int i = 0; i < served.length(); i++) {
                 int caller = i;
                 long before = served.get(caller);
-                await("caller " + threads.get(caller), () -> served.get(caller) > before + 5);
+                Thread thread = threads.get(caller);
+                try {
+                    await("caller " + thread, () -> served.get(caller) > before + 5);
+                } catch (AssertionError e) {
+                    throw new AssertionError(thread.getState() + " at " + List.of(thread.getStackTrace()), e);
+                }
             }
         }
 
