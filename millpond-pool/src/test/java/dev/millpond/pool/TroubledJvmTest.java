@@ -6,6 +6,7 @@ import static java.time.Duration.ofMillis;
 import static java.time.Duration.ofSeconds;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.millpond.testkit.ChildJvm;
 import dev.millpond.testkit.Trouble;
@@ -44,6 +45,7 @@ class TroubledJvmTest {
         OPENS_THAT_TAKE_THE_CARRIERS(Trouble.ONE_CARRIER),
         PINNED_CALLER(Trouble.ONE_CARRIER),
         FULL_HEAP("-Xmx16m"),
+        FULL_HEAP_AT_A_WAKE("-Xmx16m"),
         MANY_POOLS("-Xmx256m"),
         CLASS_LOADER("-Xmx256m");
 
@@ -59,6 +61,9 @@ class TroubledJvmTest {
     @ParameterizedTest
     @EnumSource
     void poolsCarryOn(Case trouble) throws Exception {
+        assumeTrue(
+                trouble != Case.FULL_HEAP_AT_A_WAKE || Runtime.version().feature() >= 25,
+                "Older JDKs do not try again to schedule a virtual thread.");
         try (var server = new ServerSocket(0, 1000, InetAddress.getLoopbackAddress())) {
             Caller.start(() -> {
                 while (true) {
@@ -90,6 +95,7 @@ class TroubledJvmTest {
             case OPENS_THAT_TAKE_THE_CARRIERS -> TroubledJvmTest::opensThatTakeTheCarriers;
             case PINNED_CALLER -> () -> Caller.start(() -> Pinned.SERVED).result();
             case FULL_HEAP -> TroubledJvmTest::fullHeap;
+            case FULL_HEAP_AT_A_WAKE -> TroubledJvmTest::fullHeapAtAWake;
             case MANY_POOLS -> TroubledJvmTest::manyPools;
             case CLASS_LOADER -> TroubledJvmTest::classLoader;
         };
@@ -242,6 +248,29 @@ class TroubledJvmTest {
             all.forEach(Lease::close);
             return work(pool, 20) && Caller.start(() -> work(pool, 20)).result();
         }
+    }
+
+    private static boolean fullHeapAtAWake() throws Exception {
+        Pool.builder(Object::new).build().close();
+        // The first round links the calls.
+        for (boolean fills : new boolean[] {false, true}) {
+            Thread sleeper = Thread.startVirtualThread(LockSupport::park);
+            while (sleeper.getState() != Thread.State.WAITING) {
+                LockSupport.parkNanos(1_000_000);
+            }
+            var full = new AtomicBoolean(!fills);
+            Thread.ofPlatform().start(() -> {
+                do {
+                    LockSupport.parkNanos(1_000_000);
+                } while (!full.get());
+                LockSupport.unpark(sleeper);
+            });
+            if (fills) {
+                Trouble.fillHeap(300, full);
+            }
+            assertThat(sleeper.join(ofSeconds(20))).isTrue();
+        }
+        return true;
     }
 
     private static boolean persist(

@@ -102,7 +102,11 @@ final class Call {
             loss = failure;
             state = DONE;
         }
-        LockSupport.unpark(caller);
+        try {
+            LockSupport.unpark(caller);
+        } catch (Throwable noMemory) {
+            // An older JDK has then lost that virtual thread. The rest of the batch must still be ended.
+        }
     }
 
     /** Tells the caller to keep its own time, because its lane is not running. */

@@ -35,6 +35,12 @@ public final class Trouble {
 
     /** Fills the heap to the last few bytes, keeps it so for a while, and frees it. */
     public static void fillHeap(long millis) {
+        fillHeap(millis, new AtomicBoolean());
+    }
+
+    /** The same, and sets {@code full} once it is. */
+    public static void fillHeap(long millis, AtomicBoolean full) {
+        full.set(false); // Linking the call needs heap.
         LockSupport.parkNanos(1);
         long end = System.nanoTime();
         for (int size = 1 << 18; size > 0; ) {
@@ -47,6 +53,7 @@ public final class Trouble {
                 end = System.nanoTime() + millis * 1_000_000;
             }
         }
+        full.set(true);
         while (end - System.nanoTime() > 0) {
             LockSupport.parkNanos(1_000_000);
         }

@@ -4,6 +4,7 @@ import java.lang.System.Logger.Level;
 import java.security.AccessController;
 import java.security.PrivilegedAction;
 import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
@@ -24,6 +25,12 @@ public final class Background implements Executor, AutoCloseable {
 
     /** For work that belongs to no pool. It is never closed, and keeps no thread alive. */
     public static final Background SHARED = new Background("shared", null);
+
+    static {
+        // The JDK retries a wake that finds the heap full, but only after it has looked for this exception. If loading
+        // it fails, the virtual thread never runs again.
+        Classes.initialize(RejectedExecutionException.class);
+    }
 
     private final String name;
     private final String threadName;
