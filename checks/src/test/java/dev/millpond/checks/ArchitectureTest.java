@@ -1,7 +1,9 @@
 package dev.millpond.checks;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.io.IOException;
 import java.lang.module.ModuleDescriptor;
 import java.lang.module.ModuleFinder;
 import java.nio.file.Files;
@@ -60,6 +62,22 @@ class ArchitectureTest {
                         .map(required -> required.name().replace("dev.millpond.", "millpond-"))
                         .filter(required -> required.startsWith("millpond-")))
                 .isSubsetOf(ARROWS.get(name));
+    }
+
+    /** The JVM remembers a failure to link one, so a moment with a full heap would break that message for good. */
+    @ParameterizedTest
+    @ValueSource(strings = {"pool", "coroutine", "lock", "jdbc", "redis", "net"})
+    void noConcatenationIsLinkedAtRunTime(String name) throws IOException {
+        try (var files = Files.walk(ROOT.resolve("millpond-" + name + "/target/classes"))) {
+            List<Path> classes =
+                    files.filter(file -> file.toString().endsWith(".class")).toList();
+            assertThat(classes).isNotEmpty();
+            for (Path file : classes) {
+                assertThat(Files.readString(file, ISO_8859_1).contains("StringConcatFactory"))
+                        .as(file.toString())
+                        .isFalse();
+            }
+        }
     }
 
     @Test
