@@ -294,6 +294,7 @@ public final class Coroutine<T extends @Nullable Object> {
     Throwable endCall(@Nullable Throwable thrown) {
         try {
             if (thrown != null) {
+                catchUpWithScope();
                 recordEnding(thrown);
             }
             shield(); // The thread goes on to other work, which a late cancel must not reach.

@@ -140,6 +140,7 @@ class CancellationOrderTest {
         hold(
                 child.parent().orElseThrow(),
                 () -> canceller.getState() == Thread.State.BLOCKED && (!child.isCancelled() || wentOn.get()));
+        until(() -> host.getState() == Thread.State.WAITING);
         canceller.start();
         host.join();
         child.join();
@@ -165,7 +166,7 @@ class CancellationOrderTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"GROUP", "LOOP", "NESTED"})
+    @EnumSource(names = {"GROUP", "RESULT", "LOOP", "NESTED"})
     void aCallIsCancelledWithAnotherThatItWaitsFor(Wait wait) throws Exception {
         var work = new Work();
         Thread canceller = Thread.currentThread();
@@ -262,6 +263,8 @@ class CancellationOrderTest {
             try {
                 if (wait == Wait.GROUP) {
                     group.await();
+                } else if (wait == Wait.RESULT) {
+                    Co.go(() -> channel.forEach(_ -> {})).result();
                 } else {
                     channel.forEach(_ -> {});
                 }
