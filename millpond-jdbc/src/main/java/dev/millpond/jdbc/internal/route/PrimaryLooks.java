@@ -53,8 +53,15 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
     private volatile @Nullable Look latest;
     private volatile @Nullable Look floorLook;
 
-    /** The server that the pool's logins reach, and when the first of them ended. */
-    private record Reached(String server, long since) {}
+    /** The server that the pool's logins reach, the times of the first of them, and the server before. */
+    private record Reached(
+            String server, long began, long ended, @Nullable String former) {
+        /** Logins that overlap may end in any order. Then one to the former server is late, and else the newer wins. */
+        boolean yieldsTo(String other, long otherBegan) {
+            return !other.equals(server)
+                    && (otherBegan - ended >= 0 || (otherBegan - began >= 0 && !other.equals(former)));
+        }
+    }
 
     private final AtomicReference<@Nullable Reached> reached = new AtomicReference<>();
 
@@ -85,14 +92,12 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
         unseenWriters.remove(writer);
     }
 
-    /**
-     * Only a look at the server that takes the writes says anything. A login to another one shows a failover, unless it
-     * began before the present one was first reached: a login to the former primary may end late.
-     */
+    /** Only a look at the server that takes the writes says anything. A login to another one shows a failover. */
     void loggedInTo(String server, long began) {
-        var now = new Reached(server, System.nanoTime());
-        Reached before = reached.getAndUpdate(
-                known -> known == null || (!known.server.equals(server) && began - known.since >= 0) ? now : known);
+        long now = System.nanoTime();
+        Reached before = reached.getAndUpdate(known -> known == null || known.yieldsTo(server, began)
+                ? new Reached(server, began, now, known == null ? null : known.server)
+                : known);
         if (before == null || !before.server.equals(server)) {
             wrote();
         }
