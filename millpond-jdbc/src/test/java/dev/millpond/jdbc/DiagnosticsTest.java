@@ -190,6 +190,8 @@ class DiagnosticsTest {
                     url.replace(host, box.name + ":" + secret + ":rest@" + host),
                     url.replace(host, box.name + ":" + secret + ",rest@" + host),
                     url.replace(host, box.name + ":" + secret + "/rest==@" + host),
+                    url.replace(host, box.name + ":" + secret + "?rest==@" + host),
+                    url.replace(host, box.name + ":" + secret + "/" + "long".repeat(20_000) + "@" + host),
                     url.replace("jdbc:", "jdbc:x").replace(host, box.name + ":" + secret + "@" + host),
                     url.replace("?", "?PWD=" + secret + "&") + "&socketFactory=missing")) {
                 var pool = box.own(new MillpondDataSource());

@@ -29,7 +29,7 @@ public final class Secrets {
             Pattern.compile("^jdbc:oracle:\\w+:[^/@]*/(.*)@"));
 
     /** A driver may split such a password where a URL's parts end, and quote one piece as a bad port or host. */
-    private static final Pattern BEFORE_HOST = Pattern.compile("//[^/:@?]*:((?:(?![?;&]\\w+=).){1,500})@");
+    private static final Pattern BEFORE_HOST = Pattern.compile("//[^/:@?]*:((?:(?![?;&:][\\w.]+=(?![=@])).)*)@");
 
     private final List<String> secrets = new ArrayList<>();
 
@@ -52,6 +52,7 @@ public final class Secrets {
         }
         Matcher login = BEFORE_HOST.matcher(url == null ? "" : url);
         if (login.find()) {
+            add(login.group(1));
             List.of(login.group(1).split("[/:,?#]", -1)).forEach(this::add);
         }
         secrets.sort(Comparator.comparingInt(String::length).reversed());
