@@ -15,6 +15,9 @@ import org.junit.jupiter.api.io.TempDir;
 class RandomKillTest {
     private static final int AT_ONCE = 3;
     private static final int KILLS = 8;
+    /** By chance, the first few may all miss the holders. */
+    private static final int MOST_KILLS = 40;
+
     private static final List<Subject> WRITERS =
             Stream.of(Subject.values()).filter(subject -> !subject.isShared()).toList();
 
@@ -32,7 +35,6 @@ class RandomKillTest {
             } finally {
                 started.forEach(Child::kill);
             }
-            long repairs = 0;
             for (Subject subject : WRITERS) {
                 int page = Churn.page(subject);
                 long finished = 0;
@@ -43,12 +45,11 @@ class RandomKillTest {
                         .as(subject.name())
                         .isZero();
                 assertThat(ledger.get(page, Churn.FIRST_HALF)).isBetween(finished, finished + started.size());
-                repairs += ledger.get(page, Churn.REPAIRS);
                 try (Subject.Opened opened = subject.open(directory.resolve(subject.name()))) {
                     opened.lock().hold(Duration.ofSeconds(30)).close();
                 }
             }
-            assertThat(repairs).as("kills that hit a holder").isPositive();
+            assertThat(repairs(ledger)).as("kills that hit a holder").isPositive();
         }
         try (ProcessSemaphore semaphore = ProcessLocks.semaphore(directory.resolve("several"), Churn.PERMITS)) {
             assertThat(semaphore.availablePermits()).isEqualTo(Churn.PERMITS);
@@ -62,10 +63,16 @@ class RandomKillTest {
         }
         assertThat(ledger.get(Churn.SEVERAL_PERMITS, Churn.VIOLATIONS)).isZero();
         Random random = new Random(7);
-        for (int i = 0; i < KILLS; i++) {
+        for (int i = 0; i < KILLS || (i < MOST_KILLS && repairs(ledger) == 0); i++) {
             alive.remove(random.nextInt(AT_ONCE)).kill();
             alive.add(startAndSeeProgress(ledger));
         }
+    }
+
+    private static long repairs(Churn ledger) {
+        return WRITERS.stream()
+                .mapToLong(subject -> ledger.get(Churn.page(subject), Churn.REPAIRS))
+                .sum();
     }
 
     private Child startAndSeeProgress(Churn ledger) throws Exception {
