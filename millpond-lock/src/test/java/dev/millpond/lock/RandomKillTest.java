@@ -16,7 +16,7 @@ class RandomKillTest {
     private static final int AT_ONCE = 3;
     private static final int KILLS = 8;
     /** By chance, the first few may all miss the holders. */
-    private static final int MOST_KILLS = 40;
+    private static final int MOST_KILLS = Churn.MAX_CHILDREN - AT_ONCE;
 
     private static final List<Subject> WRITERS =
             Stream.of(Subject.values()).filter(subject -> !subject.isShared()).toList();
