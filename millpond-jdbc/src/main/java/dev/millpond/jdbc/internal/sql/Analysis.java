@@ -196,14 +196,13 @@ final class Analysis {
     private void symbol() {
         switch (token.key()) {
             case "(" -> {
-                calls.open(earlier, previous);
+                calls.open(earlier, previous, depth);
                 depth++;
                 if (verb.equals("pragma") && !Vocabulary.QUERY_PRAGMAS.contains(previous.name())) {
                     traits |= DIRTY;
                 }
             }
             case ")" -> {
-                calls.close();
                 traits |= --depth < 0 ? ALONE : 0;
                 if ((insideSetConfig & bit()) != 0) {
                     insideSetConfig &= ~bit();
@@ -325,11 +324,11 @@ final class Analysis {
             case "select", "values" -> {
                 sawQuery = true;
                 traits |= depth == 0 && token.is("select") ? FINDS_ROWS : 0;
-                calls.endCommonTables();
+                calls.endCommonTables(depth);
             }
             case "with" -> {
                 if (previous.is("(") || !(sawQuery || sawUpdate || verb.equals("delete"))) {
-                    calls.beginCommonTables();
+                    calls.beginCommonTables(depth);
                 }
             }
             case "insert", "replace", "merge", "update", "delete" -> dataChange();
@@ -380,7 +379,7 @@ final class Analysis {
             return; // The string functions.
         }
         if (!token.is("insert")) {
-            calls.endCommonTables();
+            calls.endCommonTables(depth);
         }
         sawUpdate |= token.is("update");
         // Stored code has more places for one: RETURN QUERY, FOR ... IN, and a rule's DO.
@@ -486,7 +485,7 @@ final class Analysis {
             return false;
         }
         // PL/pgSQL has more places for an expression, and its catalog tells an alias from a function anyway.
-        return (stored && syntax == POSTGRESQL) || !calls.isAlias(beforeName, afterNext);
+        return (stored && syntax == POSTGRESQL) || !calls.isAlias(beforeName, afterNext, depth);
     }
 
     private long bit() {

@@ -8,7 +8,6 @@ import dev.millpond.jdbc.internal.sql.Lexer.Kind;
  */
 final class CallSites {
     private final Lexer lexer;
-    private int depth;
 
     // One bit for each depth of parentheses up to 63. Deeper than that, nothing gets the benefit of the doubt.
     private long listsCommonTables;
@@ -19,31 +18,25 @@ final class CallSites {
     }
 
     void startStatement() {
-        depth = 0;
         listsCommonTables = expressionFollows = 0;
     }
 
-    /** Notes an opening parenthesis, by the two tokens before it. */
-    void open(Token earlier, Token previous) {
+    /** Notes an opening parenthesis, by the two tokens and the depth before it. */
+    void open(Token earlier, Token previous, int depth) {
         if (previous.is("operator") || (previous.is("on") && earlier.is("distinct"))) {
             expressionFollows |= bit(depth);
         } else {
             expressionFollows &= ~bit(depth);
         }
-        depth++;
-        endCommonTables();
-    }
-
-    void close() {
-        depth--;
+        endCommonTables(depth + 1);
     }
 
     /** From here a comma at this depth comes before the name of a common table. */
-    void beginCommonTables() {
+    void beginCommonTables(int depth) {
         listsCommonTables |= bit(depth);
     }
 
-    void endCommonTables() {
+    void endCommonTables(int depth) {
         listsCommonTables &= ~bit(depth);
     }
 
@@ -62,7 +55,7 @@ final class CallSites {
      * @param before the token before the name and its qualifiers
      * @param first the first token inside them
      */
-    boolean isAlias(Token before, Token first) {
+    boolean isAlias(Token before, Token first, int depth) {
         long bit = bit(depth);
         if (!first.isName() || bit == 0) {
             return false;
