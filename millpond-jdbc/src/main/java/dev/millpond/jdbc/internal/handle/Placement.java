@@ -228,8 +228,7 @@ final class Placement {
     }
 
     private static boolean isPlain(SqlTraits traits) {
-        return !traits.writes()
-                && !traits.usesNamedLock()
+        return !traits.needsPrimary()
                 && !traits.changesSession()
                 && !traits.controlsTransaction()
                 && !traits.hasSeveralStatements()

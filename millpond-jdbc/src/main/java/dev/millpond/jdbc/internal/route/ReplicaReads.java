@@ -47,21 +47,17 @@ public record ReplicaReads(Replicas replicas, Database database, Reads primary) 
             throws SQLException {
         // No timeout bounds a lookup.
         boolean mustLookUpInTime = traits.isProvisional() && timeout != 0;
-        if (isForAnyServer(traits) && !mustLookUpInTime && !hasStream(parameters) && servesIsolation()) {
+        if (!traits.needsPrimary() && !mustLookUpInTime && !hasStream(parameters) && servesIsolation()) {
             if (!(replicas.choose(timeout == 0 ? Long.MAX_VALUE : timeout / 2) instanceof Replica replica)) {
                 return null;
             }
             SqlTraits judged = EarlyLookup.judge(replica.router.database, sql, traits);
-            if (isForAnyServer(judged) && !judged.isProvisional()) {
+            if (!judged.needsPrimary() && !judged.isProvisional()) {
                 return replica;
             }
         }
         replicas.fellBack(FallbackReason.STATEMENT);
         return null;
-    }
-
-    private static boolean isForAnyServer(SqlTraits traits) {
-        return !traits.writes() && !traits.usesNamedLock();
     }
 
     private boolean servesIsolation() {

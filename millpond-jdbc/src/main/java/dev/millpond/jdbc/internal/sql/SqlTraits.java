@@ -165,6 +165,11 @@ public final class SqlTraits {
         return (bits & (SESSION_LOCK | TRANSACTION_LOCK | ASKS_LOCKS)) != 0;
     }
 
+    /** Whether no replica may run it. */
+    public boolean needsPrimary() {
+        return writes() || usesNamedLock();
+    }
+
     /** Whether it names a table, a view or a user's routine. */
     public boolean namesObjects() {
         return !references.isEmpty();
