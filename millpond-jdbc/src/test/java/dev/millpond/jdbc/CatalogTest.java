@@ -216,6 +216,21 @@ class CatalogTest {
         }
     }
 
+    @Test
+    void aFunctionNamedLikeABuiltInOfTheOtherServerIsSeen() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            MillpondDataSource pool = box.pool(1);
+            boolean mariaDb = Sandbox.query(pool, "SELECT VERSION()").contains("MariaDB");
+            for (String name : mariaDb ? List.of("icu_version") : List.of("nvl", "nextval")) {
+                define(box, "CREATE FUNCTION " + name + "(n int) RETURNS int NO SQL RETURN " + lock(box));
+                // A pool of its own, which has to learn the name.
+                assertThat(leavesLock(box, box.pool(1), "SELECT " + name + "(n) FROM (SELECT 1 AS n) one"))
+                        .as(name)
+                        .isFalse();
+            }
+        }
+    }
+
     @OnEveryDriver
     void aTriggerThatAnUpdatableResultFiresIsSeen(Db db) throws Exception {
         try (var box = new Sandbox(db)) {
@@ -565,15 +580,25 @@ class CatalogTest {
     void whatMariaDbHidesIsTakenForTheWorstAndSaidOnce() throws Exception {
         try (var box = new Sandbox(Db.MARIADB)) {
             define(box, "CREATE VIEW hidden AS SELECT " + lock(box) + " AS taken");
+            try (Connection owner = connect(box)) {
+                addLockingTrigger(box, owner);
+            }
             box.admin(
                     "CREATE USER $box_reader IDENTIFIED BY '" + box.password + "'",
                     "GRANT SELECT, INSERT ON $box.* TO $box_reader");
             MillpondDataSource pool = box.pool(1);
             pool.setUsername(box.name + "_reader");
             Queue<String> warnings = warnings(box, pool);
-            learnItem(pool);
+            boolean listed = Sandbox.query(pool, "SELECT COUNT(*) FROM information_schema.triggers")
+                    .equals("1");
+            if (listed) {
+                assertThat(leavesLock(box, pool, insert(1))).isFalse();
+            }
             assertThat(leavesLock(box, pool, "SELECT taken FROM hidden")).isFalse();
-            assertThat(warnings).singleElement().asString().contains("TRIGGER privilege");
+            assertThat(warnings)
+                    .singleElement()
+                    .asString()
+                    .contains(listed ? "may not read the text of locks" : "TRIGGER privilege");
         }
     }
 

@@ -444,6 +444,8 @@ final class Analysis {
         }
         if (qualified && !isCatalog()) {
             refer(true);
+        } else if (functions.mayImitateSequence(token.name()) && !isDefinition()) {
+            mentions.routine(Use.LIKELY_BUILT_IN, Token.BOUNDARY, token);
         }
         boolean hasArgument = !afterNext.is(")");
         if (token.name().equals("set_config") && bit() != 0) {

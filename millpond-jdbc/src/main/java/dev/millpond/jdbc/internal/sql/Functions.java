@@ -96,6 +96,11 @@ record Functions(Syntax syntax, Set<String> vouched) {
                         || ((name.equals("nextval") || name.equals("setval")) && !argument.isName()));
     }
 
+    /** Whether MariaDB's function for sequences may be a user's, if the server is MySQL. */
+    boolean mayImitateSequence(String name) {
+        return syntax == Syntax.MYSQL && (name.equals("nextval") || name.equals("setval") || name.equals("lastval"));
+    }
+
     private static long postgresql(String name) {
         return switch (name) {
             case "now", "transaction_timestamp" -> TRANSACTION_TIME;
@@ -177,15 +182,21 @@ record Functions(Syntax syntax, Set<String> vouched) {
             return null;
         }
         if (builtIn && isHarmless(name)) {
-            // Only PostgreSQL lets a user's function go by a built-in's name.
+            // Only PostgreSQL lets a user's function take a built-in's place.
             boolean certain = syntax == Syntax.MYSQL
                     || qualifier.isName()
                     || name.startsWith("pg_")
                     || name.startsWith("current_");
             return certain ? null : Use.LIKELY_BUILT_IN;
         }
-        boolean family = name.startsWith("st_") || name.startsWith("json_") || name.startsWith("mbr");
-        return builtIn && family && syntax == Syntax.MYSQL ? Use.LIKELY_BUILT_IN : Use.CALL;
+        return builtIn && syntax == Syntax.MYSQL && isOnSomeMysqlServers(name) ? Use.LIKELY_BUILT_IN : Use.CALL;
+    }
+
+    private static boolean isOnSomeMysqlServers(String name) {
+        return Vocabulary.SOME_MYSQL_FUNCTIONS.contains(name)
+                || name.startsWith("st_")
+                || name.startsWith("json_")
+                || name.startsWith("mbr");
     }
 
     boolean isHarmless(String name) {

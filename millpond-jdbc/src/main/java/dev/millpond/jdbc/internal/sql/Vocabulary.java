@@ -26,88 +26,89 @@ final class Vocabulary {
 
     /** Harmless on PostgreSQL and on MySQL. */
     static final Set<String> COMMON_FUNCTIONS = words("""
-            abs acos ascii asin atan atan2 avg bit_and bit_count bit_length bit_or bit_xor cast ceil ceiling
-            char_length character_length chr coalesce concat concat_ws convert cos cot count cume_dist current_date
-            current_time current_timestamp date decode degrees dense_rank encode exp extract first_value floor format
-            greatest json_array json_arrayagg json_exists json_object json_objectagg json_query json_table json_value
-            lag last_value lead least left length ln localtime localtimestamp log log10 lower lpad ltrim max md5 min
-            mod now nth_value ntile nullif octet_length percent_rank percentile_cont percentile_disc pi position pow
-            power radians rank regexp_instr regexp_like regexp_replace regexp_substr repeat replace reverse right
-            round row_number rpad rtrim second sign sin sqrt stddev stddev_pop stddev_samp substr substring sum tan
-            to_char trim upper var_pop var_samp variance version
+            abs acos ascii asin atan atan2 avg bit_and bit_count bit_length bit_or bit_xor cast ceil ceiling char_length
+            character_length coalesce concat concat_ws convert cos cot count cume_dist current_date current_time
+            current_timestamp date degrees dense_rank exp extract first_value floor format greatest json_array
+            json_arrayagg json_object json_objectagg json_table json_value lag last_value lead least left length ln
+            localtime localtimestamp log log10 lower lpad ltrim max min mod now nth_value ntile nullif octet_length
+            percent_rank pi position pow power radians rank regexp_instr regexp_replace regexp_substr repeat replace
+            reverse right round row_number rpad rtrim second sign sin sqrt stddev stddev_pop stddev_samp substr
+            substring sum tan trim upper var_pop var_samp variance version
             """);
 
     static final Set<String> POSTGRESQL_FUNCTIONS = words("""
             age array_agg array_append array_cat array_dims array_fill array_length array_lower array_ndims
             array_position array_positions array_prepend array_remove array_replace array_sample array_shuffle
-            array_to_json array_to_string array_upper bool bool_and bool_or btrim cardinality cbrt clock_timestamp
+            array_to_json array_to_string array_upper bool bool_and bool_or btrim cardinality cbrt chr clock_timestamp
             col_description convert_from convert_to corr covar_pop covar_samp crypt current_database current_schema
-            current_schemas current_setting date_bin date_part date_trunc daterange digest div every float4 float8
-            format_type gcd gen_random_bytes gen_random_uuid gen_salt generate_series generate_subscripts get_bit
-            get_byte has_schema_privilege has_table_privilege hashtext hashtextextended hmac host inet_client_addr
-            inet_server_addr inet_server_port initcap int2 int4 int4range int8 int8range isempty isfinite json
-            json_agg json_array_elements json_array_elements_text json_array_length json_build_array
-            json_build_object json_each json_each_text json_extract_path json_extract_path_text json_object_agg
-            json_object_keys json_populate_record json_populate_recordset json_strip_nulls json_to_record
-            json_scalar json_serialize json_to_recordset json_typeof jsonb_agg jsonb_array_elements jsonb_array_elements_text jsonb_array_length
-            jsonb_build_array jsonb_build_object jsonb_each jsonb_each_text jsonb_exists jsonb_exists_all
-            jsonb_exists_any jsonb_extract_path jsonb_extract_path_text jsonb_insert jsonb_object jsonb_object_agg
-            jsonb_object_keys jsonb_path_exists jsonb_path_match jsonb_path_query jsonb_path_query_array
-            jsonb_path_query_first jsonb_populate_record jsonb_populate_recordset jsonb_pretty jsonb_set
-            jsonb_strip_nulls jsonb_to_record jsonb_to_recordset jsonb_typeof justify_days justify_hours
-            justify_interval lcm lo_get make_date make_interval make_time make_timestamp make_timestamptz mode
-            normalize num_nonnulls num_nulls numrange obj_description overlay pg_backend_pid pg_blocking_pids
-            pg_column_size pg_current_wal_lsn pg_database_size pg_get_constraintdef pg_get_expr pg_get_indexdef
-            pg_get_serial_sequence pg_is_in_recovery pg_last_wal_replay_lsn pg_last_xact_replay_timestamp
-            pg_postmaster_start_time pg_relation_size pg_size_pretty pg_sleep pg_sleep_for pg_sleep_until
-            pg_table_is_visible pg_table_size pg_total_relation_size pg_typeof phraseto_tsquery plainto_tsquery point
-            quote_ident quote_literal quote_nullable random random_normal regexp_count regexp_match regexp_matches
-            regexp_split_to_array regexp_split_to_table row_to_json scale set_bit set_byte setweight sha224 sha256
-            sha384 sha512 split_part starts_with statement_timestamp string_agg string_to_array string_to_table
-            strpos text timeofday timezone to_date to_hex to_json to_jsonb to_number to_regclass to_timestamp
-            to_tsquery to_tsvector transaction_timestamp translate trim_array trim_scale trunc ts_headline ts_rank
-            ts_rank_cd tsrange tstzrange unnest uuid_generate_v1 uuid_generate_v4 uuidv4 uuidv7 websearch_to_tsquery
-            width_bucket xmlagg xmlattributes xmlconcat xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi
-            xmlroot xmlserialize xmltable xpath
-            merge_action moddatetime suppress_redundant_updates_trigger treat tsvector_update_trigger
-            tsvector_update_trigger_column unique_key_recheck uuid_generate_v1mc
-            pg_current_wal_flush_lsn pg_current_wal_insert_lsn pg_indexes_size pg_is_wal_replay_paused
-            pg_last_wal_receive_lsn pg_partition_ancestors pg_partition_tree pg_sequence_last_value pg_tablespace_size
-            pgp_pub_encrypt pgp_pub_encrypt_bytea pgp_sym_encrypt pgp_sym_encrypt_bytea
+            current_schemas current_setting date_bin date_part date_trunc daterange decode digest div encode every
+            float4 float8 format_type gcd gen_random_bytes gen_random_uuid gen_salt generate_series generate_subscripts
+            get_bit get_byte has_schema_privilege has_table_privilege hashtext hashtextextended hmac host
+            inet_client_addr inet_server_addr inet_server_port initcap int2 int4 int4range int8 int8range isempty
+            isfinite json json_agg json_array_elements json_array_elements_text json_array_length json_build_array
+            json_build_object json_each json_each_text json_exists json_extract_path json_extract_path_text
+            json_object_agg json_object_keys json_populate_record json_populate_recordset json_query json_scalar
+            json_serialize json_strip_nulls json_to_record json_to_recordset json_typeof jsonb_agg jsonb_array_elements
+            jsonb_array_elements_text jsonb_array_length jsonb_build_array jsonb_build_object jsonb_each jsonb_each_text
+            jsonb_exists jsonb_exists_all jsonb_exists_any jsonb_extract_path jsonb_extract_path_text jsonb_insert
+            jsonb_object jsonb_object_agg jsonb_object_keys jsonb_path_exists jsonb_path_match jsonb_path_query
+            jsonb_path_query_array jsonb_path_query_first jsonb_populate_record jsonb_populate_recordset jsonb_pretty
+            jsonb_set jsonb_strip_nulls jsonb_to_record jsonb_to_recordset jsonb_typeof justify_days justify_hours
+            justify_interval lcm lo_get make_date make_interval make_time make_timestamp make_timestamptz md5
+            merge_action moddatetime mode normalize num_nonnulls num_nulls numrange obj_description overlay
+            percentile_cont percentile_disc pg_backend_pid pg_blocking_pids pg_column_size pg_current_wal_flush_lsn
+            pg_current_wal_insert_lsn pg_current_wal_lsn pg_database_size pg_get_constraintdef pg_get_expr
+            pg_get_indexdef pg_get_serial_sequence pg_indexes_size pg_is_in_recovery pg_is_wal_replay_paused
+            pg_last_wal_receive_lsn pg_last_wal_replay_lsn pg_last_xact_replay_timestamp pg_partition_ancestors
+            pg_partition_tree pg_postmaster_start_time pg_relation_size pg_sequence_last_value pg_size_pretty pg_sleep
+            pg_sleep_for pg_sleep_until pg_table_is_visible pg_table_size pg_tablespace_size pg_total_relation_size
+            pg_typeof pgp_pub_encrypt pgp_pub_encrypt_bytea pgp_sym_encrypt pgp_sym_encrypt_bytea phraseto_tsquery
+            plainto_tsquery point quote_ident quote_literal quote_nullable random random_normal regexp_count regexp_like
+            regexp_match regexp_matches regexp_split_to_array regexp_split_to_table row_to_json scale set_bit set_byte
+            setweight sha224 sha256 sha384 sha512 split_part starts_with statement_timestamp string_agg string_to_array
+            string_to_table strpos suppress_redundant_updates_trigger text timeofday timezone to_char to_date to_hex
+            to_json to_jsonb to_number to_regclass to_timestamp to_tsquery to_tsvector transaction_timestamp translate
+            treat trim_array trim_scale trunc ts_headline ts_rank ts_rank_cd tsrange tstzrange tsvector_update_trigger
+            tsvector_update_trigger_column unique_key_recheck unnest uuid_generate_v1 uuid_generate_v1mc
+            uuid_generate_v4 uuidv4 uuidv7 websearch_to_tsquery width_bucket xmlagg xmlattributes xmlconcat xmlelement
+            xmlexists xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable xpath
             """);
 
     /** These include the names of JDBC's {@code {fn ...}} escapes. */
     static final Set<String> MYSQL_FUNCTIONS = words("""
-            add_months adddate addtime aes_decrypt aes_encrypt any_value benchmark bin bin_to_uuid charset
-            coercibility collation compress connection_id conv convert_tz crc32 curdate current_role current_user
-            curtime database date_add date_format date_sub datediff day dayname dayofmonth dayofweek dayofyear elt
-            export_set extractvalue field find_in_set from_base64 from_days from_unixtime get_format group_concat hex
-            hour ifnull inet6_aton inet6_ntoa inet_aton inet_ntoa instr is_ipv4 is_ipv6
-            is_uuid isnull json_array_append json_array_insert json_compact json_contains json_contains_path
-            json_depth json_detailed json_equals json_extract json_insert json_keys json_length json_merge
-            json_merge_patch json_merge_preserve json_normalize json_overlaps json_pretty json_quote json_remove
-            json_replace json_schema_valid json_search json_set json_type json_unquote json_valid last_day lcase
-            linestring locate log2 make_set makedate maketime mbrcontains mbrintersects mbrwithin median microsecond
-            mid minute month monthname name_const natural_sort_key nvl nvl2 oct ord password period_add period_diff
-            point polygon quarter quote rand random_bytes schema sec_to_time session_user sformat sha sha1 sha2 sleep
-            soundex space st_area st_asbinary st_asgeojson st_astext st_aswkb st_aswkt st_buffer st_centroid
-            st_contains st_crosses st_disjoint st_distance st_distance_sphere st_envelope st_equals
-            st_geomfromgeojson st_geomfromtext st_geomfromwkb st_intersects st_length st_overlaps st_pointfromtext
-            st_srid st_touches st_within st_x st_y std str_to_date strcmp subdate substring_index subtime sys_guid
-            sysdate system_user time_format time_to_sec timediff timestampadd timestampdiff to_base64 to_days
-            to_seconds truncate ucase uncompress unhex unix_timestamp updatexml user utc_date utc_time utc_timestamp
-            uuid uuid_short uuid_to_bin week weekday weekofyear weight_string year yearweek
-            area asbinary astext aswkb aswkt binlog_gtid_pos boundary buffer centroid column_add column_check
-            column_create column_delete column_exists column_get column_json column_list contains convexhull crc32c
-            crosses decode_histogram decode_oracle des_decrypt des_encrypt dimension disjoint encrypt endpoint envelope
-            equals exteriorring format_bytes format_pico_time from_vector geomcollection geometrycollection geometryn
-            geometrytype geomfromtext geomfromwkb glength gtid_subset gtid_subtract icu_version interiorringn
-            intersects is_ipv4_compat is_ipv4_mapped isclosed isempty issimple kdf lengthb linefromtext load_file
-            multilinestring multipoint multipolygon numgeometries numinteriorrings numpoints old_password overlaps
-            pointfromtext pointn polyfromtext ps_thread_id roles_graphml srid startpoint statement_digest
-            statement_digest_text string_to_vector to_date to_number to_vector touches trunc uncompressed_length
-            uuid_v4 uuid_v7 validate_password_strength vec_distance vec_distance_cosine vec_distance_euclidean
-            vec_fromtext vec_totext vector_dim vector_to_string within
+            adddate addtime aes_decrypt aes_encrypt benchmark bin charset coercibility collation compress connection_id
+            contains conv convert_tz crc32 curdate current_role current_user curtime database date_add date_format
+            date_sub datediff day dayname dayofmonth dayofweek dayofyear elt export_set extractvalue field find_in_set
+            from_base64 from_days from_unixtime geometrycollection get_format group_concat hex hour ifnull inet6_aton
+            inet6_ntoa inet_aton inet_ntoa instr is_ipv4 is_ipv4_compat is_ipv4_mapped is_ipv6 isnull json_array_append
+            json_array_insert json_contains json_contains_path json_depth json_extract json_insert json_keys json_length
+            json_merge json_merge_patch json_merge_preserve json_overlaps json_pretty json_quote json_remove
+            json_replace json_search json_set json_type json_unquote json_valid last_day lcase linestring load_file
+            locate log2 make_set makedate maketime mbrcontains mbrintersects mbrwithin microsecond mid minute month
+            monthname multilinestring multipoint multipolygon name_const oct ord password period_add period_diff polygon
+            quarter quote rand random_bytes schema sec_to_time session_user sha2 sleep soundex space srid st_area
+            st_asbinary st_asgeojson st_astext st_aswkb st_aswkt st_buffer st_centroid st_contains st_crosses
+            st_disjoint st_distance st_distance_sphere st_envelope st_equals st_geomfromgeojson st_geomfromtext
+            st_geomfromwkb st_intersects st_length st_overlaps st_pointfromtext st_srid st_touches st_within st_x st_y
+            std str_to_date strcmp subdate substring_index subtime sysdate system_user time_format time_to_sec timediff
+            timestampadd timestampdiff to_base64 to_days to_seconds truncate ucase uncompress uncompressed_length unhex
+            unix_timestamp updatexml user utc_date utc_time utc_timestamp uuid uuid_short week weekday weekofyear
+            weight_string year yearweek
+            """);
+
+    /** Harmless built-ins of MySQL or MariaDB, or of some versions. On the others they are names for users' functions. */
+    static final Set<String> SOME_MYSQL_FUNCTIONS = words("""
+            add_months any_value area asbinary astext aswkb aswkt bin_to_uuid binlog_gtid_pos boundary buffer centroid
+            chr column_add column_check column_create column_delete column_exists column_get column_json column_list
+            convexhull crc32c crosses decode decode_histogram decode_oracle des_decrypt des_encrypt dimension disjoint
+            encode encrypt endpoint envelope equals exteriorring format_bytes format_pico_time from_vector
+            geomcollection geometryn geometrytype geomfromtext geomfromwkb glength gtid_subset gtid_subtract icu_version
+            interiorringn intersects is_uuid isclosed isempty issimple kdf lengthb linefromtext md5 median
+            natural_sort_key numgeometries numinteriorrings numpoints nvl nvl2 old_password overlaps percentile_cont
+            percentile_disc point pointfromtext pointn polyfromtext ps_thread_id regexp_like roles_graphml sformat sha
+            sha1 startpoint statement_digest statement_digest_text string_to_vector sys_guid to_char to_date to_number
+            to_vector touches trunc uuid_to_bin uuid_v4 uuid_v7 validate_password_strength vec_distance
+            vec_distance_cosine vec_distance_euclidean vec_fromtext vec_totext vector_dim vector_to_string within
             """);
 
     /** SQLite pragmas whose argument names what to look at. */

@@ -444,6 +444,7 @@ class SqlClassifierTest {
                 no: SELECT NEXTVAL(orders)
                 no: SELECT nextval(`shop`.`orders`)
                 """);
+        check(MYSQL, uses(Use.LIKELY_BUILT_IN, "nextval"), "SELECT nextval(name) FROM t\nSELECT nextval(\"orders\")");
         check(MYSQL, uses(Use.CALL, "setval"), "SELECT setval('orders', 1)\nno: SELECT SETVAL(orders, 1)");
         check(MYSQL, uses(Use.CALL, "currval"), "SELECT currval('orders')\nSELECT currval(name) FROM t");
         check(MYSQL, SqlTraits::readsInsertId, "SELECT orders.currval\nno: SELECT currval('orders')");
