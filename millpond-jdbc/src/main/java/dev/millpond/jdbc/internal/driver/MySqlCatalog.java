@@ -31,6 +31,11 @@ final class MySqlCatalog implements CatalogReader {
     private static final Pattern SEES_TRIGGERS =
             Pattern.compile("GRANT (ALL PRIVILEGES|[A-Z ,]*\\bTRIGGER\\b[A-Z ,]*) ON .*");
 
+    /** Recent MariaDB lists a table's triggers to all who may write to it, and leaves out only their text. */
+    private static final String LISTS_TRIGGERS = """
+            SELECT 1 FROM information_schema.columns WHERE table_schema = 'information_schema'
+            AND table_name = 'TRIGGERS' AND column_name = 'ACTION_STATEMENT' AND is_nullable = 'YES' LIMIT 1""";
+
     /** A lock's or a statement's time limit, a deadlock, a cancellation, and a table that changed meanwhile. */
     private static final Set<Integer> PASSING = Set.of(1205, 1213, 1317, 1412, 1969, 3024);
 
@@ -156,7 +161,8 @@ final class MySqlCatalog implements CatalogReader {
     @Override
     public boolean hidesTriggers() throws SQLException {
         return rows("SHOW GRANTS").stream()
-                .noneMatch(row -> SEES_TRIGGERS.matcher(row.get(0)).matches());
+                        .noneMatch(row -> SEES_TRIGGERS.matcher(row.get(0)).matches())
+                && rows(LISTS_TRIGGERS).isEmpty();
     }
 
     private List<List<String>> rows(String sql) throws SQLException {
