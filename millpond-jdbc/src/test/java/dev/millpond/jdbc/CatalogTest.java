@@ -176,7 +176,34 @@ class CatalogTest {
             });
             assertThat(leavesLock(box, idle, insert(1))).isFalse();
             assertThat(leavesLock(box, busy, insert(1))).isFalse();
-            assertThat(idle.stats().opened() + busy.stats().opened()).isEqualTo(2);
+        }
+    }
+
+    @Order(1)
+    @OnEveryDriver
+    void whatAnotherClientsNewTriggerLeftBeforeThePoolSawItIsRemoved(Db db) throws Exception {
+        try (var box = new Sandbox(db);
+                Connection other = connect(box)) {
+            MillpondDataSource pool = box.pool(2);
+            learnItem(pool);
+            String id;
+            try (Connection early = pool.getConnection()) {
+                id = query(early, box.pick("SELECT pg_backend_pid()", "SELECT CONNECTION_ID()"));
+                addLockingTrigger(box, other);
+                execute(early, insert(1));
+                // Held, so that only the other session ever runs the insert again.
+                await().atMost(Duration.ofMinutes(1)).until(() -> {
+                    Sandbox.execute(pool, "INSERT INTO item (n) SELECT n FROM item WHERE n < 0");
+                    return pool.stats().opened() > 2;
+                });
+                assertThat(holdsLock(box, early)).isTrue();
+            }
+            String taken = box.pick(
+                    "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = " + id,
+                    "SELECT IS_USED_LOCK('" + id + "') IS NOT NULL");
+            eventually(() -> query(other, taken).equals("0"));
+            assertThat(leavesLock(box, pool, insert(2))).isFalse();
+            assertThat(pool.stats().opened()).isLessThanOrEqualTo(4);
         }
     }
 

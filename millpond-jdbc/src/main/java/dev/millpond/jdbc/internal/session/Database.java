@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.session;
 
+import dev.millpond.jdbc.SessionReset;
 import dev.millpond.jdbc.internal.driver.Cleaner;
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Login;
@@ -58,6 +59,9 @@ public final class Database {
     /** The pool whose knowledge of SQL this one shares: itself, or the one that it has lanes or a replica for. */
     private final Database first;
 
+    /** Those whose {@link #first} this is. */
+    private final Set<Database> sharers = ConcurrentHashMap.newKeySet();
+
     private final Action<Session> afterOpen;
     private final long failFastAt;
     private final boolean failsFastAtStart;
@@ -114,6 +118,7 @@ public final class Database {
                 .failFastOn(this::failsFast)
                 .build();
         this.demotions = new Demotions(options.poolName(), pool::evictAll);
+        this.first.sharers.add(this);
     }
 
     /** Null until the first login has succeeded. */
@@ -228,6 +233,7 @@ public final class Database {
     }
 
     public void close(Duration grace) {
+        first.sharers.remove(this);
         pool.close(grace);
         Wire.closeQuietly(anchor);
         background.close();
@@ -281,7 +287,8 @@ public final class Database {
                         dialect.syntax(),
                         options.harmlessRoutines(),
                         dialect.catalog() == null ? null : background,
-                        unseen -> LOG.log(Level.WARNING, "Pool " + options.poolName() + " " + unseen));
+                        unseen -> LOG.log(Level.WARNING, "Pool " + options.poolName() + " " + unseen),
+                        () -> background.execute(this::evictAfterNewCode));
                 connectionLimit = dialect.server().connectionLimit();
                 String url = dialect.embeddedUrl();
                 if (login.profile().isInMemory(url) && !login.profile().isPrivate(url)) {
@@ -298,6 +305,17 @@ public final class Database {
             return known;
         } finally {
             firstLogin.unlock();
+        }
+    }
+
+    /** Not a reset, since an idle session would first serve one more borrower, and keep its locks until then. */
+    private void evictAfterNewCode() {
+        if (options.sessionReset() != SessionReset.NEVER) {
+            sharers.forEach(sharer -> sharer.pool.evictAll());
+            LOG.log(
+                    Level.INFO,
+                    "Pool " + options.poolName() + " replaces its connections, since a trigger, view or routine that"
+                            + " they have used now changes the session.");
         }
     }
 

@@ -62,9 +62,10 @@ final class Catalog {
     private volatile @Nullable Answer noEventTriggers;
 
     /** Without a background, it is never read. */
-    Catalog(Functions functions, @Nullable Background background, Consumer<String> warn) {
+    Catalog(Functions functions, @Nullable Background background, Consumer<String> warn, Runnable onOutdated) {
         boolean readable = background != null;
-        this.state = new AtomicReference<>(new State(new Entries(functions, readable), readable, 0, 0));
+        var entries = new Entries(functions, new Trust(onOutdated), readable);
+        this.state = new AtomicReference<>(new State(entries, readable, 0, 0));
         this.warn = warn;
         this.timer = background == null ? null : background.timer(this::age);
     }

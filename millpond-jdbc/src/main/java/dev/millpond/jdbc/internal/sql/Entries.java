@@ -54,6 +54,7 @@ final class Entries {
     private record Visit(Reference reference, boolean vouched, String usable) {}
 
     private final Functions functions;
+    private final Trust trust;
     private final long base;
     private final boolean readable;
     private final Map<Name, Entry> entries = new ConcurrentHashMap<>();
@@ -62,12 +63,13 @@ final class Entries {
 
     private final Map<Reference, Long> settled = new ConcurrentHashMap<>();
 
-    Entries(Functions functions, boolean readable) {
-        this(functions, 0, readable, Map.of());
+    Entries(Functions functions, Trust trust, boolean readable) {
+        this(functions, trust, 0, readable, Map.of());
     }
 
-    private Entries(Functions functions, long base, boolean readable, Map<Name, Entry> earlier) {
+    private Entries(Functions functions, Trust trust, long base, boolean readable, Map<Name, Entry> earlier) {
         this.functions = functions;
+        this.trust = trust;
         this.base = base;
         this.readable = readable;
         this.earlier = earlier;
@@ -75,17 +77,18 @@ final class Entries {
 
     /** @param base the catalog's stamp for no names */
     Entries renewed(long base, boolean readable) {
+        trust.keep(settled);
         if (entries.isEmpty()) {
-            return new Entries(functions, base, readable, earlier);
+            return new Entries(functions, trust, base, readable, earlier);
         }
         var known = new HashMap<>(earlier.size() < MOST_NAMES ? earlier : Map.of());
         known.putAll(entries);
-        return new Entries(functions, base, readable, known);
+        return new Entries(functions, trust, base, readable, known);
     }
 
     /** One that knows nothing yet. */
     Entries blank() {
-        return new Entries(functions, true);
+        return new Entries(functions, trust, true);
     }
 
     boolean isReadable() {
@@ -117,6 +120,7 @@ final class Entries {
             Long known = settled.get(reference);
             long found = known != null ? known : follow(reference, missing);
             if (known == null && (found & PROVISIONAL) == 0 && readable) {
+                trust.compare(reference, found);
                 settled.put(reference, found);
             }
             all |= found;

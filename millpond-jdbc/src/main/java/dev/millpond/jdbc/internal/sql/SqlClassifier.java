@@ -41,7 +41,7 @@ public final class SqlClassifier {
 
     /** Creates a classifier that has only the text to go by. */
     public SqlClassifier(Syntax syntax) {
-        this(syntax, List.of(), null, unused -> {});
+        this(syntax, List.of(), null, unused -> {}, () -> {});
     }
 
     /**
@@ -50,14 +50,16 @@ public final class SqlClassifier {
      * @param harmlessRoutines the names that the user vouches for, in any schema
      * @param background times the catalog's checks; null where there is no catalog to read
      * @param warn is told, at most once, what cannot be seen, in words that follow the pool's name
+     * @param onOutdated is told that sessions may have been changed by SQL that was taken for harmless; must not wait
      */
     public SqlClassifier(
             Syntax syntax,
             Collection<String> harmlessRoutines,
             @Nullable Background background,
-            Consumer<String> warn) {
+            Consumer<String> warn,
+            Runnable onOutdated) {
         this.functions = Functions.of(syntax, harmlessRoutines);
-        this.catalog = new Catalog(functions, background, warn);
+        this.catalog = new Catalog(functions, background, warn, onOutdated);
     }
 
     public Syntax syntax() {

@@ -72,7 +72,7 @@ class SlowCheckTest {
     @Test
     void slowNamesAreFollowedOnlyWhenTheCatalogHasChanged() throws SQLException {
         var stamps = new Stamps();
-        var entries = new Entries(Functions.of(Syntax.POSTGRESQL, List.of()), true);
+        var entries = new Entries(Functions.of(Syntax.POSTGRESQL, List.of()), new Trust(() -> {}), true);
         var names = List.of(new Name(Name.Kind.RELATION, Name.USABLE, "hidden"));
         checks.set(1);
         pause = Duration.ofMillis(110);
@@ -88,7 +88,7 @@ class SlowCheckTest {
     @Test
     void aNameThatWasLookedUpDuringACheckIsFollowedByTheNext() throws SQLException {
         var stamps = new Stamps();
-        var entries = new Entries(Functions.of(Syntax.POSTGRESQL, List.of()), true);
+        var entries = new Entries(Functions.of(Syntax.POSTGRESQL, List.of()), new Trust(() -> {}), true);
         var known = new Name(Name.Kind.RELATION, Name.USABLE, "hidden");
         checks.set(1);
         pause = Duration.ofMillis(110);
@@ -105,7 +105,7 @@ class SlowCheckTest {
     @Test
     void othersLookUpOnlyTheirOwnNamesAndTheirDefinitionsOutdateIt() {
         try (var background = new Background("slow-check")) {
-            var classifier = new SqlClassifier(Syntax.POSTGRESQL, List.of(), background, unused -> {});
+            var classifier = new SqlClassifier(Syntax.POSTGRESQL, List.of(), background, unused -> {}, () -> {});
             var slow = new CompletableFuture<SqlTraits>();
             Thread.startVirtualThread(() -> slow.complete(run(classifier, QUERY)));
             await().during(Duration.ofMillis(700)).atMost(Duration.ofMinutes(1)).until(() -> checks.get() == 1);

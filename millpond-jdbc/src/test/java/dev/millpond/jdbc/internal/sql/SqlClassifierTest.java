@@ -319,11 +319,12 @@ class SqlClassifierTest {
 
     @Test
     void vouchedRoutinesAreCleanUnlessKnownToHaveAnEffect() {
-        var classifier = new SqlClassifier(POSTGRESQL, Set.of("app.Mine", "pg_advisory_lock"), null, unused -> {});
+        var classifier =
+                new SqlClassifier(POSTGRESQL, Set.of("app.Mine", "pg_advisory_lock"), null, unused -> {}, () -> {});
         SqlTraits mine = classifier.classify("SELECT MINE(1), app.mine(2)");
         assertThat(mine.changesSession()).isFalse();
         assertThat(mine.sharesBatch()).isFalse();
-        assertThat(new SqlClassifier(UNKNOWN, Set.of("mine"), null, unused -> {})
+        assertThat(new SqlClassifier(UNKNOWN, Set.of("mine"), null, unused -> {}, () -> {})
                         .classify("{? = call app.mine(?)}")
                         .changesSession())
                 .isFalse();
