@@ -21,16 +21,17 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ClientBuilder {
     private final Endpoint endpoint;
-    private String serverName;
+    private final String host;
+    private @Nullable String serverName;
     private Framing framing = Framing.none();
     private @Nullable SSLContext tls;
     private long connectTimeoutNanos = Duration.ofSeconds(10).toNanos();
     private long timeoutNanos = Duration.ofSeconds(60).toNanos();
     private @Nullable Action<Client> onConnect;
 
-    ClientBuilder(Endpoint endpoint, String serverName) {
+    ClientBuilder(Endpoint endpoint, String host) {
         this.endpoint = endpoint;
-        this.serverName = serverName;
+        this.host = host;
     }
 
     /** How messages are framed, both ways; {@link Framing#none()} by default. */
@@ -69,7 +70,10 @@ public final class ClientBuilder {
         return this;
     }
 
-    /** The name that the server's certificate must have; by default the host, or {@code localhost} on a Unix socket. */
+    /**
+     * The name that the server's certificate must have; by default the host, or {@code localhost} on a Unix socket.
+     * Without {@link #tls()}, it makes {@link #connect()} and {@link #pool()} throw {@link IllegalStateException}.
+     */
     public ClientBuilder serverName(String name) {
         serverName = Objects.requireNonNull(name, "serverName");
         return this;
@@ -109,6 +113,11 @@ public final class ClientBuilder {
     }
 
     private ClientSettings settings() {
-        return new ClientSettings(endpoint, framing, tls, serverName, connectTimeoutNanos, timeoutNanos, onConnect);
+        if (serverName != null && tls == null) {
+            throw new IllegalStateException("serverName is " + serverName + ", but TLS is off, so " + endpoint
+                    + " would get plain text; call tls(), or leave serverName out");
+        }
+        String name = serverName == null ? host : serverName;
+        return new ClientSettings(endpoint, framing, tls, name, connectTimeoutNanos, timeoutNanos, onConnect);
     }
 }

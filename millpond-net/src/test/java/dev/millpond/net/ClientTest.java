@@ -375,4 +375,15 @@ class ClientTest extends Fixture {
                 .isInstanceOf(SSLHandshakeException.class)
                 .hasMessageContaining("other.invalid");
     }
+
+    @Test
+    void aServerNameWithoutTlsIsRefused() throws Exception {
+        ClientBuilder builder = to(start(echo().tls(Tls.serverContext()))).serverName("localhost");
+        assertThatThrownBy(builder::connect)
+                .isInstanceOf(IllegalStateException.class)
+                .hasMessageContainingAll("serverName", "plain text", "tls()");
+        assertThatThrownBy(builder::pool).isInstanceOf(IllegalStateException.class);
+        assertThat(closing(builder.tls(Tls.clientContext()).connect()).request("hi"))
+                .isEqualTo("hi");
+    }
 }
