@@ -24,15 +24,22 @@ final class StreamLink implements Link {
     private static final int GOODBYE_MILLIS = 100;
 
     private final WatchedSocket wire;
+    private final @Nullable DeadlineSocket underTls;
     private final @Nullable SSLSocket tls;
     private final InputStream input;
     private final OutputStream output;
     private final FrameFormat.Decoder decoder;
     private ByteBuf arrived = Buffers.onHeap(SMALLEST_READ);
 
-    private StreamLink(WatchedSocket wire, @Nullable SSLSocket tls, ClientSettings settings) throws IOException {
+    private StreamLink(WatchedSocket wire, ClientSettings settings) throws IOException {
         this.wire = wire;
-        this.tls = tls;
+        if (settings.tls() instanceof SSLContext context) {
+            underTls = new DeadlineSocket(wire);
+            tls = shakeHands(context, underTls, settings.serverName());
+        } else {
+            underTls = null;
+            tls = null;
+        }
         input = (tls == null ? wire : tls).getInputStream();
         output = (tls == null ? wire : tls).getOutputStream();
         decoder = settings.framing().newDecoder();
@@ -50,8 +57,7 @@ final class StreamLink implements Link {
             wire.setKeepAlive(true);
             wire.connect(address, connectMillis);
             wire.setSoTimeout(connectMillis);
-            SSLSocket tls = settings.tls() == null ? null : shakeHands(settings.tls(), wire, settings.serverName());
-            return new StreamLink(wire, tls, settings);
+            return new StreamLink(wire, settings);
         } catch (IOException | RuntimeException e) {
             wire.close();
             throw e;
@@ -77,7 +83,7 @@ final class StreamLink implements Link {
         byte[] message = arrived.isReadable() ? decoder.next(arrived) : null;
         long deadline = message == null ? System.nanoTime() + timeoutNanos : 0;
         for (long left = timeoutNanos; message == null; ) {
-            fill(left);
+            fill(left, deadline);
             message = decoder.next(arrived);
             if (message == null && (left = deadline - System.nanoTime()) <= 0) {
                 throw new SocketTimeoutException();
@@ -89,8 +95,12 @@ final class StreamLink implements Link {
         return message;
     }
 
-    private void fill(long timeoutNanos) throws IOException {
-        wire.setSoTimeout(Link.millis(timeoutNanos));
+    private void fill(long nanosLeft, long deadline) throws IOException {
+        if (underTls == null) {
+            wire.setSoTimeout(Link.millis(nanosLeft));
+        } else {
+            underTls.waitNoLaterThan(deadline);
+        }
         Buffers.readyFor(arrived.discardSomeReadBytes(), SMALLEST_READ).ensureWritable(SMALLEST_READ);
         if (arrived.writeBytes(input, arrived.writableBytes()) < 0) {
             throw new EOFException("The server closed the connection"
@@ -108,7 +118,7 @@ final class StreamLink implements Link {
             if (tls == null || probe != Probe.DATA) {
                 return probe == Probe.QUIET;
             }
-            fill(0); // The bytes may be TLS's own, such as a session ticket.
+            fill(0, System.nanoTime()); // The bytes may be TLS's own, such as a session ticket.
             return false;
         } catch (IOException e) {
             return e instanceof SocketTimeoutException;
