@@ -210,10 +210,13 @@ public final class Client implements AutoCloseable {
         return closedBecause == null;
     }
 
-    /** Closes the socket, which ends any other coroutine's wait on it. */
+    /**
+     * Closes the connection, which ends any other coroutine's wait on it. If output may still be on its way, this waits
+     * up to a second for the server to close too, and delivery goes on in the background for up to the timeout.
+     */
     @Override
     public void close() {
-        closeBecause("close() was called");
+        closeBecause("close() was called", true);
     }
 
     private void write(byte[] message, boolean addFraming, boolean mustBeFirst) throws IOException {
@@ -307,7 +310,7 @@ public final class Client implements AutoCloseable {
         try {
             if (trust == Trust.REPLACE || (trust == Trust.CHECK && !link.isQuiet())) {
                 trust = Trust.REPLACE;
-                link.close(false);
+                link.closeAfterDelivery(ledger.isAnswered(), () -> false);
                 adopt(connect(settings));
                 if (pastOnConnect) { // Otherwise onConnect itself is asking again, over UDP.
                     rerunOnConnect();
@@ -340,7 +343,7 @@ public final class Client implements AutoCloseable {
     private void adopt(Link fresh) throws SocketException {
         link = fresh;
         if (!isOpen()) {
-            fresh.close(false);
+            fresh.close();
             throw closed();
         }
     }
@@ -348,20 +351,24 @@ public final class Client implements AutoCloseable {
     /** Gives up a link whose state is unknown. UDP has no session to lose, so there the client lives on. */
     private void abandon(Link failed, IOException cause) {
         if (!settings.endpoint().isDatagram()) {
-            closeBecause("an earlier call failed with " + cause);
+            closeBecause("an earlier call failed with " + cause, false);
         } else if (failed.equals(link)) {
             trust = Trust.REPLACE;
         }
     }
 
-    private void closeBecause(String reason) {
+    private void closeBecause(String reason, boolean deliver) {
         if (isOpen()) {
             closedBecause = reason;
         }
         if (standIn instanceof Client loggingIn) {
-            loggingIn.closeBecause(reason);
+            loggingIn.closeBecause(reason, false);
         }
-        link.close(!writing.isLocked() && !renewing.isLocked() && !outputEnded);
+        if (deliver && !writing.isLocked() && !renewing.isLocked()) {
+            link.closeAfterDelivery(ledger.isAnswered(), () -> reader.get() != null);
+        } else {
+            link.close();
+        }
     }
 
     private SocketException closed() {

@@ -60,7 +60,7 @@ final class DatagramLink implements Link {
     }
 
     @Override
-    public void close(boolean politely) {
+    public void close() {
         try {
             channel.close();
         } catch (IOException e) {

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 @SuppressWarnings("FutureReturnValueIgnored") // A channel that fails to shut down or to close ends in channelInactive.
 final class Farewell {
     /** Linux's smallest send buffer, and also an amount that any client's kernel takes without the client reading. */
-    private static final int LITTLE = 2304;
+    static final int LITTLE = 2304;
 
     private static final long SHORTEST_POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
 

@@ -14,6 +14,9 @@ final class Ledger {
     private long awaited;
     private boolean inDoubt;
 
+    /** Whether replies show that all output has arrived. Settling shows nothing. */
+    private boolean answered;
+
     /** Raw output that ended in the middle of a frame, and the decoder that has seen it. */
     private @Nullable ByteBuf partial;
 
@@ -24,11 +27,13 @@ final class Ledger {
     }
 
     synchronized void sentMessage() {
+        answered = false;
         awaited++;
     }
 
     /** Bytes sent as given may hold any number of messages, so they are cut as the server will cut them. */
     synchronized void sentBytes(byte[] bytes) {
+        answered = false;
         if (framing.isNone()) {
             awaited = 1;
             inDoubt = true; // Nothing marks the end of an unframed reply.
@@ -59,6 +64,7 @@ final class Ledger {
             inDoubt = true;
         } else {
             awaited--;
+            answered = isSettled();
         }
     }
 
@@ -71,6 +77,10 @@ final class Ledger {
 
     synchronized long awaited() {
         return awaited;
+    }
+
+    synchronized boolean isAnswered() {
+        return answered;
     }
 
     synchronized boolean isSettled() {

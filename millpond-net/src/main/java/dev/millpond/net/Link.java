@@ -1,6 +1,7 @@
 package dev.millpond.net;
 
 import java.io.IOException;
+import java.util.function.BooleanSupplier;
 
 /** A client's socket. One thread may read while another writes, and any may close. */
 sealed interface Link permits StreamLink, DatagramLink {
@@ -14,8 +15,18 @@ sealed interface Link permits StreamLink, DatagramLink {
 
     void shutdownOutput() throws IOException;
 
-    /** Closes, after telling a TLS peer so if {@code politely}, which is for when no thread writes. */
-    void close(boolean politely);
+    /** Closes at once, which may lose output. */
+    void close();
+
+    /**
+     * Closes without losing what was written. It is for when no thread writes. A later close does not cut it short.
+     *
+     * @param answered whether replies show that the peer has all of it
+     * @param beingRead whether another thread is still in {@link #read}
+     */
+    default void closeAfterDelivery(boolean answered, BooleanSupplier beingRead) {
+        close();
+    }
 
     /** A socket timeout for this long, which is never the 0 that means none. */
     static int millis(long nanos) {

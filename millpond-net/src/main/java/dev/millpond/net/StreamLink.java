@@ -12,6 +12,8 @@ import java.net.Socket;
 import java.net.SocketAddress;
 import java.net.SocketTimeoutException;
 import java.net.UnixDomainSocketAddress;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLParameters;
 import javax.net.ssl.SSLSocket;
@@ -29,7 +31,12 @@ final class StreamLink implements Link {
     private final InputStream input;
     private final OutputStream output;
     private final FrameFormat.Decoder decoder;
+    private final long timeoutNanos;
     private ByteBuf arrived = Buffers.onHeap(SMALLEST_READ);
+    private long written;
+
+    /** Set by the first close, so that a second cannot reset a socket that lingers. */
+    private final AtomicBoolean closing = new AtomicBoolean();
 
     private StreamLink(WatchedSocket wire, ClientSettings settings) throws IOException {
         this.wire = wire;
@@ -43,7 +50,8 @@ final class StreamLink implements Link {
         input = (tls == null ? wire : tls).getInputStream();
         output = (tls == null ? wire : tls).getOutputStream();
         decoder = settings.framing().newDecoder();
-        wire.setWriteTimeout(Link.millis(settings.timeoutNanos()));
+        timeoutNanos = settings.timeoutNanos();
+        wire.setWriteTimeout(Link.millis(timeoutNanos));
     }
 
     static StreamLink open(ClientSettings settings) throws IOException {
@@ -76,6 +84,7 @@ final class StreamLink implements Link {
     @Override
     public void write(byte[] bytes) throws IOException {
         output.write(bytes);
+        written += bytes.length;
     }
 
     @Override
@@ -131,7 +140,46 @@ final class StreamLink implements Link {
     }
 
     @Override
-    public void close(boolean politely) {
+    public void closeAfterDelivery(boolean answered, BooleanSupplier beingRead) {
+        if (closing.getAndSet(true)) {
+            return;
+        }
+        // A little has reached the server's kernel already, so it is not worth anyone's wait.
+        boolean little = written <= Farewell.LITTLE;
+        if (wire.isClosed()
+                || written == 0
+                || (answered && wire.probe() != Probe.DATA) // With input unread, the replies may have been no replies.
+                || (little && beingRead.getAsBoolean())) {
+            closeNow(true);
+            return;
+        }
+        Thread linger = null;
+        try {
+            wire.setWriteTimeout(GOODBYE_MILLIS);
+            shutdownOutput();
+            linger = Linger.start(wire, little ? Linger.BRIEF.toNanos() : timeoutNanos, beingRead);
+            if (!little) {
+                linger.join(Linger.BRIEF); // The program may be about to exit, which closes the socket.
+            }
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        } catch (IOException e) {
+            Client.LOG.log(Level.DEBUG, () -> "Ending the output of " + wire + " failed", e);
+        } finally {
+            if (linger == null) {
+                closeNow(false);
+            }
+        }
+    }
+
+    @Override
+    public void close() {
+        if (!closing.getAndSet(true)) {
+            closeNow(false);
+        }
+    }
+
+    private void closeNow(boolean politely) {
         try (wire) {
             if (politely && tls != null && !wire.isClosed()) {
                 wire.setWriteTimeout(GOODBYE_MILLIS);
