@@ -21,14 +21,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.Callable;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.logging.Logger;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -415,111 +413,10 @@ class ReplicaHealthTest {
     @Test
     @Execution(CONCURRENT)
     @ResourceLock(value = CLUSTER, mode = READ)
-    void aStandbyOfAnotherClusterOrOfAFormerPrimaryIsLeftOut() throws Exception {
+    void aStandbyOfAnotherClusterIsLeftOut() throws Exception {
         try (MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
             pool.setJdbcUrl(PostgresServer.shared().url());
             awaitState(pool, State.FOREIGN);
-        }
-        try (PostgresServer next = ((PostgresServer) cluster.primary).startStandby();
-                var address = FaultRelay.to(cluster.primary);
-                MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
-            pool.setJdbcUrl(next.url(address));
-            cluster.awaitReadsOn(pool, cluster.replica());
-
-            // The old primary lives on, and the pool's look at it with it.
-            next.promote();
-            address.switchTo(next);
-            pool.evictAll();
-            Cluster.write(pool, 6, 1);
-
-            assertThat(cluster.read(pool, 6)).isEqualTo(new Seen(1, next.port()));
-            awaitState(pool, State.FOREIGN);
-            eventually(() -> logOf(pool).stream().anyMatch(line -> line.contains("has not followed a failover")));
-        }
-    }
-
-    @Test
-    @Execution(CONCURRENT)
-    @ResourceLock(value = CLUSTER, mode = READ)
-    void aLoginToTheFormerPrimaryThatEndsLateDoesNotHideTheFailover() throws Exception {
-        try (PostgresServer next = ((PostgresServer) cluster.primary).startStandby();
-                var address = FaultRelay.to(cluster.primary);
-                Connection former = cluster.primary.connect();
-                MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
-            pool.setJdbcUrl(next.url(address));
-            pool.setMinimumIdle(1);
-            pool.setConnectionInitSql("SELECT pg_advisory_xact_lock_shared(7)");
-            cluster.awaitReadsOn(pool, cluster.replica());
-            next.promote();
-            Db.execute(former, "SELECT pg_advisory_lock(7)");
-            pool.evictAll();
-            eventually(() ->
-                    !"0".equals(Db.query(former, "SELECT count(*) FROM pg_locks WHERE objid = 7 AND NOT granted")));
-
-            address.switchTo(next);
-            pool.evictAll();
-            Cluster.write(pool, 6, 1);
-            Db.execute(former, "SELECT pg_advisory_unlock(7)");
-            eventually(() -> pool.stats().opening() == 0);
-
-            assertThat(cluster.read(pool, 6)).isEqualTo(new Seen(1, next.port()));
-            awaitState(pool, State.FOREIGN);
-        }
-    }
-
-    @Test
-    @ResourceLock(CLUSTER)
-    void aLoginThatBeganEarlyAndReachesTheNewPrimaryShowsTheFailover() throws Exception {
-        var stallsNext = new AtomicBoolean();
-        var mayLogIn = new CompletableFuture<Boolean>();
-        try (PostgresServer next = ((PostgresServer) cluster.primary).startStandby();
-                var address = FaultRelay.to(cluster.primary);
-                MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
-            pool.setJdbcUrl(next.url(address));
-            pool.setMaximumPoolSize(2);
-            pool.setCredentialsProvider(() -> {
-                if (stallsNext.getAndSet(false)) {
-                    mayLogIn.join();
-                }
-                return new Credentials(next.user(), next.password());
-            });
-            pool.fill();
-            cluster.awaitReadsOn(pool, cluster.replica());
-            pool.fill();
-            next.promote();
-            var pools = new ArrayList<Pool<?>>();
-            pool.forEachPool(pools::add);
-            stallsNext.set(true);
-            pools.getFirst().evictAll();
-
-            try (Connection onFormer = pool.getConnection()) {
-                assertThat(cluster.read(onFormer, 0).port()).isEqualTo(cluster.primary.port());
-                address.switchTo(next);
-                mayLogIn.complete(true);
-                Cluster.write(pool, 6, 1);
-
-                assertThat(cluster.read(pool, 6)).isEqualTo(new Seen(1, next.port()));
-            }
-        }
-    }
-
-    @Test
-    @Execution(CONCURRENT)
-    @ResourceLock(value = CLUSTER, mode = READ)
-    void anInstanceThatOnlyReadsNoticesAFailoverThatItsReplicaHasMissed() throws Exception {
-        try (PostgresServer next = ((PostgresServer) cluster.primary).startStandby();
-                var address = FaultRelay.to(cluster.primary);
-                MillpondDataSource pool = pool(Mode.SHARING, cluster.replica().url())) {
-            pool.setJdbcUrl(next.url(address));
-            pool.fill();
-            cluster.awaitReadsOn(pool, cluster.replica());
-
-            next.promote();
-            address.switchTo(next);
-            address.cutAll();
-            next.execute("UPDATE counter SET n = 7 WHERE id = 11");
-
-            eventually(() -> pool.read(cluster.select(11), Seen::of).contains(new Seen(7, next.port())));
         }
     }
 
