@@ -18,8 +18,8 @@ record ReportFile(Path path) {
 
     static final class Parser implements ITypeConverter<ReportFile> {
         @Override
-        public ReportFile convert(String text) {
-            Path path = Path.of(text).toAbsolutePath().normalize();
+        public ReportFile convert(String text) throws IOException {
+            Path path = Path.of(text).toAbsolutePath();
             Path directory = path.resolveSibling("");
             if (Files.isDirectory(path) || !Files.isDirectory(directory)) {
                 throw new TypeConversionException(text + " must be a file in a directory that exists");
@@ -27,7 +27,8 @@ record ReportFile(Path path) {
             if (!Files.isWritable(Files.exists(path) ? path : directory)) {
                 throw new TypeConversionException("you may not write " + text);
             }
-            return new ReportFile(path);
+            // Two spellings of one file must be equal, and only the file system knows where "link/.." leads.
+            return new ReportFile(directory.toRealPath().resolve(path.getFileName()));
         }
     }
 }

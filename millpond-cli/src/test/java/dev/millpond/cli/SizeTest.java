@@ -97,6 +97,21 @@ class SizeTest {
     }
 
     @Test
+    void aPathThroughALinkLeadsWhereTheShellsWould(@TempDir Path directory) throws Exception {
+        Path target = Files.createDirectories(directory.resolve("real/inner"));
+        Path link = Files.createSymbolicLink(directory.resolve("link"), target);
+
+        Run run = Run.of("size", "--max=1", "--json=" + link.resolve("../size.json"));
+
+        assertThat(run.exit()).as(run.err()).isZero();
+        assertThat(directory.resolve("real/size.json")).exists();
+        assertThat(directory.resolve("size.json")).doesNotExist();
+        assertThat(Run.of("size", "--json=" + link.resolve("size"), "--svg=" + target.resolve("size"))
+                        .mistake())
+                .contains("the same file");
+    }
+
+    @Test
     void negativeDisksAreAMistake() {
         assertThat(Run.of("size", "--disks=-1").mistake()).contains("--disks is -1");
     }
