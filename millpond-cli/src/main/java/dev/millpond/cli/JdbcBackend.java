@@ -2,6 +2,7 @@ package dev.millpond.cli;
 
 import dev.millpond.jdbc.MillpondDataSource;
 import dev.millpond.pool.Pool;
+import java.io.File;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.DriverManager;
@@ -23,6 +24,13 @@ final class JdbcBackend implements Backend {
     private static final String SUM = "SELECT ? + ?";
     private static final int LOGIN_SECONDS = 10;
     private static final Pattern MARIADB_VERSION = Pattern.compile("(\\d+\\.\\d+)\\.\\d+(-\\d+)?-MariaDB");
+
+    /** SQLite's default flags, READWRITE and URI, less CREATE. */
+    private static final String SQLITE_OPEN_EXISTING = Integer.toString(0x02 | 0x40);
+
+    private static final int SQLITE_CANTOPEN = 14;
+    private static final Pattern SQLITE_FILE = Pattern.compile("(?i)jdbc:sqlite:(?:file:)?([^?]*)");
+    private static final Pattern SQLITE_OWN_MODE = Pattern.compile("(?i)[?&](open_mode=|mode=rwc)");
 
     private final Workload workload;
     private final Connection monitor;
@@ -65,6 +73,11 @@ final class JdbcBackend implements Backend {
         if (password != null) {
             login.setProperty("password", password);
         }
+        Matcher sqlite = SQLITE_FILE.matcher(url);
+        boolean isSqlite = sqlite.lookingAt();
+        if (isSqlite && !SQLITE_OWN_MODE.matcher(url).find()) {
+            login.setProperty("open_mode", SQLITE_OPEN_EXISTING);
+        }
         try {
             DriverManager.getDriver(url);
         } catch (SQLException e) {
@@ -75,6 +88,12 @@ final class JdbcBackend implements Backend {
             DriverManager.setLoginTimeout(LOGIN_SECONDS);
             return DriverManager.getConnection(url, login);
         } catch (SQLException | RuntimeException e) {
+            if (isSqlite
+                    && e instanceof SQLException refusal
+                    && refusal.getErrorCode() == SQLITE_CANTOPEN
+                    && !new File(sqlite.group(1)).exists()) {
+                throw new Failure("The SQLite file " + sqlite.group(1) + " does not exist. Check the path in --url.");
+            }
             throw Failure.cannotConnect(e);
         }
     }
