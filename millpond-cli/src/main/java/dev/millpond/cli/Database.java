@@ -2,6 +2,7 @@ package dev.millpond.cli;
 
 import dev.millpond.jdbc.MillpondDataSource;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -29,6 +30,23 @@ enum Database {
                     UNION ALL
                     SELECT 'the database''s CONNECTION LIMIT', datconnlimit, pg_stat_get_db_numbackends(oid)
                     FROM pg_database WHERE datname = current_database() AND datconnlimit >= 0""");
+        }
+
+        // The server cannot describe every query without the values, so see how many the driver takes.
+        @Override
+        int placeholders(Connection connection, String query) throws SQLException {
+            try (PreparedStatement statement = connection.prepareStatement(query)) {
+                for (int count = 0; ; count++) {
+                    try {
+                        statement.setInt(count + 1, 0);
+                    } catch (SQLException e) {
+                        if ("22023".equals(e.getSQLState())) { // The index is out of range.
+                            return count;
+                        }
+                        throw e;
+                    }
+                }
+            }
         }
 
         // A login option and not a SET, which behind PgBouncer would stay on connections that others use.
@@ -113,6 +131,12 @@ enum Database {
     /** The limit on connections that leaves the least room. */
     Optional<Capacity> capacity(Connection connection) throws SQLException {
         return Optional.empty();
+    }
+
+    int placeholders(Connection connection, String query) throws SQLException {
+        try (PreparedStatement statement = connection.prepareStatement(query)) {
+            return statement.getParameterMetaData().getParameterCount();
+        }
     }
 
     /** Sets up a pool that has not started so that the query cannot change data. */

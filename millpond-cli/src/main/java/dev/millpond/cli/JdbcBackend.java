@@ -108,9 +108,10 @@ final class JdbcBackend implements Backend {
             database.forbidWrites(pool, sql);
         }
         try (var connection = new Held(pool.getConnection())) {
-            // PostgreSQL's driver checks this itself, and its server cannot describe every query without the values.
-            if (workload.query != null && database != Database.POSTGRESQL) {
-                workload.requireParameters(connection.placeholders());
+            if (workload.query != null) {
+                // A pipelining pool keeps parameters from the driver, whose refusal gives PostgreSQL's count.
+                Connection counter = database == Database.POSTGRESQL ? monitor : connection.connection;
+                workload.requireParameters(database.placeholders(counter, sql));
             }
             connection.query(0);
         } catch (SQLException e) {
@@ -176,12 +177,6 @@ final class JdbcBackend implements Backend {
 
         Held(Connection connection) {
             this.connection = connection;
-        }
-
-        int placeholders() throws SQLException {
-            try (PreparedStatement statement = connection.prepareStatement(sql)) {
-                return statement.getParameterMetaData().getParameterCount();
-            }
         }
 
         @Override

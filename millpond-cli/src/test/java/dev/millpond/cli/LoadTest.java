@@ -141,10 +141,32 @@ class LoadTest {
 
     @ParameterizedTest(autoCloseArguments = false)
     @MethodSource("servers")
-    void aSpareParameterIsNotIgnored(SqlServer server, String url) {
+    void aWrongNumberOfParametersIsCounted(SqlServer server, String url) {
         assertThat(Run.on(server, url, "load", "--query=SELECT '?'", "--param=1")
-                        .complaint())
-                .containsAnyOf("0 '?' but 1 --param", "index is out of range");
+                        .mistake())
+                .contains("0 '?' but 1 --param");
+        assertThat(Run.on(server, url, "load", "--query=SELECT ?, ?", "--param=1")
+                        .mistake())
+                .contains("2 '?' but 1 --param");
+    }
+
+    @Test
+    void aComparisonCountsParametersToo() {
+        var server = PostgresServer.shared();
+
+        assertThat(Run.on(server, server.url(), "load", "--compare-pipelining", "--query=SELECT ?")
+                        .mistake())
+                .contains("1 '?' but 0 --param");
+    }
+
+    @Test
+    void postgresCountsNoEscapedOperatorAndNeedsNoTypesToCount() {
+        var server = PostgresServer.shared();
+        String[] load = {"load", "--pool-size=1", "--query=SELECT '{}'::jsonb ?? $$?$$, ? IS NULL -- ?"};
+
+        assertThat(Run.on(server, server.url(), load).mistake()).contains("1 '?' but 0 --param");
+        assertThat(Run.on(server, server.url(), Run.with(load, "--param=1")).column(POOL_SIZE))
+                .containsExactly(1L);
     }
 
     @Test
