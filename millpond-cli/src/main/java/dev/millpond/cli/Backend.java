@@ -41,6 +41,25 @@ interface Backend extends AutoCloseable {
         return 0;
     }
 
+    /** The limit that a pool of this size would come too near, if there is one. */
+    default Optional<Capacity> obstacleTo(int size) throws SQLException {
+        return capacity().filter(capacity -> largestPool(capacity) < size);
+    }
+
+    /** The largest size that this limit has room for. */
+    default int largestPool(Capacity capacity) {
+        return Math.max(0, openConnections() + capacity.room() - pipelinedConnections());
+    }
+
+    /** Fails unless the server has room for a pool of this size. */
+    default void requireRoomFor(int size) throws SQLException {
+        Optional<Capacity> obstacle = obstacleTo(size);
+        if (obstacle.isPresent()) {
+            throw new Failure("A pool of %d would leave the server too few connections: %s, so the most is %d."
+                    .formatted(size, obstacle.get().describe(), largestPool(obstacle.get())));
+        }
+    }
+
     /** Waits for a connection. */
     Borrowed borrow() throws SQLException;
 

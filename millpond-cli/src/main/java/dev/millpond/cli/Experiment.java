@@ -5,7 +5,6 @@ import dev.millpond.pool.Pool;
 import dev.millpond.pool.PoolListener;
 import java.sql.SQLException;
 import java.time.Duration;
-import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -15,7 +14,7 @@ import java.util.concurrent.TimeUnit;
 import org.HdrHistogram.ConcurrentHistogram;
 import org.HdrHistogram.Histogram;
 
-/** Times a backend at one pool size after another, smallest first, and never takes the server's last connections. */
+/** Times a backend at one pool size after another, smallest first. */
 final class Experiment {
     private final Backend backend;
     private final int coroutines;
@@ -26,25 +25,6 @@ final class Experiment {
         this.backend = backend;
         this.coroutines = workload.coroutines;
         this.duration = workload.duration;
-    }
-
-    /** The limit that a pool of this size would come too near, if there is one. */
-    Optional<Capacity> obstacleTo(int newSize) throws SQLException {
-        return backend.capacity().filter(capacity -> largestPool(capacity) < newSize);
-    }
-
-    /** The largest size that this limit has room for. */
-    int largestPool(Capacity capacity) {
-        return Math.max(0, backend.openConnections() + capacity.room() - backend.pipelinedConnections());
-    }
-
-    /** Fails unless the server has room for a pool of this size. */
-    void requireRoomFor(int newSize) throws SQLException {
-        Optional<Capacity> obstacle = obstacleTo(newSize);
-        if (obstacle.isPresent()) {
-            throw new Failure("A pool of %d would leave the server too few connections: %s, so the most is %d."
-                    .formatted(newSize, obstacle.get().describe(), largestPool(obstacle.get())));
-        }
     }
 
     Sample measure(int newSize) throws InterruptedException {

@@ -103,7 +103,7 @@ final class JdbcBackend implements Backend {
         workload.require(
                 !pool.isPipelining() || !database.embedded(),
                 "Pipelining needs the --url of a PostgreSQL, MariaDB or MySQL server");
-        new Experiment(this, workload).requireRoomFor(size);
+        requireRoomFor(size);
         if (guarded()) {
             database.forbidWrites(pool, sql);
         }

@@ -66,7 +66,7 @@ final class LoadCommand implements Callable<Integer> {
             var experiment = new Experiment(backend, workload);
             terminal.line("coroutines  pool size  connections used      queries      time           rate   p99.9 wait");
             for (int size : sizes) {
-                experiment.requireRoomFor(size);
+                backend.requireRoomFor(size);
                 Sample sample = experiment.measure(size);
                 terminal.line(
                         "%,10d  %,9d  %,16d  %,11d  %6.2f s  %,11.0f/s  %,8.2f ms",

@@ -102,7 +102,7 @@ final class RedisBackend implements Backend {
         } catch (JedisException e) {
             throw Failure.cannotConnect(Failure.root(e));
         }
-        new Experiment(this, workload).requireRoomFor(size);
+        requireRoomFor(size);
         try (var connection = new Held(redis.borrow())) {
             if (!words.isEmpty() && !workload.allowWrites) {
                 requireReadOnly(connection.jedis);

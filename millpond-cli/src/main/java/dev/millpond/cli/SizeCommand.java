@@ -82,10 +82,10 @@ final class SizeCommand implements Callable<Integer> {
         Optional<Capacity> capacity = backend.capacity();
         int wanted = Math.min(max, workload.coroutines);
         List<Integer> sizes =
-                Sizing.steps(Math.clamp(capacity.map(experiment::largestPool).orElse(wanted), 1, wanted));
+                Sizing.steps(Math.clamp(capacity.map(backend::largestPool).orElse(wanted), 1, wanted));
         List<Sample> samples = new ArrayList<>();
         for (int size : sizes) {
-            if (!samples.isEmpty() && experiment.obstacleTo(size).isPresent()) {
+            if (!samples.isEmpty() && backend.obstacleTo(size).isPresent()) {
                 break; // Others have connected since the start.
             }
             terminal.progress(samples.size(), sizes.size(), "timing a pool of " + size);
