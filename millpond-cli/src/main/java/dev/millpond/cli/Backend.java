@@ -11,8 +11,11 @@ interface Backend extends AutoCloseable {
     /** A thousand callers of a slow query on a pool of one wait far longer than any default allows. */
     Duration LONGEST_WAIT = Duration.ofDays(7);
 
-    /** If the server has room for a pool of this size, makes ours ready and runs the query once to see that it works. */
+    /** If the server has room for a pool of this size, makes ours ready. */
     void start(int size) throws SQLException;
+
+    /** Runs the query once to see that it works. */
+    void trial();
 
     /** The server's name and version. */
     String name();
@@ -63,6 +66,7 @@ interface Backend extends AutoCloseable {
     /** Waits for a connection. */
     Borrowed borrow() throws SQLException;
 
+    /** Cancels any query that is still running. */
     @Override
     void close() throws SQLException;
 

@@ -100,6 +100,7 @@ final class Experiment {
         private final CountDownLatch finished = new CountDownLatch(coroutines);
         private final Set<Thread> callers = ConcurrentHashMap.newKeySet();
         private volatile boolean stopped;
+        private volatile long lastExit = System.nanoTime();
         private final Extra extra;
         private final CompletableFuture<Long> start = new CompletableFuture<>();
 
@@ -108,6 +109,20 @@ final class Experiment {
         }
 
         Duration run(Duration length) {
+            Watchdog.run(this::due, () -> runCoroutines(length));
+            return Duration.ofNanos(System.nanoTime() - start.join());
+        }
+
+        /**
+         * A long queue may still be emptying when the time is up, and a slow query may just have begun. A short warm-up
+         * gets the whole duration too, so that raising it is enough for a slow query.
+         */
+        private long due() {
+            long timeUp = start.getNow(System.nanoTime()) + duration.toNanos();
+            return Math.max(timeUp, lastExit) + queryTimes.getMaxValue();
+        }
+
+        private void runCoroutines(Duration length) {
             Co.run(() -> {
                 for (int i = 0; i < coroutines; i++) {
                     int number = i;
@@ -119,7 +134,6 @@ final class Experiment {
                     stopStragglers(length.multipliedBy(2));
                 }
             });
-            return Duration.ofNanos(System.nanoTime() - start.join());
         }
 
         /** With pipelining the queue is inside the statement, so only an interrupt gets a caller out of it. */
@@ -140,6 +154,7 @@ final class Experiment {
                     throw new Failure("The query failed", e);
                 }
             } finally {
+                lastExit = System.nanoTime();
                 finished.countDown();
             }
         }

@@ -9,6 +9,7 @@ import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -107,6 +108,15 @@ final class JdbcBackend implements Backend {
         if (guarded()) {
             database.forbidWrites(pool, sql);
         }
+        try {
+            pool.getConnection().close(); // Or a slow login would be taken for a slow query.
+        } catch (SQLException e) {
+            throw Failure.cannotConnect(e);
+        }
+    }
+
+    @Override
+    public void trial() {
         try (var connection = new Held(pool.getConnection())) {
             if (workload.query != null) {
                 // A pipelining pool keeps parameters from the driver, whose refusal gives PostgreSQL's count.
@@ -168,7 +178,7 @@ final class JdbcBackend implements Backend {
     @Override
     public void close() throws SQLException {
         try (monitor) {
-            pool.close();
+            pool.close(Duration.ZERO);
         }
     }
 

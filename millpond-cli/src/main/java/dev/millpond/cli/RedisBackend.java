@@ -103,6 +103,10 @@ final class RedisBackend implements Backend {
             throw Failure.cannotConnect(Failure.root(e));
         }
         requireRoomFor(size);
+    }
+
+    @Override
+    public void trial() {
         try (var connection = new Held(redis.borrow())) {
             if (!words.isEmpty() && !workload.allowWrites) {
                 requireReadOnly(connection.jedis);

@@ -87,6 +87,8 @@ final class Workload {
         Backend backend = isJdbc() ? new JdbcBackend(this, password, pipelining) : new RedisBackend(this, password);
         try {
             backend.start(size);
+            long due = System.nanoTime() + duration.toNanos();
+            Watchdog.run(() -> due, backend::trial);
             return backend;
         } catch (SQLException | RuntimeException e) {
             backend.close();
