@@ -2,7 +2,6 @@ package dev.millpond.cli;
 
 import dev.millpond.jdbc.MillpondDataSource;
 import dev.millpond.pool.Pool;
-import java.io.File;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.DriverManager;
@@ -25,13 +24,6 @@ final class JdbcBackend implements Backend {
     private static final String SUM = "SELECT ? + ?";
     private static final int LOGIN_SECONDS = 10;
     private static final Pattern MARIADB_VERSION = Pattern.compile("(\\d+\\.\\d+)\\.\\d+(-\\d+)?-MariaDB");
-
-    /** SQLite's default flags, READWRITE and URI, less CREATE. */
-    private static final String SQLITE_OPEN_EXISTING = Integer.toString(0x02 | 0x40);
-
-    private static final int SQLITE_CANTOPEN = 14;
-    private static final Pattern SQLITE_FILE = Pattern.compile("(?i)jdbc:sqlite:(?:file:)?([^?]*)");
-    private static final Pattern SQLITE_OWN_MODE = Pattern.compile("(?i)[?&](open_mode=|mode=rwc)");
 
     private final Workload workload;
     private final Connection monitor;
@@ -74,11 +66,8 @@ final class JdbcBackend implements Backend {
         if (password != null) {
             login.setProperty("password", password);
         }
-        Matcher sqlite = SQLITE_FILE.matcher(url);
-        boolean isSqlite = sqlite.lookingAt();
-        if (isSqlite && !SQLITE_OWN_MODE.matcher(url).find()) {
-            login.setProperty("open_mode", SQLITE_OPEN_EXISTING);
-        }
+        Optional<DatabaseFile> file = DatabaseFile.in(url);
+        file.ifPresent(named -> named.forbidCreation(login));
         try {
             DriverManager.getDriver(url);
         } catch (SQLException e) {
@@ -89,11 +78,10 @@ final class JdbcBackend implements Backend {
             DriverManager.setLoginTimeout(LOGIN_SECONDS);
             return DriverManager.getConnection(url, login);
         } catch (SQLException | RuntimeException e) {
-            if (isSqlite
+            if (file.isPresent()
                     && e instanceof SQLException refusal
-                    && refusal.getErrorCode() == SQLITE_CANTOPEN
-                    && !new File(sqlite.group(1)).exists()) {
-                throw new Failure("The SQLite file " + sqlite.group(1) + " does not exist. Check the path in --url.");
+                    && file.get().isMissing(refusal)) {
+                throw new Failure("The database " + file.get().path() + " does not exist. Check the path in --url.");
             }
             throw Failure.cannotConnect(e);
         }

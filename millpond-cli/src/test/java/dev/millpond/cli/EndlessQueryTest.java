@@ -4,7 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatNoException;
 import static org.awaitility.Awaitility.await;
 import static org.junit.jupiter.api.Assertions.assertTimeoutPreemptively;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
+import dev.millpond.testkit.MariaDbServer;
 import dev.millpond.testkit.PostgresServer;
 import dev.millpond.testkit.RedisServer;
 import dev.millpond.testkit.SqlServer;
@@ -16,9 +18,10 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.ThrowingSupplier;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class EndlessQueryTest {
     private static void assertGivesUp(ThrowingSupplier<Run> command) {
@@ -28,14 +31,18 @@ class EndlessQueryTest {
         assertThat(run.err().lines()).last().asString().contains("still running", "cancelled", "--duration");
     }
 
-    @ParameterizedTest(autoCloseArguments = false)
-    @MethodSource("dev.millpond.cli.LoadTest#servers")
-    void aTrialThatWaitsForALockIsCancelled(SqlServer server, String url) throws SQLException {
-        server.execute("DROP TABLE IF EXISTS held", "CREATE TABLE held (n INT)");
-        try (var holder = server.connectAsAdmin();
+    @ParameterizedTest
+    @Execution(CONCURRENT)
+    @ValueSource(strings = {"postgresql", "mariadb", "mysql"})
+    void aTrialThatWaitsForALockIsCancelled(String driver) throws SQLException {
+        boolean postgres = driver.equals("postgresql");
+        try (SqlServer server = postgres ? PostgresServer.start() : MariaDbServer.start();
+                var holder = server.connectAsAdmin();
                 var statement = holder.createStatement()) {
+            String url = driver.equals("mysql") ? ((MariaDbServer) server).mysqlUrl() : server.url();
+            server.execute("CREATE TABLE held (n INT)");
             holder.setAutoCommit(false);
-            statement.execute(server instanceof PostgresServer ? "LOCK TABLE held" : "LOCK TABLES held WRITE");
+            statement.execute(postgres ? "LOCK TABLE held" : "LOCK TABLES held WRITE");
 
             assertGivesUp(() -> Run.on(server, url, "load", "--query=SELECT n FROM held"));
             await().until(() -> server.sessions() == 0);
@@ -43,16 +50,19 @@ class EndlessQueryTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void oneQueryThatHangsAmongManyEndsASweep() {
-        var server = PostgresServer.shared();
-        server.execute("DROP SEQUENCE IF EXISTS turns", "CREATE SEQUENCE turns", "GRANT ALL ON turns TO app");
-        String query = "--query=SELECT pg_sleep(CASE nextval('turns') WHEN 3 THEN 600 ELSE 0 END)";
+        try (var server = PostgresServer.start()) {
+            server.execute("CREATE SEQUENCE turns", "GRANT ALL ON turns TO app");
+            String query = "--query=SELECT pg_sleep(CASE nextval('turns') WHEN 3 THEN 600 ELSE 0 END)";
 
-        assertGivesUp(() -> Run.on(server, server.url(), "size", "--allow-writes", query));
-        await().until(() -> server.sessions() == 0);
+            assertGivesUp(() -> Run.on(server, server.url(), "size", "--allow-writes", query));
+            await().until(() -> server.sessions() == 0);
+        }
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aComparisonGivesUpToo() {
         var server = PostgresServer.shared();
 
@@ -62,6 +72,7 @@ class EndlessQueryTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void aRedisCommandThatBlocksIsCancelled() {
         try (var server = RedisServer.start()) {
             String[] load = {"load", "--url", server.url(), "--allow-writes", "--query=BLPOP jobs 0"};
@@ -74,6 +85,7 @@ class EndlessQueryTest {
     }
 
     @Test
+    @Execution(CONCURRENT)
     void workThatFallsDueLaterIsWaitedFor() {
         long now = System.nanoTime();
         long hour = Duration.ofHours(1).toNanos();
@@ -87,6 +99,7 @@ class EndlessQueryTest {
 
     /** Each query ends only while the table is empty, so the trial passes. */
     @ParameterizedTest
+    @Execution(CONCURRENT)
     @CsvSource(delimiter = '|', textBlock = """
             jdbc:h2:     | SELECT MAX(RAND()) FROM t LEFT JOIN SYSTEM_RANGE(1, 1000000000000) ON TRUE
             jdbc:sqlite: | WITH RECURSIVE c(n) AS (SELECT 1 FROM t UNION ALL SELECT n FROM c) SELECT COUNT(*) FROM c
