@@ -288,7 +288,7 @@ public final class Database {
                         options.harmlessRoutines(),
                         dialect.catalog() == null ? null : background,
                         unseen -> LOG.log(Level.WARNING, "Pool " + options.poolName() + " " + unseen),
-                        () -> background.execute(this::evictAfterNewCode));
+                        () -> background.execute(() -> sharers.forEach(Database::evictAfterNewCode)));
                 connectionLimit = dialect.server().connectionLimit();
                 String url = dialect.embeddedUrl();
                 if (login.profile().isInMemory(url) && !login.profile().isPrivate(url)) {
@@ -311,11 +311,11 @@ public final class Database {
     /** Not a reset, since an idle session would first serve one more borrower, and keep its locks until then. */
     private void evictAfterNewCode() {
         if (options.sessionReset() != SessionReset.NEVER) {
-            sharers.forEach(sharer -> sharer.pool.evictAll());
+            pool.evictAll();
             LOG.log(
                     Level.INFO,
                     "Pool " + options.poolName() + " replaces its connections, since a trigger, view or routine that"
-                            + " they have used now changes the session.");
+                            + " they may have used now changes the session.");
         }
     }
 

@@ -19,6 +19,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -62,6 +63,7 @@ final class Entries {
     private final Map<Name, Entry> earlier;
 
     private final Map<Reference, Long> settled = new ConcurrentHashMap<>();
+    private final AtomicBoolean renewed = new AtomicBoolean();
 
     Entries(Functions functions, Trust trust, boolean readable) {
         this(functions, trust, 0, readable, Map.of());
@@ -77,7 +79,10 @@ final class Entries {
 
     /** @param base the catalog's stamp for no names */
     Entries renewed(long base, boolean readable) {
-        trust.keep(settled);
+        // Only once: a check that ends late would bring back answers that have since been found wrong.
+        if (!renewed.getAndSet(true)) {
+            trust.keep(settled);
+        }
         if (entries.isEmpty()) {
             return new Entries(functions, trust, base, readable, earlier);
         }
@@ -86,9 +91,9 @@ final class Entries {
         return new Entries(functions, trust, base, readable, known);
     }
 
-    /** One that knows nothing yet. */
+    /** One that knows nothing yet, and whose answers count for nobody else. */
     Entries blank() {
-        return new Entries(functions, trust, true);
+        return new Entries(functions, new Trust(() -> {}), true);
     }
 
     boolean isReadable() {
