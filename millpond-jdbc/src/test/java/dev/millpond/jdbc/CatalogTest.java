@@ -248,6 +248,12 @@ class CatalogTest {
         try (var box = new Sandbox(Db.MARIADB)) {
             MillpondDataSource pool = box.pool(1);
             boolean mariaDb = Sandbox.query(pool, "SELECT VERSION()").contains("MariaDB");
+            if (mariaDb) {
+                define(box, "CREATE SEQUENCE s", "CREATE FUNCTION `nextval`(n int) RETURNS int RETURN " + lock(box));
+                Sandbox.execute(pool, "SELECT nextval(s)");
+                Sandbox.execute(pool, "SELECT 1");
+                assertThat(resets(pool)).isZero();
+            }
             for (String name : mariaDb ? List.of("icu_version") : List.of("nvl", "nextval")) {
                 define(box, "CREATE FUNCTION " + name + "(n int) RETURNS int NO SQL RETURN " + lock(box));
                 // A pool of its own, which has to learn the name.

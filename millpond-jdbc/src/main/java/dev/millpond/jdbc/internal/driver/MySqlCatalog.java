@@ -28,6 +28,7 @@ import java.util.regex.Pattern;
 final class MySqlCatalog implements CatalogReader {
     private static final int NAMES_IN_A_QUERY = 16;
     private static final Pattern SIMPLE = Pattern.compile("[\\w$*]*");
+    private static final Pattern SEQUENCE_FUNCTION = Pattern.compile("(?i)(next|set|last)val");
     private static final Pattern SEES_TRIGGERS =
             Pattern.compile("GRANT (ALL PRIVILEGES|[A-Z ,]*\\bTRIGGER\\b[A-Z ,]*) ON .*");
 
@@ -44,9 +45,9 @@ final class MySqlCatalog implements CatalogReader {
             'Com_drop_view', 'Com_create_function', 'Com_drop_function', 'Com_create_procedure', 'Com_drop_procedure',
             'Com_create_udf', 'Com_rename_table', 'Com_alter_table', 'Com_grant', 'Com_revoke')""";
 
-    private final Dialect dialect;
+    private final MySqlDialect dialect;
 
-    MySqlCatalog(Dialect dialect) {
+    MySqlCatalog(MySqlDialect dialect) {
         this.dialect = dialect;
     }
 
@@ -92,16 +93,21 @@ final class MySqlCatalog implements CatalogReader {
         }
         for (List<String> row : sql.length() == 0 ? List.<List<String>>of() : rows(sql.toString())) {
             Use use = Use.valueOf(row.get(1));
+            Name name = names.get(Integer.parseInt(row.get(0)));
             Set<Use> uses = switch (use) {
                 case READ -> EnumSet.range(Use.READ, Use.DELETE);
-                case CALL -> EnumSet.of(Use.CALL, Use.LIKELY_BUILT_IN);
+                case CALL -> isBuiltIn(name) ? EnumSet.of(Use.CALL) : EnumSet.of(Use.CALL, Use.LIKELY_BUILT_IN);
                 default -> EnumSet.of(use);
             };
             boolean hidden = row.get(3).isBlank();
             Form form = hidden ? Form.HIDDEN : use == Use.READ ? Form.VIEW : Form.PROCEDURAL;
-            Name name = names.get(Integer.parseInt(row.get(0)));
             definitions.add(new Definition(name, uses, form, row.get(4), row.get(hidden ? 2 : 3), 0));
         }
+    }
+
+    /** A move from MySQL leaves functions of these names behind, which MariaDB calls only with their schema. */
+    private boolean isBuiltIn(Name routine) throws SQLException {
+        return SEQUENCE_FUNCTION.matcher(routine.text()).matches() && dialect.isMariaDb();
     }
 
     private static String select(

@@ -77,21 +77,21 @@ final class Vocabulary {
     /** These include the names of JDBC's {@code {fn ...}} escapes. */
     static final Set<String> MYSQL_FUNCTIONS = words("""
             adddate addtime aes_decrypt aes_encrypt benchmark bin charset coercibility collation compress connection_id
-            contains conv convert_tz crc32 curdate current_role current_user curtime database date_add date_format
-            date_sub datediff day dayname dayofmonth dayofweek dayofyear elt export_set extractvalue field find_in_set
+            conv convert_tz crc32 curdate current_role current_user curtime database date_add date_format date_sub
+            datediff day dayname dayofmonth dayofweek dayofyear elt export_set extractvalue field find_in_set
             from_base64 from_days from_unixtime geometrycollection get_format group_concat hex hour ifnull inet6_aton
             inet6_ntoa inet_aton inet_ntoa instr is_ipv4 is_ipv4_compat is_ipv4_mapped is_ipv6 isnull json_array_append
             json_array_insert json_contains json_contains_path json_depth json_extract json_insert json_keys json_length
             json_merge json_merge_patch json_merge_preserve json_overlaps json_pretty json_quote json_remove
             json_replace json_search json_set json_type json_unquote json_valid last_day lcase linestring load_file
             locate log2 make_set makedate maketime mbrcontains mbrintersects mbrwithin microsecond mid minute month
-            monthname multilinestring multipoint multipolygon name_const oct ord password period_add period_diff polygon
-            quarter quote rand random_bytes schema sec_to_time session_user sha2 sleep soundex space srid st_area
-            st_asbinary st_asgeojson st_astext st_aswkb st_aswkt st_buffer st_centroid st_contains st_crosses
-            st_disjoint st_distance st_distance_sphere st_envelope st_equals st_geomfromgeojson st_geomfromtext
-            st_geomfromwkb st_intersects st_length st_overlaps st_pointfromtext st_srid st_touches st_within st_x st_y
-            std str_to_date strcmp subdate substring_index subtime sysdate system_user time_format time_to_sec timediff
-            timestampadd timestampdiff to_base64 to_days to_seconds truncate ucase uncompress uncompressed_length unhex
+            monthname multilinestring multipoint multipolygon name_const oct ord period_add period_diff polygon quarter
+            quote rand random_bytes schema sec_to_time session_user sha2 sleep soundex space st_area st_asbinary
+            st_asgeojson st_astext st_aswkb st_aswkt st_buffer st_centroid st_contains st_crosses st_disjoint
+            st_distance st_distance_sphere st_envelope st_equals st_geomfromgeojson st_geomfromtext st_geomfromwkb
+            st_intersects st_length st_overlaps st_pointfromtext st_srid st_touches st_within st_x st_y std str_to_date
+            strcmp subdate substring_index subtime sysdate system_user time_format time_to_sec timediff timestampadd
+            timestampdiff to_base64 to_days to_seconds truncate ucase uncompress uncompressed_length unhex
             unix_timestamp updatexml user utc_date utc_time utc_timestamp uuid uuid_short week weekday weekofyear
             weight_string year yearweek
             """);
@@ -100,15 +100,16 @@ final class Vocabulary {
     static final Set<String> SOME_MYSQL_FUNCTIONS = words("""
             add_months any_value area asbinary astext aswkb aswkt bin_to_uuid binlog_gtid_pos boundary buffer centroid
             chr column_add column_check column_create column_delete column_exists column_get column_json column_list
-            convexhull crc32c crosses decode decode_histogram decode_oracle des_decrypt des_encrypt dimension disjoint
-            encode encrypt endpoint envelope equals exteriorring format_bytes format_pico_time from_vector
+            contains convexhull crc32c crosses decode decode_histogram decode_oracle des_decrypt des_encrypt dimension
+            disjoint encode encrypt endpoint envelope equals exteriorring format_bytes format_pico_time from_vector
             geomcollection geometryn geometrytype geomfromtext geomfromwkb glength gtid_subset gtid_subtract icu_version
             interiorringn intersects is_uuid isclosed isempty issimple kdf lengthb linefromtext md5 median
-            natural_sort_key numgeometries numinteriorrings numpoints nvl nvl2 old_password overlaps percentile_cont
-            percentile_disc point pointfromtext pointn polyfromtext ps_thread_id regexp_like roles_graphml sformat sha
-            sha1 startpoint statement_digest statement_digest_text string_to_vector sys_guid to_char to_date to_number
-            to_vector touches trunc uuid_to_bin uuid_v4 uuid_v7 validate_password_strength vec_distance
-            vec_distance_cosine vec_distance_euclidean vec_fromtext vec_totext vector_dim vector_to_string within
+            natural_sort_key numgeometries numinteriorrings numpoints nvl nvl2 old_password overlaps password
+            percentile_cont percentile_disc point pointfromtext pointn polyfromtext ps_thread_id regexp_like
+            roles_graphml sformat sha sha1 srid startpoint statement_digest statement_digest_text string_to_vector
+            sys_guid to_char to_date to_number to_vector touches trunc uuid_to_bin uuid_v4 uuid_v7
+            validate_password_strength vec_distance vec_distance_cosine vec_distance_euclidean vec_fromtext vec_totext
+            vector_dim vector_to_string within
             """);
 
     /** SQLite pragmas whose argument names what to look at. */

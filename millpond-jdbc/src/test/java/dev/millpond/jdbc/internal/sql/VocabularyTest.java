@@ -13,7 +13,8 @@ import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 class VocabularyTest {
-    private static final int NO_SUCH_FUNCTION = 1305;
+    /** The second is for a name that is also a keyword. */
+    private static final Set<Integer> NO_SUCH_FUNCTION = Set.of(1305, 1630);
 
     @Test
     void aFunctionThatIsNeverLookedUpOnMysqlIsTheServersOwn() throws SQLException {
@@ -28,7 +29,7 @@ class VocabularyTest {
                         statement.execute("SELECT " + name + "(1) FROM DUAL WHERE FALSE");
                     } catch (SQLException e) {
                         // A name that only the grammar knows, where it belongs in FROM.
-                        if (e.getErrorCode() == NO_SUCH_FUNCTION && !name.equals("json_table")) {
+                        if (NO_SUCH_FUNCTION.contains(e.getErrorCode()) && !name.equals("json_table")) {
                             missing.add(name);
                         }
                     }
