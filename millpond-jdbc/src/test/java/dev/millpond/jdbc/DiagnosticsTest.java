@@ -188,6 +188,7 @@ class DiagnosticsTest {
                     // A driver that knows no login before the host quotes the piece that it takes for a port.
                     url.replace(host, box.name + ":" + secret + "/rest@" + host),
                     url.replace(host, box.name + ":" + secret + ":rest@" + host),
+                    url.replace(host, box.name + ":" + secret + ":key=rest@" + host),
                     url.replace(host, box.name + ":" + secret + ",rest@" + host),
                     url.replace(host, box.name + ":" + secret + "/rest==@" + host),
                     url.replace(host, box.name + ":" + secret + "?rest==@" + host),

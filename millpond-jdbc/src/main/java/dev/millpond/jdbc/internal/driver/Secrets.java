@@ -29,7 +29,8 @@ public final class Secrets {
             Pattern.compile("^jdbc:oracle:\\w+:[^/@]*/(.*)@"));
 
     /** A driver may split such a password where a URL's parts end, and quote one piece as a bad port or host. */
-    private static final Pattern BEFORE_HOST = Pattern.compile("//[^/:@?]*:((?:(?![?;&:][\\w.]+=(?![=@])).)*)@");
+    private static final Pattern BEFORE_HOST =
+            Pattern.compile("//[^/:@?]*:(?!\\d+/\\w+:[\\w.]+=)((?:(?![?;&][\\w.]+=(?![=@])).)*)@");
 
     private final List<String> secrets = new ArrayList<>();
 
