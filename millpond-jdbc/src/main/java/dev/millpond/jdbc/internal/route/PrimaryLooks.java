@@ -53,16 +53,6 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
     private volatile @Nullable Look latest;
     private volatile @Nullable Look floorLook;
 
-    /** The server that the pool's logins reach, the times of the first of them, and the server before. */
-    private record Reached(
-            String server, long began, long ended, @Nullable String former) {
-        /** Logins that overlap may end in any order. Then one to the former server is late, and else the newer wins. */
-        boolean yieldsTo(String other, long otherBegan) {
-            return !other.equals(server)
-                    && (otherBegan - ended >= 0 || (otherBegan - began >= 0 && !other.equals(former)));
-        }
-    }
-
     private final AtomicReference<@Nullable Reached> reached = new AtomicReference<>();
 
     /** The watch's own. */
@@ -95,10 +85,9 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
     /** Only a look at the server that takes the writes says anything. A login to another one shows a failover. */
     void loggedInTo(String server, long began) {
         long now = System.nanoTime();
-        Reached before = reached.getAndUpdate(known -> known == null || known.yieldsTo(server, began)
-                ? new Reached(server, began, now, known == null ? null : known.server)
-                : known);
-        if (before == null || !before.server.equals(server)) {
+        Reached before = reached.getAndUpdate(
+                known -> known == null ? new Reached(server, began, now, null) : known.after(server, began, now));
+        if (before == null || !before.is(server)) {
             wrote();
         }
     }
@@ -197,7 +186,7 @@ final class PrimaryLooks implements ReplicaWatch.Observer {
 
     @Override
     public long saw(Sight sight) {
-        if (reached.get() instanceof Reached written && !written.server.equals(sight.server())) {
+        if (reached.get() instanceof Reached written && !written.is(sight.server())) {
             // Until the two agree, nothing shows how far behind a replica is. Reads on the primary will renew the pool.
             wrote();
             watch.logInAgain();
