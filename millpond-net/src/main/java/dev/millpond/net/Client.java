@@ -237,7 +237,7 @@ public final class Client implements AutoCloseable {
                         + " earlier messages; receive them first, or call markSettled() if there are none");
             }
             if (isDatagram || (addFraming && !settings.framing().isNone())) {
-                ledger.sentMessage();
+                ledger.sentMessage(bytes.length);
             } else {
                 ledger.sentBytes(bytes);
             }
@@ -310,7 +310,7 @@ public final class Client implements AutoCloseable {
         try {
             if (trust == Trust.REPLACE || (trust == Trust.CHECK && !link.isQuiet())) {
                 trust = Trust.REPLACE;
-                link.closeAfterDelivery(ledger.isAnswered(), () -> false);
+                link.closeAfterDelivery(ledger, () -> false, false);
                 adopt(connect(settings));
                 if (pastOnConnect) { // Otherwise onConnect itself is asking again, over UDP.
                     rerunOnConnect();
@@ -365,7 +365,7 @@ public final class Client implements AutoCloseable {
             loggingIn.closeBecause(reason, false);
         }
         if (deliver && !writing.isLocked() && !renewing.isLocked()) {
-            link.closeAfterDelivery(ledger.isAnswered(), () -> reader.get() != null);
+            link.closeAfterDelivery(ledger, () -> reader.get() != null, true);
         } else {
             link.close();
         }

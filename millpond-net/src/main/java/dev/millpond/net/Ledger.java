@@ -17,6 +17,11 @@ final class Ledger {
     /** Whether replies show that all output has arrived. Settling shows nothing. */
     private boolean answered;
 
+    /** The bytes sent in the last exchange, which began with the first send after each message had had a reply. */
+    private long exchanged;
+
+    private boolean replied;
+
     /** Raw output that ended in the middle of a frame, and the decoder that has seen it. */
     private @Nullable ByteBuf partial;
 
@@ -26,14 +31,14 @@ final class Ledger {
         this.framing = framing;
     }
 
-    synchronized void sentMessage() {
-        answered = false;
+    synchronized void sentMessage(int length) {
+        sent(length);
         awaited++;
     }
 
     /** Bytes sent as given may hold any number of messages, so they are cut as the server will cut them. */
     synchronized void sentBytes(byte[] bytes) {
-        answered = false;
+        sent(bytes.length);
         if (framing.isNone()) {
             awaited = 1;
             inDoubt = true; // Nothing marks the end of an unframed reply.
@@ -59,12 +64,18 @@ final class Ledger {
         }
     }
 
+    private void sent(int length) {
+        exchanged = (replied ? 0 : exchanged) + length;
+        answered = replied = false;
+    }
+
     synchronized void received() {
         if (awaited == 0) {
             inDoubt = true;
         } else {
             awaited--;
             answered = isSettled();
+            replied = awaited == 0 && partial == null;
         }
     }
 
@@ -77,6 +88,10 @@ final class Ledger {
 
     synchronized long awaited() {
         return awaited;
+    }
+
+    synchronized long bytesOfLastExchange() {
+        return exchanged;
     }
 
     synchronized boolean isAnswered() {

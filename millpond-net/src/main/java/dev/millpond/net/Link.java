@@ -21,10 +21,10 @@ sealed interface Link permits StreamLink, DatagramLink {
     /**
      * Closes without losing what was written. It is for when no thread writes. A later close does not cut it short.
      *
-     * @param answered whether replies show that the peer has all of it
      * @param beingRead whether another thread is still in {@link #read}
+     * @param mayWait whether to give delivery a moment, since the program may be about to exit
      */
-    default void closeAfterDelivery(boolean answered, BooleanSupplier beingRead) {
+    default void closeAfterDelivery(Ledger ledger, BooleanSupplier beingRead, boolean mayWait) {
         close();
     }
 

@@ -33,7 +33,6 @@ final class StreamLink implements Link {
     private final FrameFormat.Decoder decoder;
     private final long timeoutNanos;
     private ByteBuf arrived = Buffers.onHeap(SMALLEST_READ);
-    private long written;
 
     /** Set by the first close, so that a second cannot reset a socket that lingers. */
     private final AtomicBoolean closing = new AtomicBoolean();
@@ -84,7 +83,6 @@ final class StreamLink implements Link {
     @Override
     public void write(byte[] bytes) throws IOException {
         output.write(bytes);
-        written += bytes.length;
     }
 
     @Override
@@ -140,16 +138,16 @@ final class StreamLink implements Link {
     }
 
     @Override
-    public void closeAfterDelivery(boolean answered, BooleanSupplier beingRead) {
+    public void closeAfterDelivery(Ledger ledger, BooleanSupplier beingRead, boolean mayWait) {
         if (closing.getAndSet(true)) {
             return;
         }
         // A little has reached the server's kernel already, so it is not worth anyone's wait.
+        long written = ledger.bytesOfLastExchange();
         boolean little = written <= Farewell.LITTLE;
-        if (wire.isClosed()
-                || written == 0
-                || (answered && wire.probe() != Probe.DATA) // With input unread, the replies may have been no replies.
-                || (little && beingRead.getAsBoolean())) {
+        // With input unread, the replies may have been no replies. The probe also takes in a TLS session ticket.
+        boolean answered = wire.probe() != Probe.DATA && ledger.isAnswered();
+        if (wire.isClosed() || written == 0 || answered || (little && beingRead.getAsBoolean())) {
             closeNow(true);
             return;
         }
@@ -158,8 +156,8 @@ final class StreamLink implements Link {
             wire.setWriteTimeout(GOODBYE_MILLIS);
             shutdownOutput();
             linger = Linger.start(wire, little ? Linger.BRIEF.toNanos() : timeoutNanos, beingRead);
-            if (!little) {
-                linger.join(Linger.BRIEF); // The program may be about to exit, which closes the socket.
+            if (mayWait && !little) {
+                linger.join(Linger.BRIEF);
             }
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();

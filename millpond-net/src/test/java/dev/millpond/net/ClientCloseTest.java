@@ -143,6 +143,21 @@ class ClientCloseTest extends Fixture {
     void aServerThatNeverStopsSendingIsCutOffAfterTheTimeout() throws Exception {
         Client client = listen(false).timeout(Duration.ofMillis(200)).connect();
         client.send(MESSAGE);
+        assertClosingCutsAnEndlessReplyOff(client);
+    }
+
+    @Test
+    void anEndlessReplyToAShortRequestIsCutOffSoonWhateverWasSentBefore() throws Exception {
+        Client client = listen(false).connect();
+        client.sendFrame(MESSAGE);
+        accepted.get().getInputStream().readNBytes(MESSAGE.length);
+        accepted.get().getOutputStream().write('\n');
+        client.receive();
+        client.sendFrame("more");
+        assertClosingCutsAnEndlessReplyOff(client);
+    }
+
+    private void assertClosingCutsAnEndlessReplyOff(Client client) throws Exception {
         OutputStream output = accepted.get().getOutputStream();
         Future<Throwable> cutOff = inBackground(() -> catchThrowable(() -> {
             while (true) {
