@@ -22,6 +22,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import redis.clients.jedis.Builder;
 import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.StreamEntryID;
@@ -246,18 +247,29 @@ class InterruptTest {
 
     @Test
     void aCommittedTransactionGivesItsResultThoughTheUnwatchAfterItIsCancelled() {
+        // Jedis decodes the replies after it has read EXEC's, and before it sends UNWATCH.
+        var cancelling = new Builder<Long>() {
+            @Override
+            public Long build(Object reply) {
+                relay.freeze();
+                Thread.currentThread().interrupt();
+                return BuilderFactory.LONG.build(reply);
+            }
+        };
         var committer = Task.call(() -> {
             try (var jedis = redis.borrow()) {
                 jedis.watch("counter");
                 var transaction = jedis.multi();
-                transaction.incr("counter");
-                relay.delay(Duration.ofMillis(200));
-                return transaction.exec();
+                transaction.executeCommand(new CommandObject<>(CommandKindTest.raw("INCR counter"), cancelling));
+                List<Object> results = transaction.exec();
+                assertThatThrownBy(jedis::ping)
+                        .hasMessageContaining("borrow another")
+                        .hasRootCauseInstanceOf(InterruptedException.class);
+                return results;
             }
         });
-        await().until(() -> server.cli("GET", "counter").equals("1"));
-        committer.thread().interrupt();
         assertThat(committer.join()).containsExactly(1L);
+        assertThat(server.cli("GET", "counter")).isEqualTo("1");
     }
 
     @Test
