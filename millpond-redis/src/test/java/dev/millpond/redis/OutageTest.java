@@ -251,12 +251,16 @@ class OutageTest {
 
     @Test
     void withTheServerStalledEveryCallerTimesOutEvenInALargeWrite() {
-        byte[] value = new byte[40_000_000]; // First, or the connections might be idle long enough to be checked.
-        try (var redis = through(relay).timeout(SHORT).build()) {
+        byte[] value = new byte[40_000_000];
+        try (var redis = through(relay).timeout(Duration.ofSeconds(1)).build()) {
             await().ignoreExceptions().untilAsserted(() -> inParallel(40, unused -> redis.ping()));
+            // Only writes stall at first, so that the large one is sent even if its connection is checked beforehand.
+            server.cli("CLIENT", "PAUSE", "60000", "WRITE");
+            var large = Task.call(() -> redis.set(new byte[1], value));
+            await().until(() -> info(server, "total_net_input_bytes") > 1_000_000
+                    || large.result().isDone());
             relay.swallowLogins(Integer.MAX_VALUE);
             relay.freeze();
-            var large = Task.call(() -> redis.set(new byte[1], value)).awaitParked();
             long start = System.nanoTime();
             inParallel(
                     2000,
@@ -264,7 +268,7 @@ class OutageTest {
                             .isInstanceOfAny(OutcomeUnknownException.class, CommandNotRunException.class));
             assertThat(large.failure())
                     .isInstanceOf(OutcomeUnknownException.class)
-                    .hasMessageContaining("silent for 500 ms");
+                    .hasMessageContaining("silent for 1000 ms");
             assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(Duration.ofSeconds(20));
         }
     }
