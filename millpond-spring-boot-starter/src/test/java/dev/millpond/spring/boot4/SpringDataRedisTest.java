@@ -110,6 +110,20 @@ class SpringDataRedisTest {
     }
 
     @Test
+    void aPopAndATransactionThatAreUnderWayOutlastTheApplication() {
+        TestRedis.application(server).run(context -> {
+            var redis = template(context);
+            var job = CompletableFuture.supplyAsync(() -> redis.opsForList().leftPop("jobs", Duration.ofSeconds(60)));
+            await().until(() -> server.cli("INFO", "clients").contains("blocked_clients:1"));
+            assertThat(incrementWatched(context, context::close)).containsExactly(1L);
+            server.cli("RPUSH", "jobs", "job");
+            assertThat(job.join()).isEqualTo("job");
+        });
+        await().until(() -> server.cli("CLIENT", "LIST").strip().lines().count() == 1);
+        assertThat(logged.warnings()).isEmpty();
+    }
+
+    @Test
     void keepsBootsSettingsAndTheApplicationsCustomizerAcrossARestart() {
         server.cli("ACL", "SETUSER", "shop", "on", ">secret", "~*", "+@all");
         var customized = new AtomicBoolean();
