@@ -349,6 +349,27 @@ class CleanSessionTest {
     }
 
     @OnEveryDriver
+    void aLimitOnTheWaitForARowLockCostsNoReset(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            Sandbox.execute(pool, insert(1));
+            boolean waits = db != Db.POSTGRESQL && !MariaDbServer.isMySql();
+            for (String lock : waits
+                    ? List.of("FOR UPDATE NOWAIT", "FOR UPDATE WAIT 5", "LOCK IN SHARE MODE WAIT 5")
+                    : List.of("FOR UPDATE NOWAIT")) {
+                try (Connection connection = pool.getConnection()) {
+                    connection.setAutoCommit(false);
+                    assertThat(query(connection, "SELECT n FROM item " + lock)).isEqualTo("1");
+                    execute(connection, "UPDATE item SET n = 1");
+                    connection.commit();
+                }
+                eventually(() -> pool.stats().idle() == 1);
+                assertThat(pool.sessionStats().resets().values()).as(lock).containsOnly(0L);
+            }
+        }
+    }
+
+    @OnEveryDriver
     void onlyNeverLeavesTheLockThatAViewTook(Db db) throws Exception {
         try (var box = new Sandbox(db)) {
             String lock = box.pick("pg_try_advisory_lock(pg_backend_pid())", "GET_LOCK(CONCAT(CONNECTION_ID()), 0)");

@@ -63,8 +63,8 @@ final class Residue {
     private Prepared prepared = Prepared.UNTOUCHED;
     /** Whether the running statement only assigns variables, which explains the server's report of a change. */
     private boolean assigning;
-    /** Whether it only begins or ends a transaction. MySQL reports a {@code BEGIN} as a change. */
-    private boolean onlyControls;
+    /** Whether the server may report it though it leaves nothing: MySQL a {@code BEGIN}, MariaDB a {@code NOWAIT}. */
+    private boolean falselyReported;
 
     /** Whether variables may differ from the login's though no reset is due. */
     private boolean mayHaveSetMore;
@@ -125,10 +125,10 @@ final class Residue {
 
     /** Notes what a statement may do, before it is sent. */
     void note(String sql, SqlTraits traits, State actual) {
-        if (traits.sharesBatch() && !onlyControls) {
+        if (traits.sharesBatch() && !falselyReported) {
             return;
         }
-        onlyControls = traits.onlyControlsTransaction();
+        falselyReported = traits.onlyControlsTransaction() || traits.limitsLockWait();
         if (traits.changesSession()) {
             mayHaveSetMore |= Variables.clash(traits.variables(), actual);
             noteChange(sql, traits, false);
@@ -210,9 +210,9 @@ final class Residue {
 
     /** As {@link #takeReport}, for one that came with the reply to a statement. */
     void takeStatementsReport(@Nullable Statement statement, @Nullable String sql) {
-        boolean explained = onlyControls || (assigning && cleaner.reportsAssignments());
-        if (assigning || onlyControls) {
-            assigning = onlyControls = false;
+        boolean explained = falselyReported || (assigning && cleaner.reportsAssignments());
+        if (assigning || falselyReported) {
+            assigning = falselyReported = false;
         }
         if (cleaner.takeChangeReport(variables.assigned) && !explained && !cleaner.causesChangeReport(statement)) {
             resetFor(ResetReason.SERVER_REPORT, sql);

@@ -9,6 +9,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.FINDS_ROWS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.HANDLES_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LEAVES_ROW_COUNT;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.LIMITS_LOCK_WAIT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OPAQUE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.OTHER_DDL;
@@ -348,6 +349,7 @@ final class Analysis {
             }
             case "drop", "rename", "disable", "detach" -> traits |= verb.equals("alter") ? REMOVES : 0;
             case "share" -> traits |= previous.is("for") || previous.is("key") || previous.is("in") ? WRITES : 0;
+            case "wait", "nowait" -> traits |= syntax == MYSQL && followsRowLock() ? LIMITS_LOCK_WAIT : 0;
             case "temp", "temporary", "volatile" -> {
                 if (declaresTemporary()) {
                     traits |= DIRTY;
@@ -387,6 +389,10 @@ final class Analysis {
         boolean adds = begins && !token.is("update") && !token.is("delete");
         inserts |= adds;
         traits |= adds ? WRITES | SETS_ID : verb.equals("show") ? 0 : WRITES;
+    }
+
+    private boolean followsRowLock() {
+        return (earlier.is("for") && previous.is("update")) || (earlier.is("share") && previous.is("mode"));
     }
 
     private boolean declaresTemporary() {

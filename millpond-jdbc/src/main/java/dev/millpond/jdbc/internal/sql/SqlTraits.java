@@ -76,6 +76,7 @@ public final class SqlTraits {
     static final long SETS_TRANSACTION = 1L << 36;
     static final long LOCKS_TABLE = 1L << 37;
     static final long ASKS_LOCKS = 1L << 38;
+    static final long LIMITS_LOCK_WAIT = 1L << 39;
 
     static final long READS_LAST_STATEMENT = READS_ROW_COUNT | READS_FOUND_ROWS | READS_WARNINGS;
 
@@ -95,7 +96,8 @@ public final class SqlTraits {
             | SHOWS_WARNINGS
             | STORES_QUESTION
             | SETS_TRANSACTION
-            | LOCKS_TABLE;
+            | LOCKS_TABLE
+            | LIMITS_LOCK_WAIT;
 
     static final long LOCAL = LOCAL_STATE | WRITES;
     static final long SETTING = CHANGES_SESSION | PLAIN | WRITES;
@@ -257,6 +259,11 @@ public final class SqlTraits {
     /** Whether it is one statement that controls the transaction and does nothing else. */
     public boolean onlyControlsTransaction() {
         return (bits & (CONTROLS_TRANSACTION | CHANGES_SESSION | SEVERAL)) == CONTROLS_TRANSACTION && !namesObjects();
+    }
+
+    /** Whether it is one statement, for MariaDB or MySQL, that locks rows with {@code WAIT n} or {@code NOWAIT}. */
+    public boolean limitsLockWait() {
+        return (bits & (LIMITS_LOCK_WAIT | SEVERAL)) == LIMITS_LOCK_WAIT;
     }
 
     /** Whether it is anything but a plain read. Taking a lock counts. */

@@ -28,6 +28,18 @@ class SqlClassifierTest {
     }
 
     @Test
+    void aLimitOnALocksWaitCountsOnlyInALoneStatement() {
+        check(MYSQL, SqlTraits::limitsLockWait, """
+                SELECT a FROM t FOR UPDATE WAIT 5
+                select a from t lock in share mode nowait;
+                no: SELECT a FROM t FOR UPDATE
+                no: UPDATE wait SET nowait = 1
+                no: SELECT a FROM t FOR UPDATE NOWAIT; INSERT INTO t VALUES (1)
+                """);
+        check(POSTGRESQL, SqlTraits::limitsLockWait, "no: SELECT a FROM t FOR UPDATE NOWAIT");
+    }
+
+    @Test
     void postgresqlSessionStateIsSeenInEverySpelling() {
         check(POSTGRESQL, SqlTraits::changesSession, """
                 sEt statement_timeout = 1
