@@ -124,6 +124,21 @@ class ShopTest {
             super(database, setting);
         }
 
+        /** Hibernate draws each block of fifty ids under a lock. */
+        @Test
+        void aCrowdThatUsesUpBlocksOfIdsDoesNotStall() throws Exception {
+            TestDatabase.together(caller -> inTransaction(defaults -> {}, () -> {
+                for (int i = 0; i < 14; i++) {
+                    customers.save(new Customer("c" + caller + "-" + i));
+                    if (i == 6) {
+                        customers.flush();
+                    }
+                }
+            }));
+
+            assertThat(customers.count()).isEqualTo(14L * TestDatabase.CROWD);
+        }
+
         @Test
         void openInViewServesFarMoreRequestsAtOnceThanThereAreConnections() throws Throwable {
             if (pool.isPipelining()) {
@@ -320,6 +335,8 @@ class ShopTest {
                                         ? TransientDataAccessResourceException.class
                                         : CannotGetJdbcConnectionException.class);
                 assertThatThrownBy(() -> customers.save(new Customer("late")))
+                        .isInstanceOf(CannotCreateTransactionException.class);
+                assertThatThrownBy(() -> customers.existsById(-99L))
                         .isInstanceOf(
                                 sharing
                                         ? DataAccessResourceFailureException.class

@@ -19,6 +19,9 @@ public final class Handles {
     /** Null if it is off. */
     final @Nullable Pipelining pipelining;
 
+    /** See {@link Reservation}. */
+    volatile boolean reserves;
+
     final IdHabits ids = new IdHabits();
     final Lingerers lingerers;
 

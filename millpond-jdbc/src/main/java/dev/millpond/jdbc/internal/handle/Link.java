@@ -49,6 +49,9 @@ abstract class Link extends Attachment implements Connection {
     static final int OWNS_FOUND_ROWS = 2;
     static final int OWNS_WARNINGS = 4;
 
+    /** It keeps its session until the transaction ends. See {@link Reservation}. */
+    static final int RESERVED = 8;
+
     /** In one byte, which keeps a handle, the one allocation of a borrow, within a cache line's size. */
     private byte flags;
 
@@ -238,6 +241,11 @@ abstract class Link extends Attachment implements Connection {
     }
 
     abstract boolean readOnlyWanted();
+
+    @Override
+    final void timedOut() {
+        Reservation.timedOut(this);
+    }
 
     // Hooks of the generated methods.
 

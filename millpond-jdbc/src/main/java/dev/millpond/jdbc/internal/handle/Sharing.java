@@ -28,6 +28,7 @@ final class Sharing {
         History history = link.historyIfAny();
         boolean kept = history != null && (history.pinned || history.inRequest);
         if (!kept
+                && !link.has(Link.RESERVED)
                 && link.holdingChildren == 0
                 && !held.inTransaction()
                 && !(history != null && history.insertIds.keepSession(link, held))) {

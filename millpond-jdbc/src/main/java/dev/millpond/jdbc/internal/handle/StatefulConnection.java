@@ -28,6 +28,7 @@ abstract class StatefulConnection extends ForwardingConnection {
         lock();
         try {
             checkOpen();
+            Reservation.end(this);
             if (DeferredBegin.hasFailedRead(this)) {
                 ready();
             }
@@ -72,6 +73,7 @@ abstract class StatefulConnection extends ForwardingConnection {
         lock();
         try {
             checkOpen();
+            Reservation.end(this);
             DeferredBegin.forgetReads(this);
             if (!Losses.hasLostTransaction(this) && hasWorkToEnd()) {
                 Session held = toEnd();
@@ -149,6 +151,11 @@ abstract class StatefulConnection extends ForwardingConnection {
                             || Losses.hasLostTransaction(this)
                             || (session != null && session.inTransaction()))) {
                 commit();
+            }
+            if (autoCommit) {
+                Reservation.end(this);
+            } else {
+                Reservation.begin(this);
             }
             if (autoCommit != wanted.autoCommit() || (session != null && session.isDirty())) {
                 set(Setting.AUTO_COMMIT, autoCommit, true, raw -> raw.setAutoCommit(autoCommit));
@@ -292,6 +299,9 @@ abstract class StatefulConnection extends ForwardingConnection {
             if (setting == Setting.ISOLATION || setting == Setting.READ_ONLY) {
                 checkOpen();
                 DeferredBegin.begin(this);
+            }
+            if (setting == Setting.READ_ONLY && Objects.equals(value, true)) {
+                Reservation.end(this);
             }
             State next = wanted.with(setting, value);
             if (deferrable

@@ -7,6 +7,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.DEFINES_CODE;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.FINDS_ROWS;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.GENERATES_IDS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.HANDLES_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LEAVES_ROW_COUNT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LIMITS_LOCK_WAIT;
@@ -358,6 +359,8 @@ final class Analysis {
             }
             case "hold" -> traits |= previous.is("with") && verb.equals("declare") ? DIRTY : 0;
             case "value" -> sequenceValue();
+            // MariaDB lists its sequences among the tables.
+            case "table_type" -> traits |= afterNext.name().equalsIgnoreCase("'sequence'") ? GENERATES_IDS : 0;
             case "sql_calc_found_rows" -> traits |= LEAVES_ROW_COUNT | FINDS_ROWS;
             case "warnings", "errors" ->
                 traits |= verb.equals("show") && (previous.is("show") || previous.is(")")) ? ASKS_WARNINGS : 0;

@@ -77,6 +77,8 @@ public final class SqlTraits {
     static final long LOCKS_TABLE = 1L << 37;
     static final long ASKS_LOCKS = 1L << 38;
     static final long LIMITS_LOCK_WAIT = 1L << 39;
+    /** Draws an id for no row of its own, or lists the sequences. */
+    static final long GENERATES_IDS = 1L << 40;
 
     static final long READS_LAST_STATEMENT = READS_ROW_COUNT | READS_FOUND_ROWS | READS_WARNINGS;
 
@@ -97,7 +99,8 @@ public final class SqlTraits {
             | STORES_QUESTION
             | SETS_TRANSACTION
             | LOCKS_TABLE
-            | LIMITS_LOCK_WAIT;
+            | LIMITS_LOCK_WAIT
+            | GENERATES_IDS;
 
     static final long LOCAL = LOCAL_STATE | WRITES;
     static final long SETTING = CHANGES_SESSION | PLAIN | WRITES;
@@ -264,6 +267,11 @@ public final class SqlTraits {
     /** Whether it is one statement, for MariaDB or MySQL, that locks rows with {@code WAIT n} or {@code NOWAIT}. */
     public boolean limitsLockWait() {
         return (bits & (LIMITS_LOCK_WAIT | SEVERAL)) == LIMITS_LOCK_WAIT;
+    }
+
+    /** Whether it is the SQL of an id generator in the application, which may hand out blocks of ids under a lock. */
+    public boolean generatesIds() {
+        return (bits & GENERATES_IDS) != 0;
     }
 
     /** Whether it is anything but a plain read. Taking a lock counts. */

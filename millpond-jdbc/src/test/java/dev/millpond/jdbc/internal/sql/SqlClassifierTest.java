@@ -450,6 +450,24 @@ class SqlClassifierTest {
     }
 
     @Test
+    void anIdGeneratorsSqlIsToldFromAnInsertThatDraws() {
+        check(POSTGRESQL, SqlTraits::generatesIds, """
+                select nextval('customer_seq')
+                select * from information_schema.sequences
+                no: INSERT INTO t VALUES (nextval('s'))
+                no: CREATE TABLE t (id int DEFAULT nextval('s'))
+                no: SELECT currval('s')
+                """);
+        check(MYSQL, SqlTraits::generatesIds, """
+                select next value for customer_seq
+                update job_seq set id = last_insert_id(id + 1)
+                select table_name from information_schema.TABLES where table_type='SEQUENCE'
+                no: select table_name from information_schema.TABLES where table_type='VIEW'
+                """);
+        check(UNKNOWN, SqlTraits::generatesIds, "select s.nextval from dual\nselect * from all_sequences");
+    }
+
+    @Test
     void functionsThatImitateSequencesOnMysqlAreLookedUp() {
         check(MYSQL, uses(Use.CALL, "nextval"), """
                 SELECT nextval('orders')
