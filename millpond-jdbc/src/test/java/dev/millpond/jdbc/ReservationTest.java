@@ -3,17 +3,14 @@ package dev.millpond.jdbc;
 import static dev.millpond.jdbc.Db.query;
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.jdbc.Cluster.Mode;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.sql.SQLTransientConnectionException;
 import java.util.List;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.locks.ReentrantLock;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -32,6 +29,12 @@ class ReservationTest {
         Sandbox.execute(pool, "CREATE SEQUENCE ids");
         eventually(() -> pool.stats().idle() == 1);
         return pool;
+    }
+
+    private static void begin(Connection connection, MillpondDataSource pool) throws SQLException {
+        connection.setAutoCommit(true);
+        connection.setAutoCommit(false);
+        assertThat(pool.stats().active()).isOne();
     }
 
     @ParameterizedTest
@@ -71,46 +74,33 @@ class ReservationTest {
             MillpondDataSource pool = poolOfOne(box, mode);
             Sandbox.execute(pool, DRAW);
             try (Connection connection = pool.getConnection()) {
-                connection.setAutoCommit(false);
+                begin(connection, pool);
                 query(connection, "SELECT 1");
                 assertThat(pool.stats().active()).isOne();
                 connection.commit();
                 assertThat(pool.stats().active()).isZero();
 
                 connection.setAutoCommit(false);
-                assertThat(pool.stats().active()).isOne();
+                assertThat(pool.stats().active()).as("restoring the mode").isZero();
+
+                begin(connection, pool);
                 connection.rollback();
                 assertThat(pool.stats().active()).isZero();
 
-                connection.setAutoCommit(false);
+                begin(connection, pool);
+                Db.execute(connection, "COMMIT");
+                assertThat(pool.stats().active()).isZero();
+
+                begin(connection, pool);
                 connection.setAutoCommit(true);
                 assertThat(pool.stats().active()).isZero();
 
-                connection.setAutoCommit(false);
+                begin(connection, pool);
                 connection.setReadOnly(true);
                 assertThat(pool.stats().active()).isZero();
+                connection.setAutoCommit(true);
                 connection.setAutoCommit(false);
                 assertThat(pool.stats().active()).isZero();
-            }
-        }
-    }
-
-    @Test
-    void aTransactionThatTimedOutMakesLaterOnesWaitAtTheirStart() throws Exception {
-        try (var box = new Sandbox(Db.POSTGRESQL)) {
-            MillpondDataSource pool = poolOfOne(box, Mode.SHARING);
-            try (Connection holder = pool.getConnection();
-                    Connection late = pool.getConnection()) {
-                holder.setAutoCommit(false);
-                query(holder, "SELECT 1");
-                pool.setConnectionTimeout(250);
-
-                late.setAutoCommit(false);
-                assertThatThrownBy(() -> query(late, "SELECT 1")).isInstanceOf(SQLTransientConnectionException.class);
-                late.setAutoCommit(true);
-
-                assertThatThrownBy(() -> late.setAutoCommit(false)).isInstanceOf(SQLTransientConnectionException.class);
-                assertThat(late.getAutoCommit()).isTrue();
             }
         }
     }

@@ -89,16 +89,11 @@ abstract class Attachment extends Guarded {
                 borrow(handles.database.pool, timeout);
             }
         } catch (PoolException e) {
-            if (e instanceof PoolException.Timeout) {
-                timedOut();
-            }
             throw handles.refusal(e);
         } catch (InterruptedException e) {
             throw Database.toSql(e);
         }
     }
-
-    abstract void timedOut();
 
     /** Another thread may have closed the connection while this one waited for a session. */
     private void keepUnlessClosed() throws SQLException {

@@ -242,11 +242,6 @@ abstract class Link extends Attachment implements Connection {
 
     abstract boolean readOnlyWanted();
 
-    @Override
-    final void timedOut() {
-        Reservation.timedOut(this);
-    }
-
     // Hooks of the generated methods.
 
     final Connection raw() throws SQLException {

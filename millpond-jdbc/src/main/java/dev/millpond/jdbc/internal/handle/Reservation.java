@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.internal.sql.SqlTraits;
+import java.lang.System.Logger.Level;
 import java.sql.SQLException;
 
 /**
@@ -8,30 +9,39 @@ import java.sql.SQLException;
  *
  * <p>By its first statement the caller may hold a lock of the application's. If the holders of all sessions want that
  * lock, none comes back. Reserving always would give up sharing and batching for every transaction that is not marked
- * read-only, so a pool begins to once its application shows the danger: by the SQL of an id generator, since those
- * draw under a lock, or by such a wait that has timed out. Hibernate lists the sequences as it starts, which is early
- * enough for its first transactions.
+ * read-only, so a pool begins to once it sees the SQL of a framework that works under such a lock. A timeout is no such
+ * sign: any outage would give it.
  */
 final class Reservation {
+    private static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
+
     private Reservation() {}
 
+    /** Call before each statement that runs on a session. */
     static void note(Link link, SqlTraits traits) {
-        if (traits.generatesIds() && !link.handles.reserves) {
-            link.handles.reserves = true;
+        if (traits.generatesIds()) {
+            turnOn(link.handles);
+        } else if (traits.controlsTransaction()) {
+            // The transaction now ends, or holds the session by itself.
+            end(link);
         }
     }
 
-    static void timedOut(Link link) {
-        if (!link.wanted.autoCommit() && !link.readOnlyWanted()) {
-            link.handles.reserves = true;
+    private static void turnOn(Handles handles) {
+        if (!handles.reserves && (handles.sharing || handles.placement != null)) {
+            handles.reserves = true;
+            LOG.log(
+                    Level.INFO,
+                    "Pool " + handles.database.pool.name()
+                            + " gives each transaction that is not read-only a connection"
+                            + " from its start, since the application generates ids and may do so under a lock.");
         }
     }
 
-    /** Call under the lock, as auto-commit is turned off. */
+    /** Call as auto-commit is turned off. If it was off for earlier statements, the caller is only restoring it. */
     static void begin(Link link) throws SQLException {
-        Handles handles = link.handles;
-        if ((handles.sharing || handles.placement != null)
-                && handles.reserves
+        if (link.handles.reserves
+                && (link.wanted.autoCommit() || link.lastStamp == 0)
                 && !link.readOnlyWanted()
                 && !Losses.hasLostTransaction(link)) {
             link.session();

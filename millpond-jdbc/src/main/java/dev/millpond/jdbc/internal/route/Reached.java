@@ -24,11 +24,13 @@ record Reached(
      */
     Reached after(String other, long otherBegan, long otherEnded) {
         boolean overlaps = otherBegan - ended < 0;
-        if (is(other) || (overlaps && former != null && (other.equals(former) || otherBegan - began < 0))) {
+        if (is(other)) {
             return this;
         }
-        return overlaps && former == null
-                ? new Reached(null, otherBegan, otherEnded, null)
-                : new Reached(other, otherBegan, otherEnded, server);
+        if (overlaps && former == null) {
+            return server == null ? this : new Reached(null, otherBegan, otherEnded, null);
+        }
+        boolean late = overlaps && (other.equals(former) || otherBegan - began < 0);
+        return late ? this : new Reached(other, otherBegan, otherEnded, server);
     }
 }

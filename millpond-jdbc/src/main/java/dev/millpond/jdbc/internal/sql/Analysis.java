@@ -271,6 +271,7 @@ final class Analysis {
             traits |= DIRTY; // A rule turns an update of this view into SET.
         }
         traits |= functions.mention(token);
+        traits |= Generators.isSign(verb, earlier, previous, token, afterNext) ? GENERATES_IDS : 0;
         if (beforeName.is("@") ? lexer.at(beforeName.start() - 1) == '@' : verb.equals("set")) {
             systemVariable();
         }
@@ -359,8 +360,6 @@ final class Analysis {
             }
             case "hold" -> traits |= previous.is("with") && verb.equals("declare") ? DIRTY : 0;
             case "value" -> sequenceValue();
-            // MariaDB lists its sequences among the tables.
-            case "table_type" -> traits |= afterNext.name().equalsIgnoreCase("'sequence'") ? GENERATES_IDS : 0;
             case "sql_calc_found_rows" -> traits |= LEAVES_ROW_COUNT | FINDS_ROWS;
             case "warnings", "errors" ->
                 traits |= verb.equals("show") && (previous.is("show") || previous.is(")")) ? ASKS_WARNINGS : 0;

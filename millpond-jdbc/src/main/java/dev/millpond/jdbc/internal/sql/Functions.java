@@ -3,7 +3,6 @@ package dev.millpond.jdbc.internal.sql;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.ASKS_LOCKS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DEPENDS_ON_SESSION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.DIRTY;
-import static dev.millpond.jdbc.internal.sql.SqlTraits.GENERATES_IDS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LEAVES_ROW_COUNT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.LOCAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.PERMANENT;
@@ -39,7 +38,7 @@ record Functions(Syntax syntax, Set<String> vouched) {
     /** The traits of a function that is known to have an effect, or zero. */
     long effect(String name) {
         return switch (name) {
-            case "nextval", "setval" -> WRITES | SETS_ID | GENERATES_IDS;
+            case "nextval", "setval" -> WRITES | SETS_ID;
             case "currval",
                     "lastval",
                     "last_insert_id",
@@ -146,7 +145,6 @@ record Functions(Syntax syntax, Set<String> vouched) {
         return switch (name.name()) {
             case "current_timestamp", "current_date", "current_time", "localtimestamp", "localtime" ->
                 syntax == Syntax.POSTGRESQL && name.kind() == Lexer.Kind.WORD ? TRANSACTION_TIME : 0;
-            case "sequences", "all_sequences" -> GENERATES_IDS;
             case "pg_locks" -> ASKS_LOCKS | DEPENDS_ON_SESSION;
             case "pg_settings",
                     "pg_cursors",

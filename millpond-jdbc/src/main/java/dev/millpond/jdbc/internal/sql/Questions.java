@@ -3,7 +3,6 @@ package dev.millpond.jdbc.internal.sql;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.CHANGES_DEFINITIONS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.CODE_READS_ROW_COUNT;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.FINDS_ROWS;
-import static dev.millpond.jdbc.internal.sql.SqlTraits.GENERATES_IDS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.HANDLES_ID;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_FOUND_ROWS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.READS_ID;
@@ -53,7 +52,7 @@ final class Questions {
         if (sequence.isName() || sequence.kind() == Lexer.Kind.STRING) {
             sequencesDrawn.add(sequence.name());
         }
-        return WRITES | SETS_ID | GENERATES_IDS;
+        return WRITES | SETS_ID;
     }
 
     long askSequence(Token sequence) {
@@ -68,7 +67,7 @@ final class Questions {
     long endStatement(long found, String verb, boolean inserts, boolean hasQuery) {
         boolean defines = (found & CHANGES_DEFINITIONS) != 0;
         boolean onlyStores = !stored && (ddl.isInBody() || (defines && !ddl.fillsRows(hasQuery)));
-        long traits = inserts || defines ? found & ~GENERATES_IDS : found;
+        long traits = found;
         if (syntax == Syntax.SQLITE) {
             traits = Verbs.isData(verb) && (traits & WRITES) != 0 ? traits | FINDS_ROWS : traits & ~FINDS_ROWS;
         } else if (QUERIES.contains(verb)) {

@@ -77,7 +77,7 @@ public final class SqlTraits {
     static final long LOCKS_TABLE = 1L << 37;
     static final long ASKS_LOCKS = 1L << 38;
     static final long LIMITS_LOCK_WAIT = 1L << 39;
-    /** Draws an id for no row of its own, or lists the sequences. */
+    /** See {@link Generators}. */
     static final long GENERATES_IDS = 1L << 40;
 
     static final long READS_LAST_STATEMENT = READS_ROW_COUNT | READS_FOUND_ROWS | READS_WARNINGS;
@@ -269,7 +269,7 @@ public final class SqlTraits {
         return (bits & (LIMITS_LOCK_WAIT | SEVERAL)) == LIMITS_LOCK_WAIT;
     }
 
-    /** Whether it is the SQL of an id generator in the application, which may hand out blocks of ids under a lock. */
+    /** Whether it is a query that shows the application to generate ids, as frameworks do under a lock. */
     public boolean generatesIds() {
         return (bits & GENERATES_IDS) != 0;
     }

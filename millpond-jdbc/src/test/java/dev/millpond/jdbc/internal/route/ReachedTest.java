@@ -25,7 +25,7 @@ class ReachedTest {
         Reached open = FIRST.after("new", 5, 15);
 
         assertThat(open.server()).isNull();
-        assertThat(open.after("old", 12, 20).server()).isNull();
+        assertThat(open.after("old", 12, 20)).isEqualTo(open);
         assertThat(open.after("new", 16, 20).server()).isEqualTo("new");
     }
 }

@@ -456,15 +456,19 @@ class SqlClassifierTest {
                 select * from information_schema.sequences
                 no: INSERT INTO t VALUES (nextval('s'))
                 no: CREATE TABLE t (id int DEFAULT nextval('s'))
-                no: SELECT currval('s')
+                no: SELECT currval('s'), setval('s', 1)
+                no: UPDATE t SET id = nextval('s')
+                no: SELECT * FROM lab.sequences
                 """);
         check(MYSQL, SqlTraits::generatesIds, """
                 select next value for customer_seq
-                update job_seq set id = last_insert_id(id + 1)
+                SELECT JOB_NAME from BATCH_JOB_INSTANCE
+                no: update ids set id = last_insert_id(id + 1)
                 select table_name from information_schema.TABLES where table_type='SEQUENCE'
                 no: select table_name from information_schema.TABLES where table_type='VIEW'
                 """);
         check(UNKNOWN, SqlTraits::generatesIds, "select s.nextval from dual\nselect * from all_sequences");
+        check(H2, SqlTraits::generatesIds, "call next value for s\nselect * from INFORMATION_SCHEMA.SEQUENCES");
     }
 
     @Test
