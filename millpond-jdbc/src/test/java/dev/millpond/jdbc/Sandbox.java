@@ -214,7 +214,8 @@ final class Sandbox implements AutoCloseable {
         try {
             admin(pick("SELECT count(pg_terminate_backend(" + session + "))", "KILL " + session));
         } catch (SQLException e) {
-            if (sessions().contains(session)) {
+            // MySQL may still list a session that is ending, though KILL no longer knows it.
+            if (e.getErrorCode() != 1094 && sessions().contains(session)) {
                 throw e;
             }
         }
