@@ -361,6 +361,10 @@ class ResetTest {
             assertThat(counted)
                     .containsExactly(
                             "jdbc.resets settings", "jdbc.replacements lasting_change", "jdbc.pins session_state");
+            // Once more, so that nothing depends on an event whose type was loaded while the recording ran.
+            Sandbox.execute(pool, "SET app.tenant = 'other'");
+            Sandbox.execute(pool, "SELECT setseed(0.5)");
+            Sandbox.execute(pool, "SELECT 1");
             recording.dump(folder.resolve("pool.jfr"));
             assertThat(RecordingFile.readAllEvents(folder.resolve("pool.jfr")).stream()
                             .filter(event -> event.hasField("sql")
