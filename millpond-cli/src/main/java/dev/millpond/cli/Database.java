@@ -32,10 +32,11 @@ enum Database {
                     FROM pg_database WHERE datname = current_database() AND datconnlimit >= 0""");
         }
 
-        // The server cannot describe every query without the values, so see how many the driver takes.
+        // The server cannot describe every query without the values, so see how many the driver takes. A pipelining
+        // pool would keep them from it.
         @Override
-        int placeholders(Connection connection, String query) throws SQLException {
-            try (PreparedStatement statement = connection.prepareStatement(query)) {
+        int placeholders(Connection guarded, Connection raw, String query) throws SQLException {
+            try (PreparedStatement statement = raw.prepareStatement(query)) {
                 for (int count = 0; ; count++) {
                     try {
                         statement.setInt(count + 1, 0);
@@ -133,8 +134,9 @@ enum Database {
         return Optional.empty();
     }
 
-    int placeholders(Connection connection, String query) throws SQLException {
-        try (PreparedStatement statement = connection.prepareStatement(query)) {
+    /** Counts on the connection that {@link #forbidWrites} guards, unless that is known to be needless. */
+    int placeholders(Connection guarded, Connection raw, String query) throws SQLException {
+        try (PreparedStatement statement = guarded.prepareStatement(query)) {
             return statement.getParameterMetaData().getParameterCount();
         }
     }

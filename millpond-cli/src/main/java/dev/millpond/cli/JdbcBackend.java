@@ -107,9 +107,7 @@ final class JdbcBackend implements Backend {
     public void trial() {
         try (var connection = new Held(pool.getConnection())) {
             if (workload.query != null) {
-                // A pipelining pool keeps parameters from the driver, whose refusal gives PostgreSQL's count.
-                Connection counter = database == Database.POSTGRESQL ? monitor : connection.connection;
-                workload.requireParameters(database.placeholders(counter, sql));
+                workload.requireParameters(database.placeholders(connection.connection, monitor, sql));
             }
             connection.query(0);
         } catch (SQLException e) {

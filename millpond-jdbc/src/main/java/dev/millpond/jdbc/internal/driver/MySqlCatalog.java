@@ -28,7 +28,6 @@ import java.util.regex.Pattern;
 final class MySqlCatalog implements CatalogReader {
     private static final int NAMES_IN_A_QUERY = 16;
     private static final Pattern SIMPLE = Pattern.compile("[\\w$*]*");
-    private static final Pattern SEQUENCE_FUNCTION = Pattern.compile("(?i)(next|set|last)val");
     private static final Pattern SEES_TRIGGERS =
             Pattern.compile("GRANT (ALL PRIVILEGES|[A-Z ,]*\\bTRIGGER\\b[A-Z ,]*) ON .*");
 
@@ -107,7 +106,7 @@ final class MySqlCatalog implements CatalogReader {
 
     /** A move from MySQL leaves functions of these names behind, which MariaDB calls only with their schema. */
     private boolean isBuiltIn(Name routine) throws SQLException {
-        return SEQUENCE_FUNCTION.matcher(routine.text()).matches() && dialect.isMariaDb();
+        return Name.isMariaDbSequenceFunction(routine.text()) && dialect.isMariaDb();
     }
 
     private static String select(

@@ -31,6 +31,7 @@ final class Batch {
             mayQuery &= i > 0 || !together.get(i).mustFollowLastStatement();
             // A question passes unchecked only if the session can be cleared for it.
             SqlTraits traits = mayQuery && !inDoubt ? together.get(i) : held.classifier.classify(sql);
+            Reservation.note(link, traits);
             if (!EarlierValues.guard(link, sql, traits, mayQuery, held).equals(sql)) {
                 throw Errors.earlierValueGone("the last sequence value", true);
             }

@@ -16,7 +16,6 @@ final class EarlierValues {
      * @param mayQuery false where a query of the pool's would change what {@code ROW_COUNT()} or {@code LOCK} does
      */
     static String guard(Link link, String sql, SqlTraits traits, boolean mayQuery, Session held) throws SQLException {
-        Reservation.note(link, traits);
         if (traits.mayReadOutParameters()) {
             held.emptyOutParameters();
         }

@@ -294,6 +294,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
             }
             Session held = Objects.requireNonNull(on);
             LastStatement.guard(link, texts == null ? traits : texts.questions(held), held);
+            Reservation.note(link, traits);
             // A batch's own texts are guarded together, below.
             String text = batch && preparedSql == null
                     ? sql

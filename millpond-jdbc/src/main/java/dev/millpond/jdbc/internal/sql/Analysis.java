@@ -452,7 +452,7 @@ final class Analysis {
         }
         if (qualified && !isCatalog()) {
             refer(true);
-        } else if (functions.mayImitateSequence(token.name()) && !isDefinition()) {
+        } else if (syntax == MYSQL && Name.isMariaDbSequenceFunction(token.name()) && !isDefinition()) {
             mentions.routine(Use.LIKELY_BUILT_IN, Token.BOUNDARY, token);
         }
         boolean hasArgument = !afterNext.is(")");

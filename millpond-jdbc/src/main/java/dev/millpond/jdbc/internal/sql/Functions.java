@@ -96,11 +96,6 @@ record Functions(Syntax syntax, Set<String> vouched) {
                         || ((name.equals("nextval") || name.equals("setval")) && !argument.isName()));
     }
 
-    /** Whether MariaDB's function for sequences may be a user's, if the server is MySQL. */
-    boolean mayImitateSequence(String name) {
-        return syntax == Syntax.MYSQL && (name.equals("nextval") || name.equals("setval") || name.equals("lastval"));
-    }
-
     private static long postgresql(String name) {
         return switch (name) {
             case "now", "transaction_timestamp" -> TRANSACTION_TIME;

@@ -27,6 +27,11 @@ public record Name(Kind kind, String schema, String text) {
         return !schema.equals(USABLE) && !schema.equals(ANY) && !isOwners(schema);
     }
 
+    /** Whether MariaDB has a built-in of this name for its sequences. On MySQL such a function is a user's. */
+    public static boolean isMariaDbSequenceFunction(String name) {
+        return name.equalsIgnoreCase("nextval") || name.equalsIgnoreCase("setval") || name.equalsIgnoreCase("lastval");
+    }
+
     /** A star and a role's number stand for the schemas that it may use, for code that runs with its owner's rights. */
     static boolean isOwners(String schema) {
         return schema.startsWith(ANY) && schema.matches("[*][0-9]{1,10}");
