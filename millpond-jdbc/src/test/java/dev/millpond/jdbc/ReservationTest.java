@@ -22,11 +22,16 @@ class ReservationTest {
 
     /** A plain pool takes its connection late only if it has replicas. */
     private static MillpondDataSource poolOfOne(Sandbox box, Mode mode) throws SQLException {
+        return poolOfOne(box, mode, true);
+    }
+
+    private static MillpondDataSource poolOfOne(Sandbox box, Mode mode, boolean autoCommit) throws SQLException {
         MillpondDataSource pool = box.pool(1);
+        pool.setAutoCommit(autoCommit);
         pool.setConnectionSharing(mode == Mode.SHARING);
         pool.setPipelining(mode == Mode.PIPELINING);
         pool.setReplicaUrls(mode == Mode.PLAIN ? List.of(box.url()) : List.of());
-        Sandbox.execute(pool, "CREATE SEQUENCE ids");
+        Sandbox.execute(pool, autoCommit ? "CREATE SEQUENCE ids" : "CREATE SEQUENCE ids; COMMIT");
         eventually(() -> pool.stats().idle() == 1);
         return pool;
     }
@@ -64,6 +69,32 @@ class ReservationTest {
                 first.commit();
             }
             assertThat(drawn.get()).isEqualTo("1");
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void withAutoCommitOffAllAlongTheTransactionStartsWhenThatIsAskedOrAtItsFirstRead(Mode mode) throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = poolOfOne(box, mode, false);
+            Sandbox.execute(pool, DRAW);
+            eventually(() -> pool.stats().idle() == 1);
+            try (Connection connection = pool.getConnection()) {
+                assertThat(connection.getAutoCommit()).isFalse();
+                assertThat(pool.stats().active()).isOne();
+            }
+            try (Connection connection = pool.getConnection()) {
+                for (int transaction = 0; transaction < 2; transaction++) {
+                    query(connection, "SELECT 1");
+                    assertThat(pool.stats().active()).isOne();
+                    connection.commit();
+                }
+            }
+            try (Connection connection = pool.getConnection()) {
+                connection.setReadOnly(true);
+                assertThat(connection.getAutoCommit()).isFalse();
+                assertThat(pool.stats().active()).isZero();
+            }
         }
     }
 

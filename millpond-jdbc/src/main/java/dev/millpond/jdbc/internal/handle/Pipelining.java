@@ -112,6 +112,9 @@ final class Pipelining {
     @Nullable
     Rows batch(ExecutingStatement<?> statement, String sql, SqlTraits traits) throws SQLException {
         Link link = statement.link;
+        if (!link.wanted.autoCommit()) {
+            Reservation.take(link);
+        }
         if (link.session != null) {
             router.count(ReadRoute.OWN_CONNECTION);
             return null;

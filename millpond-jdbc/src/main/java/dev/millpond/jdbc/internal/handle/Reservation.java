@@ -38,12 +38,19 @@ final class Reservation {
         }
     }
 
-    /** Call as auto-commit is turned off. If it was off for earlier statements, the caller is only restoring it. */
+    /**
+     * Call as auto-commit is turned off, or found to be off, which is how frameworks begin a transaction. If it was off
+     * for earlier statements, the caller is only restoring it.
+     */
     static void begin(Link link) throws SQLException {
-        if (link.handles.reserves
-                && (link.wanted.autoCommit() || link.lastStamp == 0)
-                && !link.readOnlyWanted()
-                && !Losses.hasLostTransaction(link)) {
+        if (link.wanted.autoCommit() || link.lastStamp == 0) {
+            take(link);
+        }
+    }
+
+    /** Call before a transaction's read leaves for a lane. With auto-commit off all along, it may have had no other start. */
+    static void take(Link link) throws SQLException {
+        if (link.handles.reserves && !link.readOnlyWanted() && !Losses.hasLostTransaction(link)) {
             link.session();
             link.mark(Link.RESERVED, true);
         }

@@ -169,6 +169,9 @@ abstract class StatefulConnection extends ForwardingConnection {
     public boolean getAutoCommit() throws SQLException {
         lock();
         try {
+            if (!wanted.autoCommit()) {
+                Reservation.begin(this);
+            }
             return knowsState() ? wanted.autoCommit() : super.getAutoCommit();
         } finally {
             unlock();
