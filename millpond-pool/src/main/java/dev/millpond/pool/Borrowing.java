@@ -2,6 +2,7 @@ package dev.millpond.pool;
 
 import dev.millpond.pool.Engine.Patience;
 import java.lang.System.Logger.Level;
+import java.util.Objects;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -31,7 +32,10 @@ final class Borrowing<T> {
     }
 
     boolean hasHooks() {
-        return settings.reset() != null || settings.leakWarning() != Settings.NEVER || listeners.timeLoans();
+        return settings.lender() != null
+                || settings.reset() != null
+                || settings.leakWarning() != Settings.NEVER
+                || listeners.timeLoans();
     }
 
     /** Null if the caller would have to wait for more than it has patience for. */
@@ -194,6 +198,17 @@ final class Borrowing<T> {
     }
 
     private Slot<T> begin(Slot<T> slot, long waited) {
+        var lender = settings.lender();
+        if (lender != null) {
+            long ticket = slot.ticket();
+            try {
+                T handle = lender.apply(slot.resource, () -> slot.lasts(ticket));
+                slot.handle = Objects.requireNonNull(handle, "The pool's lendAs returned null.");
+            } catch (RuntimeException e) {
+                engine.discard(slot, ticket);
+                throw e;
+            }
+        }
         if (settings.leakWarning() != Settings.NEVER) {
             slot.borrowedFrom(new Exception("The resource was borrowed here."));
         }

@@ -1,6 +1,7 @@
 package dev.millpond.pool;
 
 import dev.millpond.pool.Engine.Patience;
+import java.lang.invoke.VarHandle;
 import java.time.Duration;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -101,7 +102,13 @@ public abstract class Loan<T> {
             return null;
         }
         held.heldBy(Thread.currentThread());
-        return held.resource;
+        T handle = held.handle;
+        if (handle == null) {
+            return held.resource;
+        }
+        // If another thread has ended this loan meanwhile, the handle may be the next borrower's.
+        VarHandle.acquireFence();
+        return held.isHeld(ticket) ? handle : null;
     }
 
     /** Returns the resource to the pool. Does nothing if none is held. */

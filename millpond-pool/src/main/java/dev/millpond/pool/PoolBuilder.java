@@ -6,6 +6,8 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiFunction;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -29,6 +31,7 @@ public final class PoolBuilder<T> {
     private final List<PoolListener> listeners = new ArrayList<>();
     private @Nullable String name;
     private @Nullable Task<? super T, Boolean, Exception> check;
+    private @Nullable BiFunction<? super T, BooleanSupplier, ? extends T> lender;
     private @Nullable Action<? super T> reset;
     private Action<? super T> closer = PoolBuilder::closeIfCloseable;
     private @Nullable Action<? super T> aborter;
@@ -138,6 +141,17 @@ public final class PoolBuilder<T> {
         return this;
     }
 
+    /**
+     * Gives each borrower a handle in place of the resource, so that one kept too long can refuse to work. The function
+     * runs on the borrowing thread. It gets the resource and a test of whether this loan lasts, which turns false for
+     * good before {@link #reset} runs. If it throws, so does the borrow, and the resource is discarded. Other hooks
+     * still get the resource itself.
+     */
+    public PoolBuilder<T> lendAs(BiFunction<? super T, BooleanSupplier, ? extends T> lender) {
+        this.lender = given("lendAs", lender);
+        return this;
+    }
+
     /** Runs on the returning thread at every return. If it throws, the resource is discarded. */
     public PoolBuilder<T> reset(Action<? super T> reset) {
         this.reset = reset;
@@ -209,6 +223,7 @@ public final class PoolBuilder<T> {
                 name == null ? "pool-" + UNNAMED.incrementAndGet() : name,
                 opener,
                 check,
+                lender,
                 reset,
                 closer,
                 aborter,

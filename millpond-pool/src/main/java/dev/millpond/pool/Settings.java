@@ -4,6 +4,8 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.concurrent.Callable;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BiFunction;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -13,6 +15,7 @@ record Settings<T>(
         String name,
         Callable<? extends T> opener,
         @Nullable Task<? super T, Boolean, Exception> check,
+        @Nullable BiFunction<? super T, BooleanSupplier, ? extends T> lender,
         @Nullable Action<? super T> reset,
         Action<? super T> closer,
         @Nullable Action<? super T> aborter,

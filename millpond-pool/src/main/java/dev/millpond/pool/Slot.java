@@ -53,6 +53,10 @@ final class Slot<T> extends SlotLayout.Tail {
      */
     volatile long abandoned = NO_TICKET;
 
+    /** What {@link PoolBuilder#lendAs} made for the latest loan. Not volatile, which would slow every plain borrow. */
+    @Nullable
+    T handle;
+
     // Written by the holder and read racily, for reports only.
     private @Nullable Thread holder;
     private @Nullable Throwable borrowedFrom;
@@ -174,6 +178,11 @@ final class Slot<T> extends SlotLayout.Tail {
 
     boolean isHeld(long ticket) {
         return ((long) STATE.getOpaque(this) & ~RECALLED) == ticket;
+    }
+
+    /** A volatile read, so that a handle that notes a call and then asks is either refused or seen by the reset. */
+    boolean lasts(long ticket) {
+        return (state & ~RECALLED) == ticket;
     }
 
     boolean isHeld() {

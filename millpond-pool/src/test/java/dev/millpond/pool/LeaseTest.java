@@ -11,6 +11,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.Test;
 
 class LeaseTest extends PoolFixture {
@@ -35,6 +36,42 @@ class LeaseTest extends PoolFixture {
         assertThatThrownBy(old::replace).isInstanceOf(IllegalStateException.class);
         assertThat(current.value().isClosed()).isFalse();
         assertThat(pool.tryGet()).isEmpty();
+    }
+
+    @Test
+    void eachLoanGetsAHandleThatKnowsWhenItHasEnded() throws Exception {
+        try (Pool<BooleanSupplier> pool = Pool.<BooleanSupplier>builder(() -> () -> true)
+                .lendAs((resource, lasts) -> lasts)
+                .maximumSize(1)
+                .build()) {
+            for (int i = 0; i < 3; i++) {
+                BooleanSupplier kept = pool.use(handle -> handle);
+                try (Lease<BooleanSupplier> next = pool.get()) {
+                    BooleanSupplier handle = next.value();
+                    assertThat(next.value()).isSameAs(handle);
+                    assertThat(kept.getAsBoolean()).isFalse();
+                    assertThat(handle.getAsBoolean()).isTrue();
+                    next.replace();
+                    assertThat(handle.getAsBoolean()).isFalse();
+                    assertThat(next.value().getAsBoolean()).isTrue();
+                }
+            }
+        }
+    }
+
+    @Test
+    void aFailureToMakeAHandleDoesNotShrinkThePool() throws Exception {
+        var loans = new AtomicLong();
+        Pool<Thing> pool = pool(
+                1,
+                builder -> builder.lendAs((thing, lasts) -> {
+                    if (loans.incrementAndGet() == 1) {
+                        throw new UnsupportedOperationException();
+                    }
+                    return thing;
+                }));
+        assertThatThrownBy(pool::get).isInstanceOf(UnsupportedOperationException.class);
+        assertThat(touch(pool)).isNotSameAs(things.getFirst());
     }
 
     @Test
