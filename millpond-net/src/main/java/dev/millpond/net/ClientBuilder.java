@@ -90,7 +90,7 @@ public final class ClientBuilder {
 
     /** Opens one connection. */
     public Client connect() throws IOException {
-        return Client.open(settings());
+        return ClientConnection.open(settings());
     }
 
     /**
@@ -101,7 +101,7 @@ public final class ClientBuilder {
     public PoolBuilder<Client> pool() {
         ClientSettings settings = settings();
         return Pool.<Client>builder(() -> {
-                    Client client = Client.open(settings);
+                    Client client = ClientConnection.open(settings);
                     client.handOver();
                     return client;
                 })
