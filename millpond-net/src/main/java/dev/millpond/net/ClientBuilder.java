@@ -90,16 +90,18 @@ public final class ClientBuilder {
 
     /** Opens one connection. */
     public Client connect() throws IOException {
-        return ClientConnection.open(settings());
+        return ClientConnection.open(settings(onConnect));
     }
 
     /**
      * A pool of these clients, to be sized and built. A client that comes back with a reply outstanding is closed. One
      * that the server dropped while it was idle reconnects before its first use. A certificate that does not verify
-     * fails borrowers at once. The builder's {@code check} and {@code reset} do this, so leave them as they are.
+     * fails borrowers at once. Each loan gets a client of its own, which stops working when the lease ends. The
+     * builder's {@code check}, {@code lendAs} and {@code reset} do this, so leave them as they are.
      */
     public PoolBuilder<Client> pool() {
-        ClientSettings settings = settings();
+        Action<Client> login = onConnect;
+        ClientSettings settings = settings(login == null ? null : client -> client.lendTo(login));
         return Pool.<Client>builder(() -> {
                     Client client = ClientConnection.open(settings);
                     client.handOver();
@@ -108,16 +110,18 @@ public final class ClientBuilder {
                 .name(endpoint.toString())
                 .openTimeout(Duration.ofNanos(connectTimeoutNanos))
                 .check(Client::isQuiet)
+                .lendAs(Client::lend)
                 .reset(Client::handOver)
+                .closeWith(Client::retire)
                 .failFastOn(failure -> failure.getCause() instanceof CertificateException);
     }
 
-    private ClientSettings settings() {
+    private ClientSettings settings(@Nullable Action<Client> login) {
         if (serverName != null && tls == null) {
             throw new IllegalStateException("serverName is " + serverName + ", but TLS is off, so " + endpoint
                     + " would get plain text; call tls(), or leave serverName out");
         }
         String name = serverName == null ? host : serverName;
-        return new ClientSettings(endpoint, framing, tls, name, connectTimeoutNanos, timeoutNanos, onConnect);
+        return new ClientSettings(endpoint, framing, tls, name, connectTimeoutNanos, timeoutNanos, login);
     }
 }

@@ -7,12 +7,16 @@ import java.net.ConnectException;
 import java.net.PortUnreachableException;
 import java.net.SocketException;
 import java.net.SocketTimeoutException;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /** What is behind a {@link Client}: a {@link Link}, whose turn it is on it, and when it must be replaced. */
 final class ClientConnection {
+    /** The calls in progress, which each {@link Client} of this connection counts. */
+    final AtomicInteger calls = new AtomicInteger();
+
     private final ClientSettings settings;
     private final Ledger ledger;
     private final AtomicReference<@Nullable Thread> reader = new AtomicReference<>();
@@ -67,7 +71,7 @@ final class ClientConnection {
             throw e instanceof IOException io ? io : new IOException("onConnect failed for " + this, e);
         } finally {
             if (!pastOnConnect) {
-                close();
+                close("onConnect failed");
             }
         }
     }
@@ -120,8 +124,8 @@ final class ClientConnection {
         return closedBecause == null;
     }
 
-    void close() {
-        closeBecause("close() was called", true);
+    void close(String reason) {
+        closeBecause(reason, true);
     }
 
     void send(byte[] message, boolean addFraming) throws IOException {
@@ -314,13 +318,19 @@ final class ClientConnection {
 
     /** Readies it for a pool's next borrower, or throws if that one could get what was meant for the last. */
     void handOver() throws IOException {
-        if (!isOpen() || outputEnded || trust == Trust.REPLACE || reader.get() != null || writing.isLocked()) {
+        // The count comes first: once it is zero, no call can change the rest.
+        if (calls.get() > 0 || !isOpen() || outputEnded || trust == Trust.REPLACE) {
             throw new IOException(this + " is closed, broken or still in use");
         }
         if (!ledger.isSettled()) {
             throw new IOException(this + " may have a reply outstanding");
         }
         trust = Trust.CHECK;
+    }
+
+    /** A clean-up or a check may have used it since it was handed over. */
+    void beginLoan() {
+        trust = trust != Trust.REPLACE && ledger.isSettled() ? Trust.CHECK : Trust.REPLACE;
     }
 
     boolean isQuiet() {
