@@ -27,6 +27,7 @@ public final class ClientBuilder {
     private @Nullable SSLContext tls;
     private long connectTimeoutNanos = Duration.ofSeconds(10).toNanos();
     private long timeoutNanos = Duration.ofSeconds(60).toNanos();
+    private Duration closeWait = Duration.ofSeconds(1);
     private @Nullable Action<Client> onConnect;
 
     ClientBuilder(Endpoint endpoint, String host) {
@@ -49,6 +50,12 @@ public final class ClientBuilder {
     /** How long a whole message may take to arrive, and a write may stall; 60 seconds by default. */
     public ClientBuilder timeout(Duration timeout) {
         timeoutNanos = Checks.positiveNanos("timeout", timeout);
+        return this;
+    }
+
+    /** The longest that a close holds up its caller, or another coroutine's call. Only tests change it. */
+    ClientBuilder closeWait(Duration wait) {
+        closeWait = wait;
         return this;
     }
 
@@ -122,6 +129,6 @@ public final class ClientBuilder {
                     + " would get plain text; call tls(), or leave serverName out");
         }
         String name = serverName == null ? host : serverName;
-        return new ClientSettings(endpoint, framing, tls, name, connectTimeoutNanos, timeoutNanos, login);
+        return new ClientSettings(endpoint, framing, tls, name, connectTimeoutNanos, timeoutNanos, closeWait, login);
     }
 }

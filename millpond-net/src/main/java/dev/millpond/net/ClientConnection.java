@@ -20,6 +20,7 @@ final class ClientConnection {
     private final ClientSettings settings;
     private final Ledger ledger;
     private final AtomicReference<@Nullable Thread> reader = new AtomicReference<>();
+    private final AtomicReference<@Nullable String> closedBecause = new AtomicReference<>();
     private final ReentrantLock writing = new ReentrantLock();
 
     /** Apart from {@code writing}, because a write may stall until the reader has got past this lock. */
@@ -30,7 +31,6 @@ final class ClientConnection {
     private volatile @Nullable ClientConnection standIn;
     private volatile boolean pastOnConnect;
     private volatile boolean outputEnded;
-    private volatile @Nullable String closedBecause;
 
     /** What must happen to the link before its next use. */
     private enum Trust {
@@ -121,11 +121,18 @@ final class ClientConnection {
     }
 
     boolean isOpen() {
-        return closedBecause == null;
+        return closedBecause.get() == null;
     }
 
+    /** Gives delivery a moment, since the program may be about to exit. */
     void close(String reason) {
-        closeBecause(reason, true);
+        if (markClosed(reason) && link.closeAfterDelivery(ledger) instanceof Thread delivery) {
+            try {
+                delivery.join(settings.closeWait());
+            } catch (InterruptedException e) {
+                Thread.currentThread().interrupt();
+            }
+        }
     }
 
     void send(byte[] message, boolean addFraming) throws IOException {
@@ -227,7 +234,7 @@ final class ClientConnection {
         try {
             if (trust == Trust.REPLACE || (trust == Trust.CHECK && !link.isQuiet())) {
                 trust = Trust.REPLACE;
-                link.closeAfterDelivery(ledger, () -> false, false);
+                link.closeAfterDelivery(ledger);
                 adopt(connect(settings));
                 if (pastOnConnect) { // Otherwise onConnect itself is asking again, over UDP.
                     rerunOnConnect();
@@ -256,7 +263,7 @@ final class ClientConnection {
         adopt(fresh.link); // Over UDP it may have moved.
     }
 
-    /** Puts the link where {@link #close()} finds it. Callers keep off it until it is trusted. */
+    /** Puts the link where {@link #close} finds it. Callers keep off it until it is trusted. */
     private void adopt(Link fresh) throws SocketException {
         link = fresh;
         if (!isOpen()) {
@@ -268,28 +275,31 @@ final class ClientConnection {
     /** Gives up a link whose state is unknown. UDP has no session to lose, so there the client lives on. */
     private void abandon(Link failed, IOException cause) {
         if (!settings.endpoint().isDatagram()) {
-            closeBecause("an earlier call failed with " + cause, false);
+            abort("an earlier call failed with " + cause);
         } else if (failed.equals(link)) {
             trust = Trust.REPLACE;
         }
     }
 
-    private void closeBecause(String reason, boolean deliver) {
-        if (isOpen()) {
-            closedBecause = reason;
-        }
-        if (standIn instanceof ClientConnection loggingIn) {
-            loggingIn.closeBecause(reason, false);
-        }
-        if (deliver && !writing.isLocked() && !renewing.isLocked()) {
-            link.closeAfterDelivery(ledger, () -> reader.get() != null, true);
-        } else {
+    private void abort(String reason) {
+        if (markClosed(reason)) {
             link.close();
         }
     }
 
+    /** True only for the first caller, so that a call which a close has failed cannot cut the delivery short. */
+    private boolean markClosed(String reason) {
+        if (!closedBecause.compareAndSet(null, reason)) {
+            return false;
+        }
+        if (standIn instanceof ClientConnection loggingIn) {
+            loggingIn.abort(reason);
+        }
+        return true;
+    }
+
     private SocketException closed() {
-        return new SocketException(this + " is closed: " + closedBecause);
+        return new SocketException(this + " is closed: " + closedBecause.get());
     }
 
     private IOException explain(IOException failure, String silence, long timeoutNanos) {

@@ -1,6 +1,7 @@
 package dev.millpond.net;
 
 import dev.millpond.pool.Action;
+import java.time.Duration;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
@@ -12,4 +13,5 @@ record ClientSettings(
         String serverName,
         long connectTimeoutNanos,
         long timeoutNanos,
+        Duration closeWait,
         @Nullable Action<Client> onConnect) {}

@@ -1,7 +1,7 @@
 package dev.millpond.net;
 
 import java.io.IOException;
-import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** A client's socket. One thread may read while another writes, and any may close. */
 sealed interface Link permits StreamLink, DatagramLink {
@@ -19,13 +19,14 @@ sealed interface Link permits StreamLink, DatagramLink {
     void close();
 
     /**
-     * Closes without losing what was written. It is for when no thread writes. A later close does not cut it short.
+     * Closes without losing what was written, and without waiting. A write in progress fails, and a later close does
+     * not cut the delivery short.
      *
-     * @param beingRead whether another thread is still in {@link #read}
-     * @param mayWait whether to give delivery a moment, since the program may be about to exit
+     * @return the thread that finishes the close, if enough is undelivered to be worth a wait
      */
-    default void closeAfterDelivery(Ledger ledger, BooleanSupplier beingRead, boolean mayWait) {
+    default @Nullable Thread closeAfterDelivery(Ledger ledger) {
         close();
+        return null;
     }
 
     /** A socket timeout for this long, which is never the 0 that means none. */

@@ -10,10 +10,10 @@ import java.io.OutputStream;
 import java.lang.System.Logger.Level;
 import java.net.Socket;
 import java.net.SocketAddress;
+import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.net.UnixDomainSocketAddress;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.BooleanSupplier;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLParameters;
 import javax.net.ssl.SSLSocket;
@@ -32,10 +32,15 @@ final class StreamLink implements Link {
     private final OutputStream output;
     private final FrameFormat.Decoder decoder;
     private final long timeoutNanos;
+    private final long closeWaitNanos;
     private ByteBuf arrived = Buffers.onHeap(SMALLEST_READ);
 
     /** Set by the first close, so that a second cannot reset a socket that lingers. */
     private final AtomicBoolean closing = new AtomicBoolean();
+
+    // A call sets its flag and then looks at closing, so it either stays off the socket or is seen by the close.
+    private volatile boolean beingRead;
+    private volatile boolean beingWritten;
 
     private StreamLink(WatchedSocket wire, ClientSettings settings) throws IOException {
         this.wire = wire;
@@ -50,6 +55,7 @@ final class StreamLink implements Link {
         output = (tls == null ? wire : tls).getOutputStream();
         decoder = settings.framing().newDecoder();
         timeoutNanos = settings.timeoutNanos();
+        closeWaitNanos = settings.closeWait().toNanos();
         wire.setWriteTimeout(Link.millis(timeoutNanos));
     }
 
@@ -82,7 +88,19 @@ final class StreamLink implements Link {
 
     @Override
     public void write(byte[] bytes) throws IOException {
-        output.write(bytes);
+        beingWritten = true;
+        try {
+            requireOpen();
+            output.write(bytes);
+        } finally {
+            beingWritten = false;
+        }
+    }
+
+    private void requireOpen() throws SocketException {
+        if (closing.get()) {
+            throw new SocketException("Socket closed");
+        }
     }
 
     @Override
@@ -103,15 +121,21 @@ final class StreamLink implements Link {
     }
 
     private void fill(long nanosLeft, long deadline) throws IOException {
-        if (underTls == null) {
-            wire.setSoTimeout(Link.millis(nanosLeft));
-        } else {
-            underTls.waitNoLaterThan(deadline);
-        }
-        Buffers.readyFor(arrived.discardSomeReadBytes(), SMALLEST_READ).ensureWritable(SMALLEST_READ);
-        if (arrived.writeBytes(input, arrived.writableBytes()) < 0) {
-            throw new EOFException("The server closed the connection"
-                    + (arrived.isReadable() ? " " + arrived.readableBytes() + " bytes into a message" : ""));
+        beingRead = true;
+        try {
+            requireOpen();
+            if (underTls == null) {
+                wire.setSoTimeout(Link.millis(nanosLeft));
+            } else {
+                underTls.waitNoLaterThan(deadline);
+            }
+            Buffers.readyFor(arrived.discardSomeReadBytes(), SMALLEST_READ).ensureWritable(SMALLEST_READ);
+            if (arrived.writeBytes(input, arrived.writableBytes()) < 0) {
+                throw new EOFException("The server closed the connection"
+                        + (arrived.isReadable() ? " " + arrived.readableBytes() + " bytes into a message" : ""));
+            }
+        } finally {
+            beingRead = false;
         }
     }
 
@@ -134,33 +158,37 @@ final class StreamLink implements Link {
 
     @Override
     public void shutdownOutput() throws IOException {
-        (tls == null ? wire : tls).shutdownOutput();
+        beingWritten = true;
+        try {
+            requireOpen();
+            (tls == null ? wire : tls).shutdownOutput();
+        } finally {
+            beingWritten = false;
+        }
     }
 
     @Override
-    public void closeAfterDelivery(Ledger ledger, BooleanSupplier beingRead, boolean mayWait) {
+    public @Nullable Thread closeAfterDelivery(Ledger ledger) {
         if (closing.getAndSet(true)) {
-            return;
+            return null;
         }
+        boolean midWrite = beingWritten;
         // A little has reached the server's kernel already, so it is not worth anyone's wait.
         long written = ledger.bytesOfLastExchange();
         boolean little = written <= Farewell.LITTLE;
         // With input unread, the replies may have been no replies. The probe also takes in a TLS session ticket.
         boolean answered = wire.probe() != Probe.DATA && ledger.isAnswered();
-        if (wire.isClosed() || written == 0 || answered || (little && beingRead.getAsBoolean())) {
-            closeNow(true);
-            return;
+        if (wire.isClosed() || written == 0 || answered || (little && beingRead)) {
+            closeNow(!midWrite);
+            return null;
         }
         Thread linger = null;
         try {
             wire.setWriteTimeout(GOODBYE_MILLIS);
-            shutdownOutput();
-            linger = Linger.start(wire, little ? Linger.BRIEF.toNanos() : timeoutNanos, beingRead);
-            if (mayWait && !little) {
-                linger.join(Linger.BRIEF);
-            }
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
+            // Ending the socket's output fails a write in progress. TLS's goodbye would queue behind that write.
+            (tls == null || midWrite ? wire : tls).shutdownOutput();
+            linger = new Linger(wire, () -> beingRead, () -> beingWritten)
+                    .start(closeWaitNanos, little ? closeWaitNanos : timeoutNanos);
         } catch (IOException e) {
             Client.LOG.log(Level.DEBUG, () -> "Ending the output of " + wire + " failed", e);
         } finally {
@@ -168,6 +196,7 @@ final class StreamLink implements Link {
                 closeNow(false);
             }
         }
+        return little ? null : linger;
     }
 
     @Override

@@ -13,6 +13,11 @@ import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketException;
+import java.net.StandardProtocolFamily;
+import java.net.UnixDomainSocketAddress;
+import java.nio.channels.Channels;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
@@ -20,7 +25,9 @@ import java.util.concurrent.FutureTask;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLSocket;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The server's window is small, so most of a message is still on the client's side when it closes. */
@@ -29,6 +36,8 @@ class ClientCloseTest extends Fixture {
 
     /** More than the kernel's buffers hold, so that writing it ends only if the client reads. */
     private static final byte[] FLOOD = new byte[16 << 20];
+
+    private static final Duration FOR_EVER = Duration.ofHours(1);
 
     private final CompletableFuture<Socket> accepted = new CompletableFuture<>();
 
@@ -44,8 +53,10 @@ class ClientCloseTest extends Fixture {
             }
             return accepted.complete(socket);
         });
-        ClientBuilder builder =
-                Client.tcp(HOST, listener.getLocalPort()).framing(LINES).timeout(Duration.ofHours(1));
+        ClientBuilder builder = Client.tcp(HOST, listener.getLocalPort())
+                .framing(LINES)
+                .timeout(FOR_EVER)
+                .closeWait(Duration.ofMillis(20));
         return secure ? builder.tls(Tls.clientContext()) : builder;
     }
 
@@ -64,6 +75,20 @@ class ClientCloseTest extends Fixture {
         eventually(() -> Stream.of(reader.getStackTrace())
                 .anyMatch(frame -> frame.getClassName().endsWith("Link")));
         return failure;
+    }
+
+    /** Starts a send that cannot finish, and returns once it waits. */
+    private static Future<Throwable> sending(Client client, Thread.Builder kind) {
+        var failure = new FutureTask<>(() -> catchThrowable(() -> client.send(FLOOD)));
+        Thread sender = kind.start(failure);
+        eventually(() -> Stream.of(sender.getStackTrace())
+                .anyMatch(frame -> frame.getClassName().endsWith("Readiness")));
+        return failure;
+    }
+
+    private static void assertEndedByTheClose(Future<Throwable> failure) throws Exception {
+        assertThat(failure).succeedsWithin(PATIENCE);
+        assertThat(failure.get()).isInstanceOf(SocketException.class).hasMessageContaining("close() was called");
     }
 
     @ParameterizedTest
@@ -101,14 +126,43 @@ class ClientCloseTest extends Fixture {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aCloseDuringAReceiveLosesNothingThatWasSent(boolean secure) throws Exception {
-        Client client = listen(secure).connect();
+        Client client = listen(secure).closeWait(FOR_EVER).connect(); // However late the server wakes the receiver.
         client.send(MESSAGE);
         Future<Throwable> failure = receiving(client);
         var _ = inBackground(() -> catchThrowable(client::close));
         eventually(() -> !client.isOpen());
         accepted.get().getOutputStream().write('\n');
         assertServerWritesAndThenGetsTheMessage(FLOOD);
-        assertThat(failure.get()).isInstanceOf(SocketException.class).hasMessageContaining("close() was called");
+        assertEndedByTheClose(failure);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"false, false", "false, true", "true, true"})
+    void aCloseDuringASendEndsItAndLosesNothingThatWasSentBefore(boolean secure, boolean virtual) throws Exception {
+        Client client = listen(secure).closeWait(FOR_EVER).connect();
+        client.send(MESSAGE);
+        Future<Throwable> failure = sending(client, virtual ? Thread.ofVirtual() : Thread.ofPlatform());
+        var _ = inBackground(() -> catchThrowable(client::close));
+        assertEndedByTheClose(failure);
+        accepted.get().getOutputStream().write(FLOOD);
+        assertThat(accepted.get().getInputStream().readNBytes(MESSAGE.length)).hasSameSizeAs(MESSAGE);
+    }
+
+    @Test
+    void aCloseEndsASendThoughAUnixServerTakesNothing(@TempDir Path directory) throws Exception {
+        Path path = directory.resolve("s");
+        var listener = closing(ServerSocketChannel.open(StandardProtocolFamily.UNIX));
+        listener.bind(UnixDomainSocketAddress.of(path));
+        Client client = Client.unix(path)
+                .timeout(FOR_EVER)
+                .closeWait(Duration.ofMillis(20))
+                .connect();
+        var input = Channels.newInputStream(closing(listener.accept()));
+        client.send(MESSAGE);
+        Future<Throwable> failure = sending(client, Thread.ofPlatform());
+        client.close();
+        assertEndedByTheClose(failure);
+        assertThat(input.readNBytes(MESSAGE.length)).hasSameSizeAs(MESSAGE);
     }
 
     @Test
@@ -122,11 +176,8 @@ class ClientCloseTest extends Fixture {
 
     @Test
     void aReconnectLosesNothingThatTheLastBorrowerSent() throws Exception {
-        Pool<Client> pool = closing(listen(false)
-                .pool()
-                .maximumSize(1)
-                .checkAfterIdle(Duration.ofHours(1))
-                .build());
+        Pool<Client> pool = closing(
+                listen(false).pool().maximumSize(1).checkAfterIdle(FOR_EVER).build());
         try (Lease<Client> lease = pool.get()) {
             lease.value().send(MESSAGE);
             lease.value().markSettled();
