@@ -41,7 +41,7 @@ public final class ClientBuilder {
         return this;
     }
 
-    /** How long connecting, and each step of a TLS handshake, may take; 10 seconds by default. */
+    /** How long connecting and the whole TLS handshake may take together; 10 seconds by default. */
     public ClientBuilder connectTimeout(Duration timeout) {
         connectTimeoutNanos = Checks.positiveNanos("connectTimeout", timeout);
         return this;

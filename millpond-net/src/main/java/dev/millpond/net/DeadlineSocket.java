@@ -12,24 +12,23 @@ import java.net.SocketTimeoutException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The socket under TLS, whose reads share a deadline. One read of an {@code SSLSocket} reads this until a record is
- * whole, so a plain socket timeout would start again with every piece. The rest forwards what TLS asks of a socket.
+ * The socket under TLS, whose reads share a deadline. A handshake, or one read of an {@code SSLSocket}, reads this many
+ * times, so a plain socket timeout would start again with every piece. The rest forwards what TLS asks of a socket.
  */
 final class DeadlineSocket extends Socket {
     private final WatchedSocket wire;
 
-    // The reader's own. During the handshake there is no deadline, only the wire's timeout.
-    private boolean hasDeadline;
+    /** The reader's own. */
     private long deadline;
 
-    DeadlineSocket(WatchedSocket wire) throws SocketException {
+    DeadlineSocket(WatchedSocket wire, long deadline) throws SocketException {
         super((SocketImpl) null);
         this.wire = wire;
+        this.deadline = deadline;
     }
 
     /** After this {@link System#nanoTime}, reads take only what has already arrived. */
     void waitNoLaterThan(long nanoTime) {
-        hasDeadline = true;
         deadline = nanoTime;
     }
 
@@ -55,13 +54,11 @@ final class DeadlineSocket extends Socket {
             }
 
             private void limitWait() throws IOException {
-                if (hasDeadline) {
-                    long left = deadline - System.nanoTime();
-                    if (left <= 0 && input.available() == 0) {
-                        throw new SocketTimeoutException(); // TLS keeps the part of the record that it has.
-                    }
-                    wire.setSoTimeout(Link.millis(left));
+                long left = deadline - System.nanoTime();
+                if (left <= 0 && input.available() == 0) {
+                    throw new SocketTimeoutException(); // TLS keeps the part of the record that it has.
                 }
+                wire.setSoTimeout(Link.millis(left));
             }
         };
     }

@@ -42,10 +42,10 @@ final class StreamLink implements Link {
     private volatile boolean beingRead;
     private volatile boolean beingWritten;
 
-    private StreamLink(WatchedSocket wire, ClientSettings settings) throws IOException {
+    private StreamLink(WatchedSocket wire, ClientSettings settings, long connectDeadline) throws IOException {
         this.wire = wire;
         if (settings.tls() instanceof SSLContext context) {
-            underTls = new DeadlineSocket(wire);
+            underTls = new DeadlineSocket(wire, connectDeadline);
             tls = shakeHands(context, underTls, settings.serverName());
         } else {
             underTls = null;
@@ -65,12 +65,12 @@ final class StreamLink implements Link {
                 ? WatchedSocket.unix(unix.getPath())
                 : new WatchedSocket();
         try {
-            int connectMillis = Link.millis(settings.connectTimeoutNanos());
+            long deadline = System.nanoTime() + settings.connectTimeoutNanos();
             wire.setTcpNoDelay(true);
             wire.setKeepAlive(true);
-            wire.connect(address, connectMillis);
-            wire.setSoTimeout(connectMillis);
-            return new StreamLink(wire, settings);
+            wire.connect(address, Link.millis(settings.connectTimeoutNanos()));
+            wire.setSoTimeout(Link.millis(deadline - System.nanoTime())); // For the handshake's first write.
+            return new StreamLink(wire, settings, deadline);
         } catch (IOException | RuntimeException e) {
             wire.close();
             throw e;

@@ -14,6 +14,7 @@ import java.net.SocketTimeoutException;
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import javax.net.ssl.SSLSocketFactory;
 import org.junit.jupiter.api.Test;
 
 class ClientTlsTimeoutTest extends Fixture {
@@ -37,16 +38,35 @@ class ClientTlsTimeoutTest extends Fixture {
         }
     }
 
-    @Test
-    void aRecordThatTricklesInTimesOutAndIsTakenUpAgain() throws Exception {
-        var wire = closing(new TricklingSocket());
-        var listener = closing(new ServerSocket(0, 1, InetAddress.ofLiteral(HOST)) {
+    private ServerSocket listenerThatAccepts(Socket wire) throws IOException {
+        return closing(new ServerSocket(0, 1, InetAddress.ofLiteral(HOST)) {
             @Override
             public Socket accept() throws IOException {
                 implAccept(wire);
                 return wire;
             }
         });
+    }
+
+    @Test
+    void theConnectTimeoutBoundsAHandshakeThatTricklesIn() throws Exception {
+        var wire = closing(new TricklingSocket());
+        wire.hurry = new CountDownLatch(1);
+        ServerSocket listener = listenerThatAccepts(wire);
+        SSLSocketFactory server = Tls.serverContext().getSocketFactory();
+        var _ = inBackground(() -> new Peer(server.createSocket(listener.accept(), null, true)).read());
+        ClientBuilder builder = Client.tcp(HOST, listener.getLocalPort())
+                .tls(Tls.clientContext())
+                .connectTimeout(Duration.ofMillis(500));
+        assertThatThrownBy(() -> closing(builder.connect()))
+                .isInstanceOf(SocketTimeoutException.class)
+                .hasMessageContaining("connectTimeout of 500 ms");
+    }
+
+    @Test
+    void aRecordThatTricklesInTimesOutAndIsTakenUpAgain() throws Exception {
+        var wire = closing(new TricklingSocket());
+        ServerSocket listener = listenerThatAccepts(wire);
         String message = "x".repeat(4000);
         var _ = inBackground(() -> {
             var peer = new Peer(Tls.serverContext().getSocketFactory().createSocket(listener.accept(), null, true));
