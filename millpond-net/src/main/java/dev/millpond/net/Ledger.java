@@ -14,18 +14,24 @@ final class Ledger {
     private long awaited;
     private boolean inDoubt;
 
-    /** Whether replies show that all output has arrived. Settling shows nothing. */
-    private boolean answered;
-
     /** The bytes sent in the last exchange, which began with the first send after each message had had a reply. */
     private long exchanged;
 
-    private boolean replied;
+    private Exchange exchange = Exchange.OPEN;
 
     /** Raw output that ended in the middle of a frame, and the decoder that has seen it. */
     private @Nullable ByteBuf partial;
 
     private FrameFormat.@Nullable Decoder decoder;
+
+    /** How far replies have taken the last exchange. Settling shows nothing about what arrived, so it changes nothing. */
+    private enum Exchange {
+        OPEN,
+        /** Each message has had something that may be its reply. */
+        ENDED_IN_DOUBT,
+        /** Replies show that all output has arrived. */
+        ANSWERED
+    }
 
     Ledger(Framing framing) {
         this.framing = framing;
@@ -65,17 +71,15 @@ final class Ledger {
     }
 
     private void sent(int length) {
-        exchanged = (replied ? 0 : exchanged) + length;
-        answered = replied = false;
+        exchanged = (exchange == Exchange.OPEN ? exchanged : 0) + length;
+        exchange = Exchange.OPEN;
     }
 
     synchronized void received() {
         if (awaited == 0) {
             inDoubt = true;
-        } else {
-            awaited--;
-            answered = isSettled();
-            replied = awaited == 0 && partial == null;
+        } else if (--awaited == 0 && partial == null) {
+            exchange = inDoubt ? Exchange.ENDED_IN_DOUBT : Exchange.ANSWERED;
         }
     }
 
@@ -95,7 +99,7 @@ final class Ledger {
     }
 
     synchronized boolean isAnswered() {
-        return answered;
+        return exchange == Exchange.ANSWERED;
     }
 
     synchronized boolean isSettled() {

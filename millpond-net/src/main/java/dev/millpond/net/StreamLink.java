@@ -107,10 +107,10 @@ final class StreamLink implements Link {
     public byte[] read(long timeoutNanos) throws IOException {
         byte[] message = arrived.isReadable() ? decoder.next(arrived) : null;
         long deadline = message == null ? System.nanoTime() + timeoutNanos : 0;
-        for (long left = timeoutNanos; message == null; ) {
-            fill(left, deadline);
+        while (message == null) {
+            fill(deadline);
             message = decoder.next(arrived);
-            if (message == null && (left = deadline - System.nanoTime()) <= 0) {
+            if (message == null && deadline - System.nanoTime() <= 0) {
                 throw new SocketTimeoutException();
             }
         }
@@ -120,12 +120,12 @@ final class StreamLink implements Link {
         return message;
     }
 
-    private void fill(long nanosLeft, long deadline) throws IOException {
+    private void fill(long deadline) throws IOException {
         beingRead = true;
         try {
             requireOpen();
             if (underTls == null) {
-                wire.setSoTimeout(Link.millis(nanosLeft));
+                wire.setSoTimeout(Link.millis(deadline - System.nanoTime()));
             } else {
                 underTls.waitNoLaterThan(deadline);
             }
@@ -149,7 +149,7 @@ final class StreamLink implements Link {
             if (tls == null || probe != Probe.DATA) {
                 return probe == Probe.QUIET;
             }
-            fill(0, System.nanoTime()); // The bytes may be TLS's own, such as a session ticket.
+            fill(System.nanoTime()); // The bytes may be TLS's own, such as a session ticket.
             return false;
         } catch (IOException e) {
             return e instanceof SocketTimeoutException;
