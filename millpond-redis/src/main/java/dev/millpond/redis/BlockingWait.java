@@ -13,8 +13,8 @@ import redis.clients.jedis.exceptions.JedisException;
  * only to the server that is known to hold this one.
  */
 final class BlockingWait {
-    /** How often a waiter looks whether Sentinel has named another primary. */
-    private static final int LOOK_MILLIS = 1000;
+    /** How often a waiter looks whether the client is closed, or Sentinel has named another primary. */
+    static final int LOOK_MILLIS = 500;
 
     private static final int UNBLOCK_RETRY_MILLIS = 20;
 
@@ -41,6 +41,8 @@ final class BlockingWait {
                 reason = wire.address + " was silent for " + limitMillis + " ms";
             } else if (!node.exclusive.isCurrent(wire)) {
                 reason = wire.address + " is no longer the primary";
+            } else if (cancellable && node.isClosed() && blockMillis > Node.GRACE.toMillis()) {
+                reason = "the client was closed"; // It could outlast the grace, and a cut may lose an element.
             } else if (wire.awaitReply((int) Math.min(left, LOOK_MILLIS))) {
                 return settle(null);
             } else {

@@ -232,7 +232,6 @@ final class ClusterRouter extends Router {
             closed = true;
         }
         slots.close();
-        nodes.values().forEach(Node::close);
-        background.close();
+        closeNodes();
     }
 }

@@ -153,8 +153,9 @@ public sealed class MillpondRedis extends UnifiedJedis permits ClusterRedis {
     }
 
     /**
-     * Closes every connection. Ordinary commands that are on their way get up to the timeout to finish; blocked callers
-     * and subscribers fail at once. Closing twice is harmless.
+     * Refuses new calls and closes the connections, without waiting for borrowers. Ordinary commands that are on their
+     * way get the timeout to finish. A transaction, pipeline, borrowed {@code Jedis} or blocking command gets a minute.
+     * Subscriptions, and commands that may block for longer than that, fail within a second. Closing twice is harmless.
      */
     @Override
     public void close() {

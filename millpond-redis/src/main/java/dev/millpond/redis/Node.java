@@ -5,6 +5,7 @@ import dev.millpond.pool.internal.Background;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -20,7 +21,10 @@ import redis.clients.jedis.exceptions.JedisException;
  * The connections to one server, or to whichever server is a Sentinel group's primary. Shared and exclusive
  * connections have a pool each, so blocked callers cannot hold up ordinary commands.
  */
-final class Node implements AutoCloseable {
+final class Node {
+    /** How long a borrowed connection may outlast its client. */
+    static final Duration GRACE = Duration.ofMinutes(1);
+
     /** Writing to a real replica must not turn into a storm of logins. */
     private static final long RECONNECT_PACE_NANOS = Duration.ofMillis(100).toNanos();
 
@@ -32,6 +36,7 @@ final class Node implements AutoCloseable {
     final WirePool exclusive;
 
     private final Consumer<JedisException> onFailure;
+    private final Background background;
     private final Pipeliner pipeliner;
     private final AtomicLong lastReconnect = new AtomicLong(System.nanoTime() - RECONNECT_PACE_NANOS);
     /** When the server last said, and not through a script, that it is loading its data. */
@@ -46,6 +51,7 @@ final class Node implements AutoCloseable {
             Consumer<JedisException> onFailure) {
         this.settings = settings;
         this.onFailure = onFailure;
+        this.background = background;
         var connector = new Connector(settings.config(), settings.protocol());
         exclusive = new WirePool(
                 name + "-exclusive",
@@ -98,6 +104,9 @@ final class Node implements AutoCloseable {
     }
 
     private <T> T executeOnce(CommandObject<T> command, boolean asking) {
+        if (isClosed()) {
+            throw exclusive.refusal();
+        }
         CommandArguments arguments = command.getArguments();
         CommandKind kind = CommandKind.of(arguments);
         // A hook may do anything with the connection, so it needs one of its own, as a blocking command does.
@@ -244,9 +253,21 @@ final class Node implements AutoCloseable {
         return List.of(shared.pool, exclusive.pool);
     }
 
-    @Override
-    public void close() {
-        exclusive.pool.close(Duration.ZERO);
-        shared.pool.close(settings.timeout());
+    boolean isClosed() {
+        return exclusive.isClosed();
+    }
+
+    /**
+     * Refuses new work, and closes the pools: now if nothing is borrowed, and otherwise in the background. Jedis neither
+     * waits for borrowers nor cuts them off, and its users count on both. The closing thread may be a borrower itself.
+     */
+    CompletableFuture<Void> close() {
+        boolean lending = exclusive.stopLending();
+        return CompletableFuture.runAsync(
+                () -> {
+                    exclusive.pool.close(lending ? GRACE : Duration.ZERO);
+                    shared.pool.close(settings.timeout()); // Last, since calling off a blocked borrower needs it.
+                },
+                lending ? background : Runnable::run);
     }
 }

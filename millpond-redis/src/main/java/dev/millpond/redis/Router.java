@@ -7,6 +7,7 @@ import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.apache.commons.pool2.impl.GenericObjectPoolConfig;
 import org.jspecify.annotations.Nullable;
@@ -65,6 +66,12 @@ abstract sealed class Router implements CommandExecutor, ConnectionProvider perm
     @Override
     public final Map<?, ?> getPrimaryNodesConnectionMap() {
         return getConnectionMap();
+    }
+
+    /** The timers stay for as long as any node has borrowers. */
+    final void closeNodes() {
+        var unused = CompletableFuture.allOf(nodes().stream().map(Node::close).toArray(CompletableFuture<?>[]::new))
+                .whenComplete((nothing, failure) -> background.close());
     }
 
     final List<Pool<?>> pools() {

@@ -70,7 +70,6 @@ final class SingleRouter extends Router {
     public void close() {
         closed = true;
         stopWatching();
-        node.close();
-        background.close();
+        closeNodes();
     }
 }

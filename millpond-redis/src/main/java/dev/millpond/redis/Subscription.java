@@ -213,7 +213,7 @@ final class Subscription {
 
     private @Nullable Object read() {
         Wire current = Objects.requireNonNull(wire);
-        while (!current.awaitReply((int) (heartbeatOwed ? settings.timeout() : settings.heartbeat()).toMillis())) {
+        while (!awaitReply(current, heartbeatOwed ? settings.timeout() : settings.heartbeat())) {
             if (heartbeatOwed || Thread.currentThread().isInterrupted()) {
                 throw new JedisConnectionException(current.address + " did not answer a heartbeat");
             }
@@ -226,6 +226,31 @@ final class Subscription {
             throw new JedisConnectionException(current.address + " is no longer the primary");
         }
         return reply;
+    }
+
+    /** A subscription has no end of its own, so it ends with its client, unless its listener has just unsubscribed. */
+    private boolean awaitReply(Wire current, Duration patience) {
+        for (long left = patience.toMillis(); left > 0; left -= BlockingWait.LOOK_MILLIS) {
+            if (connection.node.isClosed() && wantsAny()) {
+                throw connection.node.exclusive.refusal();
+            }
+            if (current.awaitReply((int) Math.min(left, BlockingWait.LOOK_MILLIS))) {
+                return true;
+            }
+            if (Thread.currentThread().isInterrupted()) {
+                break;
+            }
+        }
+        return false;
+    }
+
+    private boolean wantsAny() {
+        lock.lock();
+        try {
+            return !wanted.isEmpty();
+        } finally {
+            lock.unlock();
+        }
     }
 
     /** The borrower may go on to other commands, which must not get the heartbeat's reply. */

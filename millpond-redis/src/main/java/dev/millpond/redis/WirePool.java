@@ -19,6 +19,7 @@ final class WirePool {
 
     private final Supplier<Address> address;
     private final boolean exclusive;
+    private volatile boolean closed;
 
     WirePool(String name, Supplier<Address> address, Settings settings, PoolBuilder<Wire> builder, boolean exclusive) {
         this.address = address;
@@ -55,6 +56,10 @@ final class WirePool {
                     left = left == null ? null : Duration.ofNanos(deadline - System.nanoTime())) {
                 try {
                     loan.take(left);
+                    if (closed) { // After the take, so that stopLending either counts this loan or prevents it.
+                        loan.end();
+                        throw refusal();
+                    }
                     if (patience == null || isLive(loan.wire())) {
                         return loan;
                     }
@@ -120,6 +125,20 @@ final class WirePool {
         } catch (InterruptedException | PoolException e) {
             throw translate(e);
         }
+    }
+
+    /** Refuses borrowers from now on, which the pool itself cannot do without waiting. True if any still hold on. */
+    boolean stopLending() {
+        closed = true;
+        return pool.stats().active() > 0;
+    }
+
+    boolean isClosed() {
+        return closed;
+    }
+
+    CommandNotRunException refusal() {
+        return CommandNotRunException.unreachable("the client of " + name() + " is closed", null);
     }
 
     String name() {

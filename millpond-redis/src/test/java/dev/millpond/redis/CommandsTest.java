@@ -41,7 +41,6 @@ import redis.clients.jedis.RedisSentinelClient;
 import redis.clients.jedis.Response;
 import redis.clients.jedis.StreamEntryID;
 import redis.clients.jedis.UnifiedJedis;
-import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.exceptions.JedisException;
 import redis.clients.jedis.params.XReadParams;
@@ -243,12 +242,29 @@ class CommandsTest {
     }
 
     @Test
+    void borrowersCarryOnAfterClosingWhichDoesNotWaitForThem() {
+        var job = Task.call(() -> redis.blpop(30, "jobs"));
+        await().until(() -> info(server, "blocked_clients") == 1);
+        try (var transaction = redis.multi();
+                var pipeline = redis.pipelined()) {
+            transaction.incr("n");
+            pipeline.rpush("jobs", "job");
+            redis.close();
+            assertThatThrownBy(redis::ping).isInstanceOf(CommandNotRunException.class);
+            assertThatThrownBy(redis::borrow).isInstanceOf(CommandNotRunException.class);
+            assertThat(transaction.exec()).containsExactly(1L);
+        }
+        assertThat(job.join()).containsExactly("jobs", "job");
+        await().until(() -> info(server, "connected_clients") == 1);
+    }
+
+    @Test
     void closingEndsEveryConnectionAndLaterCallsFail() {
         inParallel(20, unused -> redis.ping());
         var blocked = Task.call(() -> redis.blpop(0, "queue"));
         await().until(() -> info(server, "blocked_clients") == 1);
         redis.close();
-        assertThat(blocked.failure()).isInstanceOf(JedisConnectionException.class);
+        assertThat(blocked.failure()).isInstanceOf(CommandNotRunException.class).hasMessageContaining("closed");
         await().until(() -> info(server, "connected_clients") == 1);
         inParallel(
                 20,

@@ -1,10 +1,7 @@
 package dev.millpond.spring;
 
-import dev.millpond.pool.Pool;
 import dev.millpond.redis.MillpondRedis;
 import dev.millpond.redis.MillpondRedisBuilder;
-import java.time.Duration;
-import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.locks.Lock;
@@ -26,9 +23,6 @@ import redis.clients.jedis.builders.SentinelClientBuilder;
  * MillpondRedis} with the same server, login, TLS and timeouts, and runs the Jedis client on that.
  */
 final class JedisTakeover implements JedisClientConfigurationBuilderCustomizer, Ordered, AutoCloseable {
-    /** How long a borrowed connection may outlast the application. */
-    private static final Duration GRACE = Duration.ofMinutes(1);
-
     private final Binder binder;
     private final RedisPools pools;
     private final Lock lock = new ReentrantLock();
@@ -112,30 +106,10 @@ final class JedisTakeover implements JedisClientConfigurationBuilderCustomizer, 
         lock.lock();
         try {
             if (redis != null) {
-                closeOnceReturned(redis);
+                redis.close();
             }
         } finally {
             lock.unlock();
         }
-    }
-
-    /**
-     * Jedis's pool neither waits for borrowed connections nor takes them away. Spring counts on that: it stops a stream
-     * listener without waiting for its last poll.
-     */
-    private static void closeOnceReturned(MillpondRedis client) {
-        List<Pool<?>> lending = client.pools().stream()
-                .filter(pool ->
-                        pool.name().endsWith("-exclusive") && pool.stats().active() > 0)
-                .toList();
-        if (lending.isEmpty()) {
-            client.close();
-            return;
-        }
-        Thread.ofPlatform().name("millpond-redis-close").daemon().start(() -> {
-            try (client) {
-                lending.forEach(pool -> pool.close(GRACE));
-            }
-        });
     }
 }
