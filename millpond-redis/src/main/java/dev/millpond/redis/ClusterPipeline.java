@@ -54,21 +54,35 @@ final class ClusterPipeline extends AbstractPipeline {
         }
         var unused = router.target(arguments); // Refuses keys of several slots now, and not at sync.
         var response = new Response<>(command.getBuilder());
+        if (entries.isEmpty()) {
+            router.hold();
+        }
         entries.add(new Entry(arguments, response));
         return response;
     }
 
     @Override
     public void sync() {
+        List<Entry> all = entries;
+        if (!all.isEmpty()) {
+            entries = new ArrayList<>();
+            try {
+                send(all);
+            } finally {
+                router.letGo();
+            }
+        }
+    }
+
+    private void send(List<Entry> all) {
         Map<HostAndPort, List<Entry>> byNode = new LinkedHashMap<>();
         // The slot map may change meanwhile. One look per slot keeps the commands of a key in order.
         Map<Object, HostAndPort> bySlot = new HashMap<>();
-        for (Entry entry : entries) {
+        for (Entry entry : all) {
             HostAndPort target =
                     bySlot.computeIfAbsent(entry.command.getKeyHashSlots(), slots -> router.target(entry.command));
             byNode.computeIfAbsent(target, node -> new ArrayList<>()).add(entry);
         }
-        entries = new ArrayList<>();
         sent = false;
         List<JedisException> failures = new ArrayList<>();
         for (var batch : byNode.entrySet()) {
@@ -143,7 +157,7 @@ final class ClusterPipeline extends AbstractPipeline {
         try {
             return ClusterRouter.runPart(
                     sent && CommandKind.of(command) == CommandKind.ORDINARY,
-                    () -> router.executeCommand(new CommandObject<>(command, BuilderFactory.RAW_OBJECT)));
+                    () -> router.route(new CommandObject<>(command, BuilderFactory.RAW_OBJECT)));
         } catch (JedisDataException error) {
             return error;
         }

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
@@ -37,6 +38,9 @@ final class ClusterRouter extends Router {
 
     private final Map<HostAndPort, Node> nodes = new ConcurrentHashMap<>();
     private final SlotMap slots;
+    /** The client until it is closed, and each pipeline with commands to send. The last to let go closes the nodes. */
+    private final AtomicInteger holders = new AtomicInteger(1);
+
     private volatile boolean closed;
 
     ClusterRouter(Set<HostAndPort> seeds, Settings settings) {
@@ -57,6 +61,7 @@ final class ClusterRouter extends Router {
 
     @Override
     public <T> T executeCommand(CommandObject<T> command) {
+        requireOpen();
         CommandArguments arguments = command.getArguments();
         if (arguments.isKeyless() && CommandKind.of(arguments) == CommandKind.ORDINARY) {
             switch (FLAGS.getRequestPolicy(arguments)) {
@@ -72,7 +77,7 @@ final class ClusterRouter extends Router {
         return route(command);
     }
 
-    private <T> T route(CommandObject<T> command) {
+    <T> T route(CommandObject<T> command) {
         JedisRedirectionException redirect = null;
         int redirects = 0;
         Long firstSetback = null;
@@ -162,6 +167,7 @@ final class ClusterRouter extends Router {
 
     /** Runs the parts of a command whose keys span slots, up to the first that fails, and joins their replies. */
     <T> T executeParts(List<CommandObject<T>> parts) {
+        requireOpen();
         if (parts.isEmpty()) {
             throw new IllegalArgumentException("The command needs at least one key");
         }
@@ -185,6 +191,7 @@ final class ClusterRouter extends Router {
 
     @Override
     LeasedConnection borrow(byte @Nullable [] key, RedisProtocol protocol) {
+        requireOpen();
         Supplier<Node> choice =
                 () -> node(key == null ? slots.anyPrimary() : slots.owner(JedisClusterCRC16.getSlot(key)));
         return choice.get().borrow(protocol, () -> closed ? null : choice.get());
@@ -196,9 +203,7 @@ final class ClusterRouter extends Router {
     }
 
     private synchronized Node addNode(HostAndPort address) {
-        if (closed) {
-            throw new CommandNotRunException(settings.name() + " is closed", null);
-        }
+        requireOpen();
         Node node = nodes.get(address);
         if (node == null) {
             var tcp = new Address.Tcp(address);
@@ -226,12 +231,34 @@ final class ClusterRouter extends Router {
         return nodes.values();
     }
 
+    private void requireOpen() {
+        if (closed) {
+            throw new CommandNotRunException(settings.name() + " is closed", null);
+        }
+    }
+
+    /** A pipeline borrows only while it syncs, so this is how it gets a borrower's grace. */
+    void hold() {
+        requireOpen();
+        holders.incrementAndGet();
+    }
+
+    void letGo() {
+        if (holders.decrementAndGet() == 0) {
+            closeNodes();
+        }
+    }
+
     @Override
     public void close() {
         synchronized (this) {
+            if (closed) {
+                return;
+            }
             closed = true;
         }
         slots.close();
-        closeNodes();
+        background.schedule(Node.GRACE.toNanos(), () -> background.execute(this::closeNodes));
+        letGo();
     }
 }

@@ -66,6 +66,19 @@ class ClusterTest {
     }
 
     @Test
+    void aPipelineThatIsBeingFilledOutlastsItsClient() {
+        MillpondRedis closing = client().build();
+        try (var pipeline = closing.pipelined()) {
+            pipeline.incr("a");
+            closing.close();
+            assertThatThrownBy(() -> closing.incr("a")).isInstanceOf(CommandNotRunException.class);
+            pipeline.incr("b");
+        }
+        assertThat(redis.mget("a", "b")).containsExactly("1", "1");
+        await().until(() -> closing.pools().stream().allMatch(Pool::isClosed));
+    }
+
+    @Test
     void multiKeyAndBroadcastCommandsReachEveryNode() {
         assertThat(redis.mset("a", "1", "b", "2", "c", "3")).isEqualTo("OK");
         assertThat(IntStream.range(0, 3).mapToObj(i -> cluster.node(i).cli("DBSIZE")))
