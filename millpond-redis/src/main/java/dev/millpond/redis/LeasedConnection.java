@@ -266,6 +266,11 @@ final class LeasedConnection extends GuardedConnection {
         return explained;
     }
 
+    /** For facts about the server. Nothing may be sent on it. */
+    Wire wire() {
+        return held.wire;
+    }
+
     /** Whether the last command was an EXEC, and its reply has been read. */
     boolean hasJustExecuted() {
         return session.lastWasExec() && owed.count.get() == 0;

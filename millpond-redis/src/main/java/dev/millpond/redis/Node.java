@@ -39,6 +39,8 @@ final class Node {
     private final Background background;
     private final Pipeliner pipeliner;
     private final AtomicLong lastReconnect = new AtomicLong(System.nanoTime() - RECONNECT_PACE_NANOS);
+    /** That of the newest exclusive connection. */
+    private volatile @Nullable String serverId;
     /** When the server last said, and not through a script, that it is loading its data. */
     private volatile long loadingAt = System.nanoTime() - LOADING_LATELY_NANOS;
 
@@ -58,7 +60,7 @@ final class Node {
                 address,
                 settings,
                 Pool.builder(() -> connector
-                                .openForBorrower(address.get(), Node::examine)
+                                .openForBorrower(address.get(), this::examine)
                                 .serve(this::reconnect))
                         .maximumSize(settings.maximumSize())
                         .borrowTimeout(settings.borrowTimeout()),
@@ -74,11 +76,12 @@ final class Node {
     }
 
     /** A transaction or pipeline cannot be sent again, so its borrower waits until the server has loaded its data. */
-    private static void examine(Wire wire) {
+    private void examine(Wire wire) {
         if (wire.ask(Protocol.Command.PING) instanceof JedisDataException error && isLoading(error)) {
             throw error;
         }
         wire.identify();
+        serverId = wire.serverId();
     }
 
     /** Runs a command on the kind of connection that it needs, waiting up to the timeout for a server that is loading. */
@@ -119,6 +122,7 @@ final class Node {
             }
             case BLOCKING -> runAlone(asking ? withAsking(command) : command);
             case IMPORT -> runOnWire(asking ? withAsking(command) : command);
+            case WAIT -> ReplicaWait.run(this, command, serverId);
             default -> throw kind.refusal(arguments);
         };
     }

@@ -56,6 +56,7 @@ final class Wire extends Connection {
     private boolean acceptsMulti;
     private long id = NO_ID;
     private @Nullable String serverId;
+    private boolean standalone;
     private boolean interruptible;
     private long interruptedAt;
 
@@ -110,7 +111,9 @@ final class Wire extends Connection {
 
     void askServerId() {
         if (serverId == null && ask(Command.INFO, "server") instanceof byte[] info) {
-            Matcher line = RUN_ID.matcher(new String(info, US_ASCII));
+            String facts = new String(info, US_ASCII);
+            standalone = facts.contains("_mode:standalone");
+            Matcher line = RUN_ID.matcher(facts);
             serverId = line.find() ? line.group(1) : null;
         }
     }
@@ -135,6 +138,11 @@ final class Wire extends Connection {
     @Nullable
     String serverId() {
         return serverId;
+    }
+
+    /** Whether the server, when asked for its id, said that it is no part of a cluster. */
+    boolean isStandalone() {
+        return standalone;
     }
 
     long bytesRead() {

@@ -79,6 +79,11 @@ class ClusterTest {
     }
 
     @Test
+    void waitOnTheClientIsRefusedBecauseItWouldCoverNoWrite() {
+        assertThatThrownBy(() -> redis.waitReplicas("a", 0, 1)).hasMessageContaining("borrow()");
+    }
+
+    @Test
     void multiKeyAndBroadcastCommandsReachEveryNode() {
         assertThat(redis.mset("a", "1", "b", "2", "c", "3")).isEqualTo("OK");
         assertThat(IntStream.range(0, 3).mapToObj(i -> cluster.node(i).cli("DBSIZE")))

@@ -187,7 +187,7 @@ class CommandsTest {
         "select 1, database()",
         "MULTI, multi()",
         "Watch key, transaction(false)",
-        "WAIT 1 0, borrow()",
+        "WAITAOF 1 0 0, borrow()",
         "SUBSCRIBE news, subscribe()",
         "CLIENT reply OFF, borrow()",
         "AUTH hunter2, builder"

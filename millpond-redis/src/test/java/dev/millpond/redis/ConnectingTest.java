@@ -373,7 +373,7 @@ class ConnectingTest {
             pipeline.waitReplicas(0, 1);
             pipeline.sync();
             assertThat(jedis.keys("*")).containsOnly("borrowed", "app:pipelined");
-            assertThatThrownBy(() -> redis.waitReplicas("key", 0, 1)).hasMessageContaining("no key prefix");
+            assertThatThrownBy(() -> redis.waitAOF("key", 0, 0, 1)).hasMessageContaining("no key prefix");
         }
     }
 
