@@ -14,6 +14,7 @@ import redis.clients.jedis.RedisProtocol;
 import redis.clients.jedis.UnifiedJedis;
 import redis.clients.jedis.builders.AbstractClientBuilder;
 import redis.clients.jedis.builders.ClusterClientBuilder;
+import redis.clients.jedis.builders.StandaloneClientBuilder;
 import redis.clients.jedis.executors.CommandExecutor;
 import redis.clients.jedis.util.SafeEncoder;
 
@@ -123,7 +124,10 @@ public sealed class MillpondRedis extends UnifiedJedis permits ClusterRedis {
                     "Jedis's cluster client runs only on its own executor. Use this client in its place: it is a UnifiedJedis.");
         }
         builder.clientConfig(router.settings.decoding());
-        builder.connectionProvider(router);
+        builder.connectionProvider(
+                builder instanceof StandaloneClientBuilder<?> && router instanceof SingleRouter single
+                        ? PoolView.provider(single)
+                        : router);
         builder.commandExecutor(new AttachedExecutor(router));
         return builder;
     }

@@ -13,7 +13,7 @@ import redis.clients.jedis.RedisProtocol;
 
 /** Sends everything to one node: a fixed server, or the primary that Sentinel names. */
 final class SingleRouter extends Router {
-    private final Node node;
+    final Node node;
     private @Nullable Sentinels sentinels;
     private volatile boolean closed;
 

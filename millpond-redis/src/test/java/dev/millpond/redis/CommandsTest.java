@@ -242,6 +242,24 @@ class CommandsTest {
     }
 
     @Test
+    void anAttachedClientsPoolLendsAndCountsOurExclusiveConnections() {
+        try (RedisClient attached = redis.attachTo(RedisClient.builder()).build()) {
+            var pool = attached.getPool();
+            try (var connection = pool.getResource()) {
+                assertThat(connection.ping()).isTrue();
+                assertThat(List.of(pool.getNumActive(), pool.getNumIdle(), pool.getMaxTotal()))
+                        .containsExactly(1, 0, 64);
+            }
+            pool.returnResource(pool.getResource());
+            pool.returnBrokenResource(pool.getResource());
+            await().until(() -> pool.getNumActive() == 0);
+            attached.set("k", "v");
+            assertThat(attached.scanIteration(10, "*").collect(new ArrayList<>()))
+                    .containsExactly("k");
+        }
+    }
+
+    @Test
     void borrowersCarryOnAfterClosingWhichDoesNotWaitForThem() {
         var job = Task.call(() -> redis.blpop(30, "jobs"));
         await().until(() -> info(server, "blocked_clients") == 1);

@@ -38,6 +38,7 @@ import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.data.redis.core.script.RedisScript;
 import org.springframework.data.redis.listener.ChannelTopic;
 import org.springframework.data.redis.listener.RedisMessageListenerContainer;
+import redis.clients.jedis.RedisClient;
 
 class SpringDataRedisTest {
     private static final byte[] KEY = {'k'};
@@ -89,6 +90,21 @@ class SpringDataRedisTest {
             redis.opsForList().rightPush("jobs", "job");
             assertThat(job.join()).isEqualTo("job");
             assertThat(gauge(context, "redis-exclusive", "active")).isZero();
+        });
+    }
+
+    @Test
+    void aRawWaitAndTheNativeClientsPoolWork() {
+        TestRedis.application(server).run(context -> {
+            try (RedisConnection connection =
+                    context.getBean(JedisConnectionFactory.class).getConnection()) {
+                assertThat(connection.execute("WAIT", new byte[] {'0'}, new byte[] {'1'}))
+                        .isEqualTo(0L);
+                assertThat(((RedisClient) connection.getNativeConnection())
+                                .getPool()
+                                .getNumIdle())
+                        .isPositive();
+            }
         });
     }
 
