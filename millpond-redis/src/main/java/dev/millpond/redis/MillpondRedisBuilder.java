@@ -85,6 +85,7 @@ public final class MillpondRedisBuilder {
                         .from(settings.config())
                         .credentials(new DefaultRedisCredentials(null, (char[]) null))
                         .database(0)
+                        .hostAndPortMapper(null) // As in Jedis, it is for the addresses that the Sentinels name.
                         .serverDefaultProtocol()
                         .build());
     }

@@ -16,6 +16,7 @@ import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
+import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.exceptions.JedisConnectionException;
@@ -28,6 +29,14 @@ class SentinelTest {
         try (var sentinel = RedisSentinel.start();
                 var redis = MillpondRedis.builder()
                         .sentinel(RedisSentinel.GROUP, Set.of(new HostAndPort(sentinel.host(), sentinel.port())))
+                        .clientConfig(DefaultJedisClientConfig.builder()
+                                .hostAndPortMapper(address -> {
+                                    assertThat(address.getPort())
+                                            .as("a mapped port")
+                                            .isNotEqualTo(sentinel.port());
+                                    return address;
+                                })
+                                .build())
                         .database(2)
                         .onSubscriptionGap(gaps::add)
                         .build()) {
