@@ -4,6 +4,7 @@ import static dev.millpond.redis.CommandKind.FLAGS;
 
 import java.time.Duration;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -129,7 +130,7 @@ final class ClusterRouter extends Router {
 
     HostAndPort target(CommandArguments command) {
         if (command.isKeyless()) {
-            return slots.anyPrimary();
+            return anyPrimary();
         }
         Set<Integer> keySlots = command.getKeyHashSlots();
         if (keySlots.size() > 1) {
@@ -192,9 +193,36 @@ final class ClusterRouter extends Router {
     @Override
     LeasedConnection borrow(byte @Nullable [] key, RedisProtocol protocol) {
         requireOpen();
-        Supplier<Node> choice =
-                () -> node(key == null ? slots.anyPrimary() : slots.owner(JedisClusterCRC16.getSlot(key)));
-        return choice.get().borrow(protocol, () -> closed ? null : choice.get());
+        Supplier<Node> choice = () -> node(key == null ? anyPrimary() : slots.owner(JedisClusterCRC16.getSlot(key)));
+        Supplier<@Nullable Node> reroute = () -> closed ? null : choice.get();
+        if (key != null) {
+            return choice.get().borrow(protocol, reroute);
+        }
+        // The first choice may turn out to be down, so it does not get the whole wait.
+        Duration first = Collections.min(
+                List.of(settings.timeout(), settings.borrowTimeout().dividedBy(2)));
+        try {
+            return choice.get().borrow(protocol, reroute, first);
+        } catch (CommandNotRunException e) {
+            if (!WirePool.isTimeout(e)) {
+                throw e;
+            }
+            return choice.get()
+                    .borrow(protocol, reroute, settings.borrowTimeout().minus(first));
+        }
+    }
+
+    /** For what any node can serve. It passes over those that are known to be down, unless all are. */
+    private HostAndPort anyPrimary() {
+        HostAndPort chosen = slots.anyPrimary();
+        return isReachable(chosen)
+                ? chosen
+                : slots.primaries().stream().filter(this::isReachable).findAny().orElse(chosen);
+    }
+
+    private boolean isReachable(HostAndPort address) {
+        Node node = nodes.get(address);
+        return node == null || node.isReachable();
     }
 
     Node node(HostAndPort address) {

@@ -2,9 +2,11 @@ package dev.millpond.redis;
 
 import dev.millpond.pool.Pool;
 import dev.millpond.pool.internal.Background;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
@@ -14,6 +16,7 @@ import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.Protocol;
 import redis.clients.jedis.RedisProtocol;
+import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.exceptions.JedisException;
 
@@ -39,12 +42,13 @@ final class Node {
     private final Background background;
     private final Pipeliner pipeliner;
     private final AtomicLong lastReconnect = new AtomicLong(System.nanoTime() - RECONNECT_PACE_NANOS);
+    private volatile boolean reachable = true;
     /** That of the newest exclusive connection. */
     private volatile @Nullable String serverId;
     /** When the server last said, and not through a script, that it is loading its data. */
     private volatile long loadingAt = System.nanoTime() - LOADING_LATELY_NANOS;
 
-    /** {@code onFailure} hears of the failures of exclusive connections, which do not pass through the router. */
+    /** {@code onFailure} hears of failures that do not pass through the router: to connect, and on exclusive connections. */
     Node(
             String name,
             Supplier<Address> address,
@@ -59,9 +63,7 @@ final class Node {
                 name + "-exclusive",
                 address,
                 settings,
-                Pool.builder(() -> connector
-                                .openForBorrower(address.get(), this::examine)
-                                .serve(this::reconnect))
+                Pool.builder(() -> open(() -> connector.openForBorrower(address.get(), this::examine)))
                         .maximumSize(settings.maximumSize())
                         .borrowTimeout(settings.borrowTimeout()),
                 true);
@@ -69,10 +71,27 @@ final class Node {
                 name + "-shared",
                 address,
                 settings,
-                Pool.builder(() -> connector.open(address.get()).serve(this::reconnect))
+                Pool.builder(() -> open(() -> connector.open(address.get())))
                         .maximumSize(Pipeliner.connections(settings)),
                 false);
         pipeliner = new Pipeliner(shared, settings, background);
+    }
+
+    private Wire open(Callable<Wire> opener) throws Exception {
+        try {
+            Wire wire = opener.call().serve(this::reconnect);
+            reachable = true;
+            return wire;
+        } catch (IOException | JedisConnectionException e) {
+            reachable = false;
+            onFailure.accept(new JedisConnectionException(e));
+            throw e;
+        }
+    }
+
+    /** False from a failure to connect until the next success. */
+    boolean isReachable() {
+        return reachable;
     }
 
     /** A transaction or pipeline cannot be sent again, so its borrower waits until the server has loaded its data. */

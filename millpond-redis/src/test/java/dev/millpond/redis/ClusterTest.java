@@ -50,6 +50,15 @@ class ClusterTest {
         return MillpondRedis.builder().cluster(Set.of(seed)).timeout(Duration.ofSeconds(30));
     }
 
+    /** A client that reaches node 0 by this relay. */
+    private static MillpondRedisBuilder through(FaultRelay relay) {
+        return client().clientConfig(DefaultJedisClientConfig.builder()
+                .timeoutMillis(30_000)
+                .hostAndPortMapper(node ->
+                        node.getPort() == cluster.node(0).port() ? new HostAndPort(relay.host(), relay.port()) : node)
+                .build());
+    }
+
     /** A key in one of the slots that a reshard from node 0 takes first. */
     private static String keyInSlotsBelow(int limit, int skip) {
         return IntStream.iterate(0, i -> i + 1)
@@ -311,15 +320,8 @@ class ClusterTest {
     @ValueSource(booleans = {false, true})
     void aPipelineServesTheHealthyNodesBeforeItReportsTheFailedOne(boolean failsBeforeSending) {
         try (var relay = FaultRelay.to(cluster.node(0))) {
-            var config = DefaultJedisClientConfig.builder()
-                    .timeoutMillis(30_000)
-                    .hostAndPortMapper(node -> node.getPort() == cluster.node(0).port()
-                            ? new HostAndPort(relay.host(), relay.port())
-                            : node)
-                    .build();
-            try (var relayed = client().clientConfig(config)
-                            .borrowTimeout(Duration.ofSeconds(2))
-                            .build();
+            try (var relayed =
+                            through(relay).borrowTimeout(Duration.ofSeconds(2)).build();
                     var pipeline = relayed.pipelined()) {
                 if (failsBeforeSending) {
                     relay.swallowLogins(Integer.MAX_VALUE);
@@ -333,6 +335,28 @@ class ClusterTest {
                 assertThat(healthy).map(Response::get).containsOnly(1L);
                 relay.cutAll();
             }
+        }
+    }
+
+    @Test
+    void whatAnyNodeCanServeWaitsOnlyOnceForOneThatIsDown() {
+        var relay = FaultRelay.to(cluster.node(0));
+        try (relay;
+                var client = through(relay)
+                        .timeout(Fixtures.SHORT)
+                        .borrowTimeout(Duration.ofSeconds(5))
+                        .build()) {
+            relay.close();
+            for (int i = 0; i < 40; i++) {
+                client.borrow().close();
+            }
+            for (int i = 0; i < 40; i++) {
+                client.echo("x");
+            }
+            String down = ":" + cluster.node(0).port() + "-";
+            assertThat(client.pools())
+                    .filteredOn(pool -> pool.name().contains(down))
+                    .allMatch(pool -> pool.stats().timeouts() <= 1);
         }
     }
 
