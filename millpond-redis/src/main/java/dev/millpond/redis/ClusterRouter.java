@@ -28,7 +28,7 @@ import redis.clients.jedis.util.JedisClusterCRC16;
 
 /**
  * Routes commands by slot. It stands in for Jedis's cluster executor, which resends after any connection error: here a
- * command goes out again only when it is known not to have run.
+ * write goes out again only when it is known not to have run.
  */
 final class ClusterRouter extends Router {
     private static final int MAXIMUM_REDIRECTS = 16;
@@ -94,7 +94,7 @@ final class ClusterRouter extends Router {
                 }
                 firstSetback = firstSetback == null ? System.nanoTime() : firstSetback;
                 if (closed
-                        || !isPassing(e)
+                        || !(isPassing(e) || isLostRead(command, e))
                         || System.nanoTime() - firstSetback
                                 > PATIENCE * settings.timeout().toNanos()) {
                     throw e;
@@ -112,6 +112,14 @@ final class ClusterRouter extends Router {
                 || e instanceof JedisRedirectionException
                 || isClusterDown(e)
                 || String.valueOf(e.getMessage()).startsWith("TRYAGAIN Multiple keys request");
+    }
+
+    /** Running a read twice does no harm, and lets its caller ride out a failover. */
+    private static boolean isLostRead(CommandObject<?> command, JedisException e) {
+        return e instanceof OutcomeUnknownException
+                && !CommandKind.mayWrite(command.getArguments())
+                && !Hooks.anyOn(command)
+                && !Interrupts.caused(e);
     }
 
     private static boolean isClusterDown(JedisException e) {

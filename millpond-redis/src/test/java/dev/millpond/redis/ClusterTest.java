@@ -361,6 +361,18 @@ class ClusterTest {
     }
 
     @Test
+    void aReadWhoseReplyIsLostIsSentAgainAndAWriteIsNot() {
+        try (var relay = FaultRelay.to(cluster.node(0));
+                var client = through(relay).build()) {
+            relay.cutAfter("INCR");
+            assertThatThrownBy(() -> client.incr("b")).isInstanceOf(OutcomeUnknownException.class);
+            await().until(() -> redis.exists("b"));
+            relay.cutAfter("GET");
+            assertThat(client.get("b")).isEqualTo("1");
+        }
+    }
+
+    @Test
     void aPipelineWaitsOutOnlyOneUnreachableNode() {
         Duration borrowTimeout = Duration.ofSeconds(6);
         try (var relay = FaultRelay.to(cluster.node(0))) {
