@@ -253,7 +253,7 @@ final class ClusterRouter extends Router {
     private void retire(HostAndPort address) {
         Node node = nodes.remove(address);
         if (node != null) {
-            background.execute(node::close);
+            background.execute(() -> node.close(() -> {}));
         }
     }
 

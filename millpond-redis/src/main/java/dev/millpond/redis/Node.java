@@ -7,7 +7,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Callable;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -284,13 +283,17 @@ final class Node {
      * Refuses new work, and closes the pools: now if nothing is borrowed, and otherwise in the background. Jedis neither
      * waits for borrowers nor cuts them off, and its users count on both. The closing thread may be a borrower itself.
      */
-    CompletableFuture<Void> close() {
-        boolean lending = exclusive.stopLending();
-        return CompletableFuture.runAsync(
-                () -> {
-                    exclusive.pool.close(lending ? GRACE : Duration.ZERO);
-                    shared.pool.close(settings.timeout()); // Last, since calling off a blocked borrower needs it.
-                },
-                lending ? background : Runnable::run);
+    void close(Runnable afterwards) {
+        if (exclusive.stopLending()) {
+            background.execute(() -> closePools(GRACE, afterwards));
+        } else {
+            closePools(Duration.ZERO, afterwards);
+        }
+    }
+
+    private void closePools(Duration grace, Runnable afterwards) {
+        exclusive.pool.close(grace);
+        shared.pool.close(settings.timeout()); // Last, since calling off a blocked borrower needs it.
+        afterwards.run();
     }
 }

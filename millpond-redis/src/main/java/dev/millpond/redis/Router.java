@@ -7,7 +7,7 @@ import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.apache.commons.pool2.impl.GenericObjectPoolConfig;
 import org.jspecify.annotations.Nullable;
@@ -70,8 +70,17 @@ abstract sealed class Router implements CommandExecutor, ConnectionProvider perm
 
     /** The timers stay for as long as any node has borrowers. */
     final void closeNodes() {
-        var unused = CompletableFuture.allOf(nodes().stream().map(Node::close).toArray(CompletableFuture<?>[]::new))
-                .whenComplete((nothing, failure) -> background.close());
+        var open = new AtomicInteger(1);
+        Runnable oneClosed = () -> {
+            if (open.decrementAndGet() == 0) {
+                background.close();
+            }
+        };
+        for (Node node : nodes()) {
+            open.incrementAndGet();
+            node.close(oneClosed);
+        }
+        oneClosed.run();
     }
 
     final List<Pool<?>> pools() {
