@@ -6,8 +6,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.jdbc.Cluster.Mode;
+import dev.millpond.pool.Action;
 import java.sql.Connection;
+import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.locks.ReentrantLock;
@@ -15,7 +18,7 @@ import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Transactions that take their connection at their start, so that they do not wait for it under a lock. */
+/** No transaction waits under a lock for the connection of one that wants the lock. */
 @Execution(CONCURRENT)
 class ReservationTest {
     private static final String DRAW = "SELECT nextval('ids')";
@@ -69,6 +72,91 @@ class ReservationTest {
                 first.commit();
             }
             assertThat(drawn.get()).isEqualTo("1");
+        }
+    }
+
+    enum Loader {
+        NEW_TABLE(connection -> query(connection, "SELECT count(*) FROM country")),
+        LARGE(connection -> query(connection, "SELECT repeat('x', 100000)")),
+        LONG_TEXT(connection -> query(connection, "SELECT '" + "x".repeat(20_000) + "'")),
+        METADATA(connection -> {
+            try (ResultSet columns = connection.getMetaData().getColumns(null, null, "country", null)) {
+                assertThat(columns.next()).isTrue();
+            }
+        });
+
+        @SuppressWarnings("ImmutableEnumChecker")
+        final Action<Connection> load;
+
+        Loader(Action<Connection> load) {
+            this.load = load;
+        }
+    }
+
+    /** Each transaction reads, writes and consults a cache, except the one that fills it, which is last in the queue. */
+    @ParameterizedTest
+    @EnumSource
+    void aCacheIsFilledUnderItsLockThoughAllHoldersWantThatLock(Loader loader) throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            Sandbox.execute(box.pool(1), "CREATE TABLE country (name text); CREATE TABLE account (name text)");
+            MillpondDataSource pool = poolOfOne(box, Mode.PIPELINING);
+            var cache = new ReentrantLock();
+            var others = new ArrayList<FutureTask<Boolean>>();
+            try (Connection filler = pool.getConnection()) {
+                filler.setAutoCommit(false);
+                cache.lock();
+                for (int i = 0; i < 3; i++) {
+                    int item = i;
+                    others.add(new FutureTask<>(() -> {
+                        try (Connection other = pool.getConnection()) {
+                            other.setAutoCommit(false);
+                            query(other, "SELECT count(*) FROM account");
+                            Db.execute(other, Sandbox.insert(item));
+                            cache.lock();
+                            cache.unlock();
+                            other.commit();
+                            return true;
+                        }
+                    }));
+                    Thread.startVirtualThread(others.getLast());
+                    eventually(() -> cache.hasQueuedThreads() && pool.stats().waiting() == item);
+                }
+                try {
+                    loader.load.run(filler);
+                } finally {
+                    cache.unlock();
+                }
+                filler.commit();
+            }
+            for (FutureTask<Boolean> other : others) {
+                other.get();
+            }
+            assertThat(box.items()).hasSize(3);
+            eventually(() -> pool.stats().size() == 1);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"POSTGRESQL", "MARIADB"})
+    void withPipeliningATransactionThatCannotBeBatchedTakesItsConnectionAtItsStart(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            pool.setPipelining(true);
+            Sandbox.query(pool, "SELECT 1");
+            eventually(() -> pool.stats().idle() == 1);
+            try (Connection connection = pool.getConnection()) {
+                connection.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
+                begin(connection, pool);
+                connection.setReadOnly(true);
+                assertThat(pool.stats().active()).isOne();
+                connection.commit();
+                assertThat(pool.stats().active()).isZero();
+
+                connection.setAutoCommit(true);
+                connection.setTransactionIsolation(Connection.TRANSACTION_READ_COMMITTED);
+                connection.setAutoCommit(false);
+                assertThat(pool.stats().active()).isEqualTo(db == Db.POSTGRESQL ? 0 : 1);
+            }
         }
     }
 

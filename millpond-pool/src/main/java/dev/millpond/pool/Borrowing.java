@@ -44,7 +44,7 @@ final class Borrowing<T> {
         if (takeFree() instanceof Slot<T> slot) {
             return slot;
         }
-        var waiter = new Waiter<T>(System.nanoTime(), timeout);
+        var waiter = new Waiter<T>(System.nanoTime(), timeout, patience == Patience.SPARE);
         try {
             return engine.enqueue(waiter, patience) ? finishWait(waiter) : null;
         } catch (Error e) {
@@ -62,7 +62,7 @@ final class Borrowing<T> {
         if (timeout == 0 && engine.isExhausted()) {
             return null;
         }
-        var waiter = new Waiter<T>(System.nanoTime(), Math.min(timeout, settings.checkTimeout()));
+        var waiter = new Waiter<T>(System.nanoTime(), Math.min(timeout, settings.checkTimeout()), false);
         try {
             if (!engine.enqueue(waiter, Patience.CHECK)) {
                 return null;
@@ -87,7 +87,7 @@ final class Borrowing<T> {
     }
 
     Slot<T> replace(Slot<T> dead, long ticket) throws InterruptedException {
-        var waiter = new Waiter<T>(System.nanoTime(), borrowTimeout);
+        var waiter = new Waiter<T>(System.nanoTime(), borrowTimeout, false);
         try {
             long borrowedAt = dead.borrowedAt();
             engine.discardAndEnqueue(dead, ticket, waiter);

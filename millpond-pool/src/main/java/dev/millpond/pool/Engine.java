@@ -32,6 +32,12 @@ import org.jspecify.annotations.Nullable;
  * takes the cold one that was used last. So only what the load needs is hot, the rest grow old enough to close, and a
  * hot slot is known to have been in use a moment ago.
  *
+ * <h2>The spare</h2>
+ *
+ * A stalled pool opens one resource above its maximum for {@linkplain Loan#borrowBriefly brief borrowers}. It is doomed
+ * from the start and never idle: it passes from one of them to the next, and closes when none waits or the stall is over.
+ * So it takes nothing from the other waiters, and no other part has to know of it.
+ *
  * <h2>Errors</h2>
  *
  * Any call can overflow the stack, and any allocation can find the heap full. A handler can then do no more than write
@@ -43,8 +49,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <ol>
  *   <li>A resource has at most one holder. Every change of holder is a release and an acquire of the slot's state.
- *   <li>Open, opening and closing resources never exceed the maximum, and every failure gives its place back.
- *   <li>While anyone waits, a returned resource goes to the longest waiter.
+ *   <li>Open, opening and closing resources never exceed the maximum and the spare, and every failure gives its place back.
+ *   <li>While anyone waits, a returned resource other than the spare goes to the longest waiter.
  *   <li>No waiter sleeps while a resource is free or could be opened: each change ends in {@link #supply}.
  *   <li>A ticket is good for one loan.
  * </ol>
@@ -107,7 +113,9 @@ final class Engine<T> {
         /** That, or an open. */
         OPEN,
         /** Those, or a return. */
-        RETURN
+        RETURN,
+        /** Those, or the spare. */
+        SPARE
     }
 
     /** Queues the waiter, or serves it at once. Returns false, and does neither, if it would have to wait for more. */
@@ -216,6 +224,15 @@ final class Engine<T> {
         return queue.serveFirst(slot, settings.checkAfterIdle() < Housekeeper.TICK);
     }
 
+    /** Null if this is not the spare, or nobody wants it. */
+    private @Nullable Waiter<T> lendSpare(Slot<T> slot) {
+        if (!lifecycle.isSpare(slot) || !(queue.firstBrief() instanceof Waiter<T> brief)) {
+            return null;
+        }
+        hot.add(slot);
+        return queue.serve(brief, slot, true);
+    }
+
     // Returning.
 
     void release(Slot<T> slot, long ticket) {
@@ -265,6 +282,9 @@ final class Engine<T> {
         }
         if (queue.demand() > 0 && slot.doom() == null && !slot.isSuspect() && settings.checkAfterIdle() > 0) {
             return lendToFirst(slot);
+        }
+        if (lendSpare(slot) instanceof Waiter<T> brief) {
+            return brief;
         }
         long now = System.nanoTime();
         slot.used(now);
@@ -316,7 +336,12 @@ final class Engine<T> {
     }
 
     private void settle(Job job, long now) {
-        if (lifecycle.settle(job, now) instanceof Slot<T> ready && !lifecycle.divert(ready, now)) {
+        if (!(lifecycle.settle(job, now) instanceof Slot<T> ready)) {
+            return;
+        }
+        if (lendSpare(ready) instanceof Waiter<T> brief) {
+            brief.wake();
+        } else if (!lifecycle.divert(ready, now)) {
             if (queue.demand() > 0) {
                 lendToFirst(ready).wake();
             } else {

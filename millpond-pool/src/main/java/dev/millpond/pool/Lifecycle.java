@@ -27,6 +27,10 @@ final class Lifecycle<T> {
     /** Counts evictions, so that a resource that was opening during one is not kept. */
     private int epoch;
 
+    private boolean wantsSpare;
+    /** The last resource that opened above the maximum while one was wanted, unless it has been evicted. */
+    private @Nullable Slot<T> spare;
+
     private volatile boolean closed;
 
     Lifecycle(Settings<T> settings, Slots<T> slots, WaitQueue<T> queue, Jobs<T> jobs, Listeners listeners) {
@@ -133,6 +137,24 @@ final class Lifecycle<T> {
         jobs.open(now, backoff.attempt(now, settings.openTimeout()), epoch, predecessor);
     }
 
+    /** Opens the spare, or lets it close at its next return. */
+    void keepSpare(boolean stalled, long now) {
+        wantsSpare = stalled;
+        if (!stalled) {
+            spare = null;
+        } else if (slots.size() == maximumSize
+                && jobs.opening() + jobs.closing() == 0
+                && backoff.rejection() == null
+                && backoff.isDue(now)
+                && queue.firstBrief() != null) {
+            open(null, now);
+        }
+    }
+
+    boolean isSpare(Slot<T> slot) {
+        return slot == spare;
+    }
+
     /** Call when no return is in sight. Until then waiters keep their place. */
     void refuseIfRejected() {
         if (queue.demand() > 0 && backoff.rejection() instanceof Throwable failure) {
@@ -162,6 +184,9 @@ final class Lifecycle<T> {
     /** Closes the slot now if it is idle, or else when it comes back. */
     void doom(Slot<T> slot, CloseReason reason, long now) {
         slot.doom(reason);
+        if (slot == spare) {
+            spare = null;
+        }
         if (slots.takeOrRecall(slot)) {
             divert(slot, now);
         }
@@ -261,6 +286,9 @@ final class Lifecycle<T> {
         backoff.succeeded(now);
         if (closed || job.epoch != epoch || slots.size() > maximumSize) {
             slot.doom(closed ? CloseReason.SHUTDOWN : CloseReason.EVICTED);
+            if (wantsSpare && !closed && job.epoch == epoch) {
+                spare = slot;
+            }
         } else if (job.predecessor instanceof Slot<T> predecessor) {
             slot.succeed(predecessor);
             doom(predecessor, CloseReason.EXPIRED, now);

@@ -39,6 +39,16 @@ public abstract class Loan<T> {
         hold(hinted != null ? hinted : pool.borrowing.borrow(Patience.RETURN, Settings.nanos(timeout)));
     }
 
+    /**
+     * Borrows as {@link #borrow(Pool, Duration)} does, for a caller that will give the resource back without waiting for
+     * any other thread. Such a caller may hold a lock that all the pool's holders are waiting for. So while the pool is
+     * full and no loan has ended for a third of a second, it opens one <i>spare</i> above its maximum for these callers.
+     */
+    protected final void borrowBriefly(Pool<T> pool, Duration timeout) throws InterruptedException {
+        Slot<T> hinted = pool.hot.takeHinted();
+        hold(hinted != null ? hinted : pool.borrowing.borrow(Patience.SPARE, Settings.nanos(timeout)));
+    }
+
     /** Borrows as {@link Pool#tryGet()} does, and says whether it did. */
     protected final boolean tryBorrow(Pool<T> pool) {
         return tryBorrow(pool, Settings.NEVER);

@@ -64,6 +64,16 @@ final class WaitQueue<T> {
         return found;
     }
 
+    /** The longest waiter that may be lent the spare. */
+    @Nullable
+    Waiter<T> firstBrief() {
+        Waiter<T> waiter = suspended ? null : head;
+        while (waiter != null && (!waiter.brief || waiter.abandoned || waiter.isAnswered())) {
+            waiter = waiter.next;
+        }
+        return waiter;
+    }
+
     boolean isSuspended() {
         return suspended;
     }
@@ -130,10 +140,13 @@ final class WaitQueue<T> {
 
     /** Call when there is {@link #demand}. The caller wakes the waiter. */
     Waiter<T> serveFirst(Slot<T> slot, boolean recalled) {
-        Waiter<T> first = Objects.requireNonNull(head);
-        first.serve(slot, recalled);
-        remove(first);
-        return first;
+        return serve(Objects.requireNonNull(head), slot, recalled);
+    }
+
+    Waiter<T> serve(Waiter<T> waiter, Slot<T> slot, boolean recalled) {
+        waiter.serve(slot, recalled);
+        remove(waiter);
+        return waiter;
     }
 
     void refuse(Waiter<T> waiter, Supplier<PoolException> refusal) {

@@ -58,13 +58,19 @@ abstract class Attachment extends Guarded {
 
     /** Borrows for a handle that no other thread knows of yet. */
     final void attachFirst() throws SQLException {
-        borrowWithin(null);
+        borrowWithin(null, false);
         attached = true;
     }
 
     /** A null timeout is the pool's own. */
     final void attach(@Nullable Duration timeout) throws SQLException {
-        borrowWithin(timeout);
+        borrowWithin(timeout, false);
+        keepUnlessClosed();
+    }
+
+    /** The same, but a stalled pool may lend its spare. See {@link Reservation}. */
+    final void attachBriefly(Duration timeout) throws SQLException {
+        borrowWithin(timeout, true);
         keepUnlessClosed();
     }
 
@@ -81,10 +87,12 @@ abstract class Attachment extends Guarded {
         return true;
     }
 
-    private void borrowWithin(@Nullable Duration timeout) throws SQLException {
+    private void borrowWithin(@Nullable Duration timeout, boolean briefly) throws SQLException {
         try {
             if (timeout == null) {
                 borrow(handles.database.pool);
+            } else if (briefly) {
+                borrowBriefly(handles.database.pool, timeout);
             } else {
                 borrow(handles.database.pool, timeout);
             }

@@ -19,6 +19,9 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
         if (link.handles.placement instanceof Placement placement) {
             placement.beforeQuery(link);
         }
+        if (link.handles.pipelining instanceof Pipelining pipelining) {
+            pipelining.awaitSession(link);
+        }
         return link.ready().raw.getMetaData();
     }
 

@@ -7,12 +7,14 @@ import dev.millpond.jdbc.internal.lane.Lanes;
 import dev.millpond.jdbc.internal.lane.Read;
 import dev.millpond.jdbc.internal.lane.Reputation;
 import dev.millpond.jdbc.internal.lane.Rows;
+import dev.millpond.jdbc.internal.route.EarlyLookup;
 import dev.millpond.jdbc.internal.route.Router;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.session.State;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
+import dev.millpond.jdbc.internal.sql.Syntax;
 import dev.millpond.pool.internal.Classes;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -88,12 +90,53 @@ final class Pipelining {
         return false;
     }
 
+    /** Whether the connection's transaction would take a session at its first statement, whatever that is. */
+    boolean beginsAtOnce(Link link) {
+        return known == null ? router.database.login.profile().syntax() == Syntax.MYSQL : !defersBegin(link);
+    }
+
     private boolean mayDeferBegin(Link link) {
+        return defersBegin(link) && !(link.historyIfAny() instanceof History history && history.readFailed);
+    }
+
+    private boolean defersBegin(Link link) {
         Integer level = link.wanted.get(Setting.ISOLATION);
         level = level != null ? level : router.database.initial(Setting.ISOLATION);
-        return defersBegin
-                && Objects.equals(level, Connection.TRANSACTION_READ_COMMITTED)
-                && !(link.historyIfAny() instanceof History history && history.readFailed);
+        return defersBegin && Objects.equals(level, Connection.TRANSACTION_READ_COMMITTED);
+    }
+
+    /**
+     * Call before a read of a transaction takes a session in any other way. Returns whether it had to wait for one.
+     * See {@link Reservation}.
+     */
+    boolean awaitSession(Link link) throws SQLException {
+        if (link.isAttached() || link.wanted.autoCommit() || !mayDeferBegin(link)) {
+            return false;
+        }
+        link.checkOpen();
+        Losses.checkNothingLost(link);
+        if (link.attachIfFree()) {
+            return false;
+        }
+        link.attachBriefly(Duration.ofNanos(router.connectionTimeout()));
+        return true;
+    }
+
+    /**
+     * The traits of a query with new names. Those are looked up first if it has to wait: it would begin its transaction
+     * otherwise, and might keep the spare from the holder of a lock.
+     */
+    SqlTraits judgeAfterWait(Link link, String sql, SqlTraits traits) throws SQLException {
+        if (traits.writes() || !awaitSession(link)) {
+            return traits;
+        }
+        Session held = link.session();
+        try {
+            return EarlyLookup.judgeOn(held, sql, false);
+        } catch (SQLException e) {
+            link.swap(held, e, held.isLostBy(e, true));
+            return traits;
+        }
     }
 
     boolean isReady() {
@@ -133,6 +176,7 @@ final class Pipelining {
         Request request = hasLanesState(link.wanted) ? statement.request(sql, traits) : null;
         if (request == null) {
             router.count(ReadRoute.OWN_SETTINGS);
+            awaitSession(link);
             return null;
         }
         long started = System.nanoTime();
@@ -142,7 +186,12 @@ final class Pipelining {
         try {
             Rows rows = router.batch(read, patience);
             if (rows == null) {
-                link.attach(read.isDone() ? Duration.ofNanos(patience - (System.nanoTime() - started)) : null);
+                var left = Duration.ofNanos(read.isDone() ? patience - (System.nanoTime() - started) : patience);
+                if (link.wanted.autoCommit()) {
+                    link.attach(left);
+                } else {
+                    link.attachBriefly(left);
+                }
             }
             return rows;
         } catch (TimeoutException e) {

@@ -5,12 +5,16 @@ import java.lang.System.Logger.Level;
 import java.sql.SQLException;
 
 /**
- * When a transaction that may write takes its session at its start, though sharing or replicas would let it wait.
+ * When a transaction takes its session at its start, though sharing or replicas would let it wait.
  *
  * <p>By its first statement the caller may hold a lock of the application's. If the holders of all sessions want that
- * lock, none comes back. Reserving always would give up sharing and batching for every transaction that is not marked
- * read-only, so a pool begins to once it sees the SQL of a framework that works under such a lock. A timeout is no such
- * sign: any outage would give it.
+ * lock, none comes back. So with pipelining, a transaction waits late only if that can gain something: its reads may be
+ * batched, or go to a replica. A read that then needs a session after all can have the pool's spare.
+ *
+ * <p>A statement that begins the transaction cannot, since nobody knows which waiter has the lock, and any other would keep
+ * the spare. Reserving always would give up sharing and batching for every transaction that is not marked read-only, so a
+ * pool begins to once it sees the SQL of a framework that writes under such a lock. A timeout is no such sign: any outage
+ * would give it.
  */
 final class Reservation {
     private static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
@@ -50,9 +54,23 @@ final class Reservation {
 
     /** Call before a transaction's read leaves for a lane. With auto-commit off all along, it may have had no other start. */
     static void take(Link link) throws SQLException {
-        if (link.handles.reserves && !link.readOnlyWanted() && !Losses.hasLostTransaction(link)) {
+        if ((gainsNothing(link) || (link.handles.reserves && !link.readOnlyWanted()))
+                && !Losses.hasLostTransaction(link)) {
             link.session();
             link.mark(Link.RESERVED, true);
+        }
+    }
+
+    private static boolean gainsNothing(Link link) {
+        return link.handles.placement == null
+                && link.handles.pipelining instanceof Pipelining pipelining
+                && pipelining.beginsAtOnce(link);
+    }
+
+    /** Call as the connection turns read-only. */
+    static void reconsider(Link link) {
+        if (!gainsNothing(link)) {
+            end(link);
         }
     }
 

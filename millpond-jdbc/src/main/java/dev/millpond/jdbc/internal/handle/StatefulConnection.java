@@ -304,7 +304,7 @@ abstract class StatefulConnection extends ForwardingConnection {
                 DeferredBegin.begin(this);
             }
             if (setting == Setting.READ_ONLY && Objects.equals(value, true)) {
-                Reservation.end(this);
+                Reservation.reconsider(this);
             }
             State next = wanted.with(setting, value);
             if (deferrable
