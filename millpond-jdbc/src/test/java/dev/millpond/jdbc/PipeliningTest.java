@@ -168,9 +168,9 @@ class PipeliningTest {
                 busy.needsSession(() -> assertThat(lookUp(moved, LOOKUP, 1)).isEqualTo(7));
             }
             try (Connection strict = pool.getConnection()) {
-                strict.setAutoCommit(false);
-                strict.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
                 busy.needsSession(() -> {
+                    strict.setAutoCommit(false);
+                    strict.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
                     assertThat(lookUp(strict, LOOKUP, 1)).isEqualTo(10);
                     box.admin("UPDATE $box.item SET n = 11 WHERE id = 1");
                     assertThat(lookUp(strict, LOOKUP, 1)).isEqualTo(10);
