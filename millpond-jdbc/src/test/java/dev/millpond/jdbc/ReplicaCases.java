@@ -16,6 +16,7 @@ import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.Savepoint;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
@@ -226,19 +227,91 @@ abstract class ReplicaCases {
 
     @Test
     void aSessionThatCannotLeaveGivesNoStaleRead() throws Exception {
-        assumeTrue(db == Db.MARIADB, "PostgreSQL takes its snapshot at any query, and has no FOUND_ROWS().");
+        assumeTrue(db == Db.MARIADB, "PostgreSQL has no FOUND_ROWS().");
         useImpatientPool();
-        try (Connection tableless = readOnly(Connection.TRANSACTION_REPEATABLE_READ);
-                Connection counting = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
-            assertThat(Db.query(tableless, "SELECT @@global.port")).isEqualTo(String.valueOf(replica));
+        try (Connection counting = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
             assertThat(cluster.read(counting, 1).port()).isEqualTo(replica);
             pause();
             write(pool);
 
-            assertThatThrownBy(() -> cluster.read(tableless, 1)).hasMessageContaining("lacks a commit");
             assertThat(Db.query(counting, "SELECT FOUND_ROWS()")).isEqualTo("1");
             assertThatThrownBy(() -> Db.query(counting, "SELECT n, FOUND_ROWS() FROM counter WHERE id = 1"))
                     .hasMessageContaining("lacks a commit");
+        }
+    }
+
+    @Test
+    void aSnapshotIsKeptWhereTheDriverHasLostSightOfTheTransaction() throws Exception {
+        assumeTrue(db != Db.POSTGRESQL, "PostgreSQL's driver always knows.");
+        MillpondDataSource preparing = cluster.pool(db, mode);
+        String url = preparing.getJdbcUrl();
+        preparing.setJdbcUrl(url + (url.contains("?") ? "&" : "?") + "useServerPrepStmts=true");
+        pool = ready(preparing);
+        try (Connection streaming = readOnly(Connection.TRANSACTION_REPEATABLE_READ);
+                Connection failed = readOnly(Connection.TRANSACTION_REPEATABLE_READ);
+                Connection prepared = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            Statement cursor = streaming.createStatement();
+            cursor.setFetchSize(2);
+            ResultSet rows = cursor.executeQuery("SELECT id FROM counter ORDER BY id");
+            Seen first = cluster.read(failed, 1);
+            assertThatThrownBy(() -> Db.query(failed, "SELECT missing FROM counter"))
+                    .hasMessageContaining("missing");
+            try (PreparedStatement query = prepared.prepareStatement(cluster.select(1))) {
+                query.executeQuery().close();
+            }
+            pause();
+            write(pool);
+            long behind = pool.fallbacks().get(FallbackReason.BEHIND);
+
+            assertThat(cluster.read(streaming, 1))
+                    .as("streaming")
+                    .isEqualTo(first)
+                    .returns(replica, Seen::port);
+            assertThat(cluster.read(failed, 1)).as("failed").isEqualTo(first);
+            assertThat(cluster.read(prepared, 1)).as("prepared").isEqualTo(first);
+            int count = 0;
+            while (rows.next()) {
+                assertThat(rows.getInt(1)).isEqualTo(count++);
+            }
+            assertThat(count).isEqualTo(Cluster.ROWS);
+            assertThat(pool.fallbacks()).containsEntry(FallbackReason.BEHIND, behind);
+        }
+    }
+
+    @Test
+    void aTransactionWithNoSnapshotYetMovesToThePrimary() throws Exception {
+        assumeTrue(db != Db.POSTGRESQL, "PostgreSQL takes its snapshot at any query.");
+        try (Connection tableless = readOnly(Connection.TRANSACTION_REPEATABLE_READ);
+                Connection failed = readOnly(Connection.TRANSACTION_REPEATABLE_READ);
+                Connection saved = readOnly(Connection.TRANSACTION_REPEATABLE_READ);
+                Connection locking = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            for (Connection connection : List.of(tableless, failed, saved, locking)) {
+                assertThat(Db.query(connection, "SELECT @@global.port")).isEqualTo(String.valueOf(replica));
+            }
+            assertThatThrownBy(() -> Db.query(failed, "SELECT missing")).hasMessageContaining("missing");
+            // MySQL's driver refuses one on a read-only connection.
+            Savepoint savepoint = db == Db.MARIADB ? saved.setSavepoint() : null;
+            assertThat(Db.query(locking, "SELECT IS_FREE_LOCK('free')")).isEqualTo("1");
+            pause();
+            var fresh = new Seen(write(pool), primary);
+
+            for (Connection connection : List.of(tableless, failed, saved)) {
+                assertThat(cluster.read(connection, 1)).isEqualTo(fresh);
+            }
+            if (savepoint != null) {
+                saved.rollback(savepoint);
+            }
+        }
+    }
+
+    @Test
+    void aTransactionThatBeginsWithShowTakesNoStaleSnapshot() throws Exception {
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            Db.query(connection, db == Db.POSTGRESQL ? "SHOW search_path" : "SHOW TABLES");
+            pause();
+            var fresh = new Seen(write(pool), primary);
+
+            assertThat(cluster.read(connection, 1)).isEqualTo(fresh);
         }
     }
 

@@ -192,6 +192,12 @@ public class Dialect {
         return Transaction.UNKNOWN;
     }
 
+    /** Brings {@link #transaction} up to date with a query that uses no table. Results that stream are read first. */
+    public final Transaction askTransaction() throws SQLException {
+        query("SELECT 1");
+        return transaction();
+    }
+
     /**
      * Sends the commit of a transaction that has only read, and does not wait for the reply. Returns false, with
      * nothing sent, unless the server has kept that transaction read-only.

@@ -306,6 +306,13 @@ abstract class Link extends Attachment implements Connection {
         }
     }
 
+    /** As {@link #preferPrimary}, before what a later move would lose unnoticed. It may send a query. */
+    final void seekPrimary() throws SQLException {
+        if (handles.placement instanceof Placement placement) {
+            placement.seekPrimary(this);
+        }
+    }
+
     /** Call before a getter or setter reaches the driver. */
     final void beforeSetting() throws SQLException {
         if (handles.placement instanceof Placement placement) {

@@ -2,7 +2,6 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.FallbackReason;
 import dev.millpond.jdbc.internal.driver.Dialect.Lobs;
-import dev.millpond.jdbc.internal.driver.Dialect.Transaction;
 import dev.millpond.jdbc.internal.route.EarlyLookup;
 import dev.millpond.jdbc.internal.route.Replica;
 import dev.millpond.jdbc.internal.route.Replicas;
@@ -159,11 +158,24 @@ final class Placement {
         }
     }
 
+    /** As {@link #preferPrimary}, and also out of a transaction that has no snapshot yet. Only the server can tell that. */
+    void seekPrimary(Link link) throws SQLException {
+        preferPrimary(link);
+        if (link.handles != primary && !link.closed && !isDirty(link) && isEmpty(link)) {
+            leaveReplica(link);
+        }
+    }
+
     private void place(Link link, boolean plain, String sql, SqlTraits traits) throws SQLException {
-        boolean fits = plain && link.readOnlyWanted() && !DeferredBegin.hasFailedRead(link) && servesIsolation(link);
+        // SHOW and EXPLAIN describe their server, and PostgreSQL's SHOW begins a transaction but takes no snapshot.
+        boolean fits = plain
+                && traits.isDataStatement()
+                && link.readOnlyWanted()
+                && !DeferredBegin.hasFailedRead(link)
+                && servesIsolation(link);
         if (link.handles.replica instanceof Replica held && link.session != null) {
             if (!fits) {
-                preferPrimary(link);
+                seekPrimary(link);
             }
             if (link.handles == primary) {
                 fellBack(link);
@@ -203,11 +215,13 @@ final class Placement {
     }
 
     private void stayIfFresh(Link link, Replica held) throws SQLException {
-        if (canLeaveReplica(link) && isOn(link, held) && replicas.keeps(held) && isOn(link, held)) {
+        if (isOn(link, held) && replicas.keeps(held) && isOn(link, held)) {
             return;
         }
-        preferPrimary(link);
-        if (link.handles != primary) {
+        seekPrimary(link);
+        if (link.handles == primary) {
+            replicas.left(held);
+        } else if (!keepsSnapshot(link) || awaitsSnapshot(link) || (isDirty(link) && isEmpty(link))) {
             awaitFresh(link, held);
         }
     }
@@ -250,8 +264,23 @@ final class Placement {
 
     /** A transaction counts as open after SQL has ended it in a changed session, and before it has touched a table. */
     private static boolean mayLackSnapshot(Link link) {
-        return (link.session instanceof Session held && held.dialect.transaction() == Transaction.PROBABLY_NONE)
-                || (link.historyIfAny() instanceof History history && history.awaitsSnapshot);
+        return (link.session instanceof Session held && held.transactionMayBeEmpty()) || awaitsSnapshot(link);
+    }
+
+    private static boolean awaitsSnapshot(Link link) {
+        return link.historyIfAny() instanceof History history && history.awaitsSnapshot;
+    }
+
+    private static boolean isEmpty(Link link) throws SQLException {
+        try {
+            return link.session instanceof Session held && held.transactionIsEmpty();
+        } catch (SQLException e) {
+            throw link.failed(e);
+        }
+    }
+
+    private static boolean isDirty(Link link) {
+        return link.session instanceof Session held && held.isDirty();
     }
 
     /**
@@ -299,7 +328,7 @@ final class Placement {
     }
 
     private static boolean canLeaveReplica(Link link) {
-        return link.session == null || !(link.session.isDirty() || keepsSnapshot(link));
+        return !(isDirty(link) || keepsSnapshot(link));
     }
 
     private static boolean canLeavePrimary(Link link) {

@@ -120,7 +120,7 @@ abstract class StatefulConnection extends ForwardingConnection {
     private Savepoint savepoint(Query<Connection, Savepoint> set) throws SQLException {
         lock();
         try {
-            preferPrimary();
+            seekPrimary();
             Session held = ready();
             Transactions.join(held);
             try {

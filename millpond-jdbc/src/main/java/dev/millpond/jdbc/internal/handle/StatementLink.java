@@ -324,7 +324,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     final void tell(Call<S> call, boolean must) throws SQLException {
         try {
             if (must) {
-                link.preferPrimary();
+                link.seekPrimary();
                 // What cannot be bound twice should not be bound to a session that is already dead.
                 link.ready();
             }

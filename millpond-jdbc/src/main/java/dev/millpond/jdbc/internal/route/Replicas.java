@@ -147,14 +147,13 @@ public final class Replicas {
 
     /** As {@link #choose}, for a caller who would stay where it is. */
     public boolean keeps(Replica held) throws SQLException {
-        boolean fresh = find(new Replica[] {held}, LONGEST_WAIT) != null;
-        if (!fresh) {
-            fellBack(
-                    held.state() == State.READY || held.state() == State.BEHIND
-                            ? FallbackReason.BEHIND
-                            : FallbackReason.UNAVAILABLE);
-        }
-        return fresh;
+        return find(new Replica[] {held}, LONGEST_WAIT) != null;
+    }
+
+    /** Counts a caller who has left a replica that did not {@linkplain #keeps keep} it. */
+    public void left(Replica held) {
+        boolean answers = held.state() == State.READY || held.state() == State.BEHIND;
+        fellBack(answers ? FallbackReason.BEHIND : FallbackReason.UNAVAILABLE);
     }
 
     /** For a caller who cannot leave: waits for the replica as long as for a look. */

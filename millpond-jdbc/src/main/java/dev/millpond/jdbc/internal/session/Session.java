@@ -311,6 +311,21 @@ public final class Session extends Padding {
         return transaction.isOpen(state.actual.autoCommit(), residue.dirty);
     }
 
+    /** Whether the holder's transaction may be none to the server. MySQL's begins at the first transactional table. */
+    public boolean transactionMayBeEmpty() {
+        return transaction.mayBeEmpty();
+    }
+
+    /** Whether it certainly is, which may take a query. MySQL's driver allows none while a result streams. */
+    public boolean transactionIsEmpty() throws SQLException {
+        if (!transaction.mayBeEmpty() || dialect.hasUnreadResults()) {
+            return false;
+        }
+        cancellation.awaitIdle();
+        stamp++;
+        return runOwn(dialect::askTransaction) == Dialect.Transaction.PROBABLY_NONE;
+    }
+
     /** Whether DDL or a procedure may have committed a part of the holder's transaction. */
     public boolean isPartlyCommitted() {
         return transaction.partlyCommitted;

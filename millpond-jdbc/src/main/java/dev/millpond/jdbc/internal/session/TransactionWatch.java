@@ -36,6 +36,13 @@ final class TransactionWatch {
         };
     }
 
+    /** Whether the server may count none where {@link #isOpen} does. */
+    boolean mayBeEmpty() {
+        Dialect.Transaction word = dialect.transaction();
+        return word == Dialect.Transaction.PROBABLY_NONE
+                || (word == Dialect.Transaction.PROBABLY_OPEN && lastCallFailed);
+    }
+
     boolean mayHaveBegun() {
         return mayHaveBegun;
     }
