@@ -226,6 +226,57 @@ abstract class ReplicaCases {
     }
 
     @Test
+    void whatIsNotReplicatedIsReadOnThePrimary() throws Exception {
+        String name = "local_" + VALUES.incrementAndGet();
+        List<String> givingOne;
+        try (Connection other = cluster.primary.connect()) {
+            if (db == Db.POSTGRESQL) {
+                String session = "FROM pg_stat_activity WHERE pid = " + Db.query(other, "SELECT pg_backend_pid()");
+                Sandbox.execute(pool, """
+                        CREATE SEQUENCE $_ids; SELECT nextval('$_ids');
+                        CREATE UNLOGGED TABLE $_rows AS SELECT 1 AS n;
+                        CREATE TABLE $_parent (n int);
+                        CREATE UNLOGGED TABLE $_child () INHERITS ($_parent); INSERT INTO $_child VALUES (1);
+                        CREATE VIEW $_view AS SELECT last_value FROM $_ids;
+                        CREATE FUNCTION $_count() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM $_rows'
+                        """.replace("$", name));
+                givingOne = List.of(
+                        "SELECT last_value FROM $_ids",
+                        "SELECT last_value FROM pg_sequences WHERE sequencename = '$_ids'",
+                        "SELECT pg_sequence_last_value('$_ids')",
+                        "SELECT last_value FROM $_view",
+                        "SELECT n FROM $_rows",
+                        "SELECT n FROM $_parent",
+                        "SELECT $_count()",
+                        "SELECT count(pg_current_wal_lsn())",
+                        "SELECT count(*) " + session);
+            } else {
+                String session = "FROM information_schema.processlist WHERE @@global.port = " + primary + " AND id = "
+                        + Db.query(other, "SELECT CONNECTION_ID()");
+                givingOne = List.of("SELECT count(*) " + session);
+            }
+            cluster.awaitReadsOn(pool, cluster.replica());
+            for (String text : givingOne) {
+                String sql = text.replace("$", name);
+                assertThat(pool.read(sql, row -> row.getInt(1))).as(sql).containsExactly(1);
+                cluster.awaitReadsOn(pool, cluster.replica());
+                try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
+                    assertThat(cluster.read(connection, 0).port()).isEqualTo(replica);
+                    assertThat(Db.query(connection, sql)).as(sql).isEqualTo("1");
+                }
+                cluster.awaitReadsOn(pool, cluster.replica());
+                try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+                    assertThat(cluster.read(connection, 0).port()).isEqualTo(replica);
+                    assertThatThrownBy(() -> Db.query(connection, sql))
+                            .as(sql)
+                            .hasMessageContaining("only the primary");
+                }
+            }
+            assertThat(pool.fallbacks()).containsEntry(FallbackReason.FAILED, 0L);
+        }
+    }
+
+    @Test
     void aSessionThatCannotLeaveGivesNoStaleRead() throws Exception {
         assumeTrue(db == Db.MARIADB, "PostgreSQL has no FOUND_ROWS().");
         useImpatientPool();

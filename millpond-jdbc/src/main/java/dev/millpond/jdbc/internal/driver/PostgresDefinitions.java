@@ -88,7 +88,14 @@ final class PostgresDefinitions {
                     "1",
                     "'SELECT pg_backend_pid()'",
                     "f",
-                    "rel r JOIN pg_catalog.pg_foreign_table f ON f.ftrelid = r.oid WHERE r.relkind = 'f'"));
+                    "rel r JOIN pg_catalog.pg_foreign_table f ON f.ftrelid = r.oid WHERE r.relkind = 'f'"),
+            // A standby has sequences inexactly, and unlogged tables not at all. Their own rows change with each
+            // TRUNCATE.
+            new Source(
+                    "1",
+                    "'SELECT FROM pg_catalog.pg_sequences'",
+                    "fixed",
+                    "rel r, LATERAL (SELECT r.oid AS xmin) fixed WHERE r.relkind = 'S' OR r.relpersistence = 'u'"));
 
     private static final List<Source> OF_ROUTINES = List.of(
             new Source(
@@ -136,7 +143,7 @@ final class PostgresDefinitions {
             WITH RECURSIVE wanted (i, routine, home, name) AS (VALUES %s),
             rel AS (
                 SELECT w.i, false AS child, %2$s FROM wanted w JOIN pg_catalog.pg_class c ON c.relname = w.name
-                WHERE NOT w.routine AND c.relkind IN ('r', 'p', 'v', 'f') AND c.relpersistence <> 't' AND c.oid >= 16384 AND %3$s
+                WHERE NOT w.routine AND c.relkind IN ('r', 'p', 'v', 'f', 'S') AND c.relpersistence <> 't' AND c.oid >= 16384 AND %3$s
                 UNION SELECT r.i, true, %2$s FROM rel r JOIN pg_catalog.pg_inherits h ON h.inhparent = r.oid
                 JOIN pg_catalog.pg_class c ON c.oid = h.inhrelid WHERE r.relhassubclass),
             fun AS (
@@ -173,7 +180,7 @@ final class PostgresDefinitions {
         }
         return MATCHES.formatted(
                         wanted,
-                        "c.oid, c.reltype, c.relkind, c.relhassubclass, c.relhastriggers, c.relhasrules, c.relrowsecurity, c.relchecks, c.relhasindex",
+                        "c.oid, c.reltype, c.relkind, c.relpersistence, c.relhassubclass, c.relhastriggers, c.relhasrules, c.relrowsecurity, c.relchecks, c.relhasindex",
                         inSchema("c.relnamespace"),
                         inSchema("p.pronamespace"),
                         inSchema("y.typnamespace"))

@@ -288,18 +288,26 @@ final class Placement {
      * locking reads pass the snapshot by, and a text of several statements could take a new snapshot.
      */
     private static void refuseUnlessHarmless(Link link, Replica held, SqlTraits traits) throws SQLException {
+        Session session = Objects.requireNonNull(link.session);
         if (traits.isProvisional() && !traits.writes()) {
             throw new SQLTransientException(
                     "No connection was free to look up the names in this statement, which may hide a lock, and its"
                             + " connection cannot leave replica " + held.name() + ". Run the transaction again.",
                     "40001");
         }
-        boolean locksRows = Objects.requireNonNull(link.session).dialect.syntax() != Syntax.POSTGRESQL
+        boolean locksRows = session.dialect.syntax() != Syntax.POSTGRESQL
                 && traits.writes()
                 && traits.isDataStatement()
                 && !traits.isProvisional()
                 && !traits.changesSession();
         boolean mayBeginAnew = traits.controlsTransaction() && traits.hasSeveralStatements();
+        if (traits.readsUnreplicated()) {
+            throw new SQLException(
+                    "This statement reads what only the primary has, such as a sequence, an unlogged table or"
+                            + " statistics, but its connection is bound to replica " + held.name() + " by a snapshot or"
+                            + " by a change to its session. Run it first in its transaction, or under READ COMMITTED.",
+                    "0A000");
+        }
         if (traits.usesNamedLock() || !link.readOnlyWanted() || locksRows || mayBeginAnew) {
             throw new SQLException(
                     "This statement may write, use a lock or end the transaction, but its connection is bound to replica "

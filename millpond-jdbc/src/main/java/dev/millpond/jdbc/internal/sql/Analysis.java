@@ -31,6 +31,7 @@ import static dev.millpond.jdbc.internal.sql.SqlTraits.SEVERAL;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.SHOWS_WARNINGS;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.STORES_QUESTION;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.TRANSACTION_TIME;
+import static dev.millpond.jdbc.internal.sql.SqlTraits.UNREPLICATED;
 import static dev.millpond.jdbc.internal.sql.SqlTraits.WRITES;
 import static dev.millpond.jdbc.internal.sql.Syntax.MYSQL;
 import static dev.millpond.jdbc.internal.sql.Syntax.POSTGRESQL;
@@ -271,6 +272,7 @@ final class Analysis {
             traits |= DIRTY; // A rule turns an update of this view into SET.
         }
         traits |= functions.mention(token);
+        traits |= functions.isUnreplicated(qualified ? earlier : Token.BOUNDARY, token.name()) ? UNREPLICATED : 0;
         traits |= Generators.isSign(verb, earlier, previous, token, afterNext) ? GENERATES_IDS : 0;
         if (beforeName.is("@") ? lexer.at(beforeName.start() - 1) == '@' : verb.equals("set")) {
             systemVariable();

@@ -161,6 +161,24 @@ record Functions(Syntax syntax, Set<String> vouched) {
         };
     }
 
+    /** Whether a name is that of a system view or function whose answer on a replica is not the primary's. */
+    boolean isUnreplicated(Token qualifier, String name) {
+        if (syntax == Syntax.POSTGRESQL) {
+            return name.startsWith("pg_")
+                    && (Vocabulary.UNREPLICATED.contains(name)
+                            || name.startsWith("pg_stat_")
+                            || name.startsWith("pg_statio_"));
+        }
+        // With their schemas only, since a user's table may have any of these names.
+        return syntax == Syntax.MYSQL
+                && switch (qualifier.name()) {
+                    case "information_schema" ->
+                        name.equals("processlist") || name.equals("global_status") || name.startsWith("innodb_");
+                    case "performance_schema" -> !name.startsWith("session_") && !name.endsWith("_variables");
+                    default -> false;
+                };
+    }
+
     /** A variable's name may be quoted as a string. */
     boolean isOutParameter(Token token) {
         String prefix = "com_mysql_jdbc_outparam_";

@@ -79,6 +79,8 @@ public final class SqlTraits {
     static final long LIMITS_LOCK_WAIT = 1L << 39;
     /** See {@link Generators}. */
     static final long GENERATES_IDS = 1L << 40;
+    /** Reads what a replica lacks, or has its own of: sequences, unlogged tables, the log's position, statistics. */
+    static final long UNREPLICATED = 1L << 41;
 
     static final long READS_LAST_STATEMENT = READS_ROW_COUNT | READS_FOUND_ROWS | READS_WARNINGS;
 
@@ -170,9 +172,14 @@ public final class SqlTraits {
         return (bits & (SESSION_LOCK | TRANSACTION_LOCK | ASKS_LOCKS)) != 0;
     }
 
+    /** Whether it reads something that replication does not copy exactly. */
+    public boolean readsUnreplicated() {
+        return (bits & UNREPLICATED) != 0;
+    }
+
     /** Whether no replica may run it. */
     public boolean needsPrimary() {
-        return writes() || usesNamedLock();
+        return writes() || usesNamedLock() || readsUnreplicated();
     }
 
     /** Whether it names a table, a view or a user's routine. */
@@ -364,7 +371,7 @@ public final class SqlTraits {
      * as it does alone. It may still {@linkplain #usesTransactionTime use the transaction's time}.
      */
     public boolean sharesBatch() {
-        return (bits & ~(TRANSACTION_TIME | FINDS_ROWS)) == 0;
+        return (bits & ~(TRANSACTION_TIME | FINDS_ROWS | UNREPLICATED)) == 0;
     }
 
     /** The number of {@code ?} placeholders. Exact when {@link #sharesBatch()}. */

@@ -112,6 +112,13 @@ final class Vocabulary {
             vector_dim vector_to_string within
             """);
 
+    /** What a standby refuses, or answers for itself. It has each sequence up to 32 values ahead. */
+    static final Set<String> UNREPLICATED = words("""
+            pg_blocking_pids pg_current_wal_flush_lsn pg_current_wal_insert_lsn pg_current_wal_lsn
+            pg_get_replication_slots pg_get_sequence_data pg_prepared_xacts pg_replication_slots pg_sequence_last_value
+            pg_sequences pg_walfile_name pg_walfile_name_offset
+            """);
+
     /** SQLite pragmas whose argument names what to look at. */
     static final Set<String> QUERY_PRAGMAS = words("""
             foreign_key_check foreign_key_list index_info index_list index_xinfo integrity_check quick_check

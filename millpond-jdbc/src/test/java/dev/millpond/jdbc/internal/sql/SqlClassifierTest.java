@@ -280,6 +280,25 @@ class SqlClassifierTest {
     }
 
     @Test
+    void whatAReplicaLacksIsToldApart() {
+        check(POSTGRESQL, SqlTraits::readsUnreplicated, """
+                SELECT * FROM pg_catalog.pg_sequences
+                SELECT * FROM pg_statio_user_tables
+                SELECT pg_walfile_name(?)
+                no: SELECT * FROM pg_stats, pg_sequence, processlist
+                no: SELECT pg_is_in_recovery(), pg_last_wal_replay_lsn()
+                """);
+        check(POSTGRESQL, SqlTraits::sharesBatch, "SELECT * FROM pg_catalog.pg_sequences");
+        check(MYSQL, SqlTraits::readsUnreplicated, """
+                SELECT * FROM `information_schema`.`PROCESSLIST`
+                SELECT * FROM information_schema.innodb_trx
+                SELECT * FROM performance_schema.threads
+                no: SELECT * FROM performance_schema.session_variables
+                no: SELECT @@performance_schema FROM processlist, information_schema.tables
+                """);
+    }
+
+    @Test
     void verbsTellDataFromDefinitions() {
         check(POSTGRESQL, SqlTraits::isDataStatement, """
                 (SELECT 1); DELETE FROM t
