@@ -146,6 +146,33 @@ abstract class ReplicaCases {
     }
 
     @Test
+    void aReadCommittedTransactionOutlivesItsReplicaUnlessAResultIsOpen() throws Exception {
+        assumeTrue(db != Db.POSTGRESQL || mode != Mode.PIPELINING, "Its reads begin no transaction on the server.");
+        try (var relay = FaultRelay.to(cluster.replica())) {
+            MillpondDataSource relayed = cluster.pool(db, mode);
+            relayed.setReplicaUrls(List.of(Cluster.url(db, cluster.replica(), relay.port())));
+            pool = ready(relayed);
+            try (Connection free = readOnly(Connection.TRANSACTION_READ_COMMITTED);
+                    Connection reading = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
+                assertThat(cluster.read(free, 0).port()).isEqualTo(replica);
+                Statement cursor = reading.createStatement();
+                cursor.setFetchSize(2);
+                cursor.executeQuery("SELECT id FROM counter");
+                assertThat(cluster.read(reading, 0).port()).isEqualTo(replica);
+                relay.cutAll();
+
+                // While the replica counts as down, a transaction would move before it sends anything.
+                cluster.awaitReadsOn(pool, cluster.replica());
+                assertThatThrownBy(() -> cluster.read(reading, 0)).isInstanceOf(SessionLostException.class);
+                cluster.awaitReadsOn(pool, cluster.replica());
+                assertThat(cluster.read(free, 0)).isEqualTo(new Seen(0, primary));
+                free.commit();
+            }
+            relayed.close();
+        }
+    }
+
+    @Test
     void aRepeatableReadTransactionKeepsItsSnapshotAndCannotLockOnTheReplica() throws Exception {
         try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
             Seen first = cluster.read(connection, 1);

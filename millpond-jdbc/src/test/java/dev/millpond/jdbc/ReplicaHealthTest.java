@@ -346,10 +346,20 @@ class ReplicaHealthTest {
             };
             Callable<String> direct =
                     () -> pool.read(slow, row -> row.getString(1)).getFirst();
-            for (Callable<String> read : List.of(inTransaction, direct)) {
+            Callable<String> later = () -> {
+                try (Connection connection = pool.getConnection()) {
+                    connection.setReadOnly(true);
+                    connection.setAutoCommit(false);
+                    cluster.read(connection, 0);
+                    String value = Db.query(connection, slow);
+                    connection.commit();
+                    return value;
+                }
+            };
+            for (Callable<String> read : List.of(inTransaction, direct, later)) {
                 assertThat(conflict(pool, read).get(30, TimeUnit.SECONDS)).isEqualTo("0");
             }
-            assertThat(pool.fallbacks()).containsEntry(FallbackReason.FAILED, 2L);
+            assertThat(pool.fallbacks()).containsEntry(FallbackReason.FAILED, 3L);
 
             Future<String> second = conflict(pool, () -> {
                 try (Connection connection = pool.getConnection()) {

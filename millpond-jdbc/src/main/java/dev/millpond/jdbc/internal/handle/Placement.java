@@ -111,7 +111,9 @@ final class Placement {
         if (!(link.handles.replica instanceof Replica replica)) {
             return run.call();
         }
-        boolean unseen = !(link.session instanceof Session held && (held.inTransaction() || held.isDirty()));
+        // A failure takes the transaction's open results with it.
+        boolean unseen = canLeaveReplica(link)
+                && !(link.session instanceof Session held && held.inTransaction() && link.holdingChildren > 0);
         boolean readOutside = link.has(Link.READ_OUTSIDE);
         long began = System.nanoTime();
         replica.countRead();
@@ -121,7 +123,7 @@ final class Placement {
             if (!unseen || link.isClosed() || !replica.mayRunElsewhere(e, began)) {
                 throw e;
             }
-            // The transaction consists of this read alone, or has not begun on any server.
+            // The transaction has had only plain reads, and no snapshot that outlasts one.
             DeferredBegin.forgetReads(link);
             link.mark(Link.READ_OUTSIDE, readOutside);
             link.history().transactionLost = false;
