@@ -3,6 +3,7 @@ package dev.millpond.jdbc;
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.millpond.jdbc.Cluster.Mode;
@@ -25,6 +26,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.function.Executable;
 
 /** Which server a statement runs on, and what it sees there. {@link ReplicaTest} runs these on each database. */
 abstract class ReplicaCases {
@@ -301,6 +303,45 @@ abstract class ReplicaCases {
             }
             assertThat(pool.fallbacks()).containsEntry(FallbackReason.FAILED, 0L);
         }
+    }
+
+    @Test
+    void aChangeToTheSessionInsideASnapshotIsNamedWhenItStopsALaterWrite() throws Exception {
+        String update = "UPDATE counter SET n = 0 WHERE id = 2";
+        // One connection for several transactions, as under Spring's open-in-view.
+        try (Connection connection = pool.getConnection()) {
+            inSnapshotOnReplica(connection, () -> Db.query(connection, "SELECT 1"));
+            Db.execute(connection, update);
+            if (db != Db.POSTGRESQL) {
+                // These drivers ignore it.
+                inSnapshotOnReplica(connection, () -> connection.setSchema("any"));
+                Db.execute(connection, update);
+            }
+        }
+        try (Connection connection = pool.getConnection()) {
+            String change = db == Db.POSTGRESQL ? "SET app.x = 'secret'" : "SET @x = 'secret'";
+            inSnapshotOnReplica(connection, () -> Db.execute(connection, change));
+            connection.setAutoCommit(false);
+            cluster.read(connection, 2);
+
+            assertThatThrownBy(() -> Db.execute(connection, update))
+                    .hasMessageContainingAll("no longer read-only", change.substring(0, 6), "READ COMMITTED")
+                    .hasMessageNotContaining("secret");
+        }
+    }
+
+    private void inSnapshotOnReplica(Connection connection, Executable work) throws SQLException {
+        connection.setReadOnly(true);
+        connection.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
+        connection.setAutoCommit(false);
+        eventually(() -> {
+            connection.commit();
+            return cluster.read(connection, 0).port() == replica;
+        });
+        assertDoesNotThrow(work);
+        connection.commit();
+        connection.setAutoCommit(true);
+        connection.setReadOnly(false);
     }
 
     @Test

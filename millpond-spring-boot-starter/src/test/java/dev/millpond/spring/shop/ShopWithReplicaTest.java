@@ -7,10 +7,14 @@ import dev.millpond.jdbc.MillpondDataSource;
 import dev.millpond.spring.TestRedis;
 import dev.millpond.testkit.PostgresServer;
 import io.micrometer.core.instrument.MeterRegistry;
+import jakarta.persistence.EntityManager;
+import jakarta.persistence.EntityManagerFactory;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
 import org.springframework.boot.SpringApplication;
 import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.orm.jpa.EntityManagerHolder;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /** The same application with one more line of settings. */
 class ShopWithReplicaTest {
@@ -39,6 +43,22 @@ class ShopWithReplicaTest {
                 assertThat(customers.findById(customers.save(new Customer("Ada" + System.nanoTime())).id))
                         .isPresent();
                 return pool.replicas().getFirst().reads() > before;
+            });
+
+            // As open-in-view does: one EntityManager, and so one connection, for a finder and then a save.
+            EntityManagerFactory factory = app.getBean(EntityManagerFactory.class);
+            await().until(() -> {
+                try (EntityManager manager = factory.createEntityManager()) {
+                    TransactionSynchronizationManager.bindResource(factory, new EntityManagerHolder(manager));
+                    long before = pool.replicas().getFirst().reads();
+                    long count = customers.count();
+                    boolean onReplica = pool.replicas().getFirst().reads() > before;
+                    customers.save(new Customer("Cy" + System.nanoTime()));
+                    assertThat(customers.count()).isEqualTo(count + 1);
+                    return onReplica;
+                } finally {
+                    TransactionSynchronizationManager.unbindResource(factory);
+                }
             });
 
             standby.setReplayPaused(true);

@@ -303,6 +303,18 @@ final class Placement {
                 && !traits.isProvisional()
                 && !traits.changesSession();
         boolean mayBeginAnew = traits.controlsTransaction() && traits.hasSeveralStatements();
+        if (!link.readOnlyWanted() && session.isDirty()) {
+            String sql = session.changedBy();
+            throw new SQLException(
+                    "This connection is no longer read-only, but cannot leave replica " + held.name() + ": "
+                            + (sql == null
+                                    ? "a call such as setSchema or unwrap"
+                                    : "\"" + session.classifier.withoutValues(sql) + "\"")
+                            + " may have changed its session there, in a read-only transaction that had a snapshot to"
+                            + " keep. Do that before the transaction's first query, run the transaction under READ"
+                            + " COMMITTED, or write on another connection (in Spring, turn open-in-view off).",
+                    "25006");
+        }
         if (traits.readsUnreplicated()) {
             throw new SQLException(
                     "This statement reads what only the primary has, such as a sequence, an unlogged table or"
@@ -314,8 +326,8 @@ final class Placement {
             throw new SQLException(
                     "This statement may write, use a lock or end the transaction, but its connection is bound to replica "
                             + held.name()
-                            + " by a read-only transaction or by a change to its session. Run it on a connection that"
-                            + " is not read-only.",
+                            + " by a read-only transaction or by a change to its session. Run it in a transaction that"
+                            + " is not read-only from its start.",
                     "25006");
         }
     }

@@ -354,7 +354,7 @@ abstract class StatefulConnection extends ForwardingConnection {
         if (held.applied(next, setting)) {
             // A rollback may undo it, so only this session knows its value.
             Sharing.pin(this, PinReason.SESSION_STATE);
-            if (setting == Setting.SCHEMA && handles.replica != null) {
+            if (setting == Setting.SCHEMA && handles.replica != null && held.dialect.settingsJoinTransaction()) {
                 held.markChanged();
             }
         }

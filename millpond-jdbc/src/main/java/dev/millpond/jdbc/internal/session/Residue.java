@@ -226,6 +226,11 @@ final class Residue {
         }
     }
 
+    @Nullable
+    String changedBy() {
+        return variables.assigned.isEmpty() ? blamed : variables.assignedBy;
+    }
+
     void noteUnwrapped() {
         dirty = true;
         mayHaveTransaction = true;

@@ -397,6 +397,11 @@ public final class Session extends Padding {
         return residue.dirty;
     }
 
+    /** The SQL that made it dirty, if that was SQL. */
+    public @Nullable String changedBy() {
+        return residue.changedBy();
+    }
+
     /** The holder has changed it in a way that no other session can repeat. */
     public void markChanged() {
         residue.resetFor(ResetReason.SESSION_STATE, null);
