@@ -5,7 +5,6 @@ import dev.millpond.pool.internal.Carriers;
 import dev.millpond.pool.internal.SpinLock;
 import dev.millpond.pool.internal.Timer;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.channels.CancelledKeyException;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
@@ -59,17 +58,16 @@ final class Poller {
         this.index = index;
     }
 
-    /** Null while the poller is stalled: a socket that it knows keeps its descriptor until it runs, if it ever does. */
+    /**
+     * Null if no poller can be started, or while it is stalled: a socket that it knows keeps its descriptor until it
+     * runs, if it ever does.
+     */
     static @Nullable Watch watch(SocketChannel channel, int operations) throws IOException {
         int last = RUNNING.length - 1;
         int index =
                 operations == SelectionKey.OP_READ ? ThreadLocalRandom.current().nextInt(last) : last;
-        Watch watch;
-        try {
-            watch = LOCK.<@Nullable Watch>call(() -> running(index).add(operations));
-        } catch (UncheckedIOException e) {
-            throw new IOException("Cannot open a selector", e.getCause());
-        }
+        Watch watch = LOCK.<@Nullable Watch>call(
+                () -> running(index) instanceof Poller poller ? poller.add(operations) : null);
         if (watch == null) {
             return null;
         }
@@ -82,13 +80,13 @@ final class Poller {
         }
     }
 
-    private static Poller running(int index) {
+    private static @Nullable Poller running(int index) {
         Poller poller = RUNNING[index];
         if (poller == null) {
             try {
                 poller = new Poller(index);
-            } catch (IOException e) {
-                throw new UncheckedIOException(e);
+            } catch (IOException noDescriptors) {
+                return null;
             }
             Carriers.startPoller("millpond-poller", poller::run);
             RUNNING[index] = poller;

@@ -10,6 +10,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.SocketChannel;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,6 +20,8 @@ import org.jspecify.annotations.Nullable;
  * <p>A virtual thread waits on the shared {@link Poller}. A platform thread sleeps in the kernel on a {@link
  * SelectorLease}, so that the reply wakes it directly and no carrier is involved. So does a virtual thread while the
  * poller has no carrier, and briefly on a socket whose replies seldom need a wait: each would wake the poller for nothing.
+ *
+ * <p>Both need descriptors, which the JDK's socket does not. While the process has none to spare, a thread naps and tries.
  */
 final class Readiness {
     private static final long FOR_EVER = Long.MAX_VALUE;
@@ -26,6 +29,10 @@ final class Readiness {
 
     private static final long BRIEF = TimeUnit.MILLISECONDS.toNanos(20);
     private static final int MOSTLY_LATE = 8;
+
+    private static final long SHORTEST_NAP = TimeUnit.MICROSECONDS.toNanos(100);
+    private static final long LONGEST_NAP = TimeUnit.MILLISECONDS.toNanos(20);
+    private static final long UNTIL_NEXT_SELECTOR = TimeUnit.SECONDS.toNanos(1);
 
     static {
         Classes.initialize(Poller.class, SelectorLease.class);
@@ -72,12 +79,15 @@ final class Readiness {
                 boolean brief = virtual && prompt && waited == 0 && Carriers.SELECTORS_UNMOUNT;
                 Poller.Watch polled = virtual && !brief ? watchIfRunning() : null;
                 boolean overlooked = false;
+                int result;
                 if (polled != null) {
                     overlooked = !polled.await(pause, waited);
+                    result = attempt.run(buffer);
+                } else if (select(brief ? Math.min(pause, BRIEF) : pause)) {
+                    result = attempt.run(buffer);
                 } else {
-                    select(brief ? Math.min(pause, BRIEF) : pause);
+                    result = napAndTry(attempt, buffer, Math.min(pause, UNTIL_NEXT_SELECTOR), start);
                 }
-                int result = attempt.run(buffer);
                 if (result != 0) {
                     if (overlooked && polled != null) {
                         polled.overlookedFor(System.nanoTime() - start);
@@ -146,15 +156,34 @@ final class Readiness {
         return known.isStalled() ? null : known;
     }
 
-    private void select(long nanos) throws IOException {
+    /** False, at once, if no selector can be had. */
+    private boolean select(long nanos) throws IOException {
         SelectorLease own = lease;
         if (own == null || !own.enter()) {
             own = SelectorLease.obtain(channel, operations);
+            if (own == null) {
+                return false;
+            }
             lease = own;
             if (!channel.isOpen()) {
                 own.close();
             }
         }
         own.selectAndLeave(nanos == FOR_EVER ? 0 : Math.ceilDiv(nanos, 1_000_000));
+        return true;
+    }
+
+    /** Ends with a result, an interrupt or after {@code nanos}. The naps grow, so each adds a quarter to a wait at most. */
+    private static int napAndTry(Attempt attempt, ByteBuffer buffer, long nanos, long waitingSince) throws IOException {
+        long now = System.nanoTime();
+        long end = now + nanos;
+        int result;
+        do {
+            long nap = Math.clamp((now - waitingSince) / 4, SHORTEST_NAP, LONGEST_NAP);
+            LockSupport.parkNanos(attempt, Math.min(nap, end - now));
+            result = attempt.run(buffer);
+            now = System.nanoTime();
+        } while (result == 0 && end - now > 0 && !Thread.currentThread().isInterrupted());
+        return result;
     }
 }

@@ -42,10 +42,16 @@ final class SelectorLease {
         this.selector = selector;
     }
 
-    /** A lease that has been entered. */
-    static SelectorLease obtain(SocketChannel channel, int operations) throws IOException {
-        Selector spare = takeOver();
-        Selector selector = spare != null ? spare : Selector.open();
+    /** A lease that has been entered, or null if the process may open no more files. */
+    static @Nullable SelectorLease obtain(SocketChannel channel, int operations) throws IOException {
+        Selector selector = takeOver();
+        if (selector == null) {
+            try {
+                selector = Selector.open();
+            } catch (IOException noDescriptors) {
+                return null;
+            }
+        }
         try {
             var lease = new SelectorLease(selector);
             ALL.add(lease);
