@@ -16,7 +16,18 @@ public final class ChildJvm {
     /** Fails, with what the JVM printed, unless it exits with status zero. */
     public static void run(Class<?> main, List<String> flags, String... arguments)
             throws IOException, InterruptedException {
-        List<String> command = new ArrayList<>();
+        launch(List.of(), main, flags, arguments);
+    }
+
+    /** The same, in a JVM that may open so few files that it can call {@link Trouble#takeDescriptors}. */
+    public static void runWithFewFiles(Class<?> main, String... arguments) throws IOException, InterruptedException {
+        List<String> flags = List.of("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1");
+        launch(List.of("sh", "-c", "ulimit -n 256 && exec \"$@\"", "sh"), main, flags, arguments);
+    }
+
+    private static void launch(List<String> launcher, Class<?> main, List<String> flags, String... arguments)
+            throws IOException, InterruptedException {
+        List<String> command = new ArrayList<>(launcher);
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.addAll(flags);
         command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName()));

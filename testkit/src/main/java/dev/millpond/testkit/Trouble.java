@@ -1,8 +1,15 @@
 package dev.millpond.testkit;
 
+import java.io.Closeable;
+import java.io.File;
+import java.io.FileInputStream;
+import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
@@ -14,6 +21,9 @@ public final class Trouble {
 
     @SuppressWarnings("unused")
     private static volatile Object ballast = "";
+
+    /** Kept here, since the garbage collector closes a file that nobody holds. */
+    private static final List<Closeable> TAKEN = new ArrayList<>();
 
     private Trouble() {}
 
@@ -58,6 +68,44 @@ public final class Trouble {
             LockSupport.parkNanos(1_000_000);
         }
         ballast = "";
+    }
+
+    /** Opens files until the process may open no more. */
+    public static void takeDescriptors() throws IOException, ClassNotFoundException {
+        loadClassesFromDirectories();
+        try {
+            while (true) {
+                TAKEN.add(new FileInputStream("/dev/null"));
+            }
+        } catch (FileNotFoundException atTheLimit) {
+            // Which is the aim.
+        }
+    }
+
+    /** Closes this many of the files that {@link #takeDescriptors} opened. */
+    public static void freeDescriptors(int count) throws IOException {
+        for (int i = 0; i < count; i++) {
+            TAKEN.removeLast().close();
+        }
+    }
+
+    /** An application's classes come from jars, which stay open. In a build, each is a file to be opened. */
+    private static void loadClassesFromDirectories() throws IOException, ClassNotFoundException {
+        ClassLoader loader = ClassLoader.getSystemClassLoader();
+        Collections.list(loader.getResources("opens every jar")).clear();
+        for (String entry : System.getProperty("java.class.path").split(File.pathSeparator, -1)) {
+            Path root = Path.of(entry);
+            if (root.endsWith("classes")) {
+                try (var files = Files.walk(root.resolve("dev"))) {
+                    for (Path file : files.filter(Files::isRegularFile).toList()) {
+                        String name = root.relativize(file).toString().replace('/', '.');
+                        if (name.endsWith(".class")) {
+                            Class.forName(name.substring(0, name.lastIndexOf('.')), false, loader);
+                        }
+                    }
+                }
+            }
+        }
     }
 
     /** How many files, sockets and selectors this process has open. Linux only. */

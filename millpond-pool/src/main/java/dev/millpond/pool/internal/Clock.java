@@ -26,6 +26,8 @@ final class Clock {
     private volatile @Nullable Thread thread;
     /** The thread will look at its work by this time. */
     private volatile long wakesAt;
+    /** The clock thread's own. */
+    private boolean zonesRequested;
 
     static final class Alarm implements Comparable<Alarm> {
         private static final AtomicLong IDS = new AtomicLong();
@@ -88,6 +90,10 @@ final class Clock {
         while (thread == self) {
             try {
                 Thread.interrupted();
+                if (!zonesRequested) { // From here, so that it costs whoever starts a pool nothing.
+                    Background.SHARED.execute(TimeZones::load);
+                    zonesRequested = true;
+                }
                 long now = System.nanoTime();
                 wakesAt = now + LONGEST_SLEEP; // From here on, new work that this round may miss leaves a permit.
                 long sleep = Math.min(Background.WORKERS.supervise(now), ringNext(now));
