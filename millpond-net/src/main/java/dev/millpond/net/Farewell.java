@@ -6,8 +6,6 @@ import io.netty.channel.socket.DuplexChannel;
 import io.netty.handler.ssl.SslHandler;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.nio.channels.SelectionKey;
-import java.nio.channels.Selector;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -67,9 +65,9 @@ final class Farewell {
      */
     private boolean kernelHoldsLittle() {
         socket.config().setOption(ChannelOption.SO_SNDBUF, LITTLE);
-        try (Selector probe = Selector.open()) {
-            ((AbstractNioChannel) socket).unsafe().ch().register(probe, SelectionKey.OP_WRITE);
-            return probe.selectNow() > 0;
+        try {
+            return ((IoThread) Thread.currentThread())
+                    .isWritable(((AbstractNioChannel) socket).unsafe().ch());
         } catch (IOException e) {
             Server.LOG.log(Level.DEBUG, () -> "Cannot tell whether the output of " + socket + " was delivered", e);
             return false;

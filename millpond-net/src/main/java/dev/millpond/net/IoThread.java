@@ -2,7 +2,11 @@ package dev.millpond.net;
 
 import dev.millpond.coroutine.Task;
 import io.netty.util.concurrent.FastThreadLocalThread;
+import java.io.IOException;
 import java.lang.System.Logger.Level;
+import java.nio.channels.SelectableChannel;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
@@ -24,6 +28,9 @@ final class IoThread extends FastThreadLocalThread {
     @Nullable
     Wakeups wakeups;
 
+    /** For {@link #isWritable}. Opened ahead of need, since closing sockets matters most when descriptors run out. */
+    private @Nullable Selector probe;
+
     // The observer's own.
     private long callsLastSeen;
     private final Map<String, Long> reportedAt = new HashMap<>();
@@ -31,6 +38,49 @@ final class IoThread extends FastThreadLocalThread {
     IoThread(Runnable loop, String name) {
         super(loop, name);
         setDaemon(false); // A running server keeps the JVM alive, whoever started it.
+    }
+
+    @Override
+    public void run() {
+        try {
+            probe();
+        } catch (IOException e) {
+            // Its first use tries again.
+        }
+        try {
+            super.run();
+        } finally {
+            closeProbe();
+        }
+    }
+
+    /** Asks the kernel, without writing. Only this thread calls it. */
+    boolean isWritable(SelectableChannel socket) throws IOException {
+        Selector selector = probe();
+        SelectionKey key = socket.register(selector, SelectionKey.OP_WRITE);
+        try {
+            return selector.selectNow(_ -> {}) > 0;
+        } finally {
+            key.cancel();
+            selector.selectNow(); // Until a selection forgets the key, the socket could not close.
+        }
+    }
+
+    private Selector probe() throws IOException {
+        if (probe == null) {
+            probe = Selector.open();
+        }
+        return probe;
+    }
+
+    private void closeProbe() {
+        try {
+            if (probe != null) {
+                probe.close();
+            }
+        } catch (IOException e) {
+            // Nothing is left to do with a selector that will not close.
+        }
     }
 
     /** Runs the application's code on this thread, and returns what it threw. */
