@@ -50,6 +50,7 @@ record Listener(
         ServerBootstrap bootstrap = new ServerBootstrap()
                 .group(loops)
                 .option(ChannelOption.AUTO_READ, false)
+                .handler(new AcceptFailures(engine))
                 .childHandler(new ChannelInitializer<>() {
                     @Override
                     protected void initChannel(Channel channel) {

@@ -3,6 +3,7 @@ package dev.millpond.net;
 import dev.millpond.coroutine.Co;
 import dev.millpond.coroutine.Coroutine;
 import dev.millpond.coroutine.Task;
+import dev.millpond.pool.internal.TimeZones;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.nio.NioIoHandler;
@@ -73,6 +74,7 @@ public final class Server implements AutoCloseable {
     }
 
     static Server start(Settings settings, List<Endpoint> endpoints) {
+        TimeZones.load();
         var server = new Server(settings);
         try {
             endpoints.forEach(endpoint -> server.listeners.add(Listener.open(endpoint, server.engine, server.loops)));

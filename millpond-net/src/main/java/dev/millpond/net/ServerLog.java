@@ -9,6 +9,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The server's logger. A server goes on working while the JVM exits, but {@code java.util.logging} then removes its
  * handlers, in a shutdown hook that nothing can run before. So warnings and errors of that time go to standard error.
+ * So do those that a log handler fails on: what it throws would skip the rest of a close, or end an I/O thread.
  */
 final class ServerLog implements System.Logger {
     private final System.Logger logger = System.getLogger(Server.class.getName());
@@ -25,23 +26,27 @@ final class ServerLog implements System.Logger {
 
     @Override
     public void log(Level level, @Nullable ResourceBundle bundle, String message, @Nullable Throwable failure) {
-        logger.log(level, bundle, message, failure);
-        if (mayBeLost(level)) {
+        if (mayBeLost(level, () -> logger.log(level, bundle, message, failure))) {
             print(level, message, failure);
         }
     }
 
     @Override
     public void log(Level level, @Nullable ResourceBundle bundle, String format, Object @Nullable ... values) {
-        logger.log(level, bundle, format, values);
-        if (mayBeLost(level)) {
+        if (mayBeLost(level, () -> logger.log(level, bundle, format, values))) {
             print(level, values == null || values.length == 0 ? format : MessageFormat.format(format, values), null);
         }
     }
 
-    /** Asked after logging, since the exit may begin meanwhile. */
-    private static boolean mayBeLost(Level level) {
-        return level.getSeverity() >= Level.WARNING.getSeverity()
+    /** Logs first, since the exit may begin meanwhile. */
+    private static boolean mayBeLost(Level level, Runnable logging) {
+        boolean matters = level.getSeverity() >= Level.WARNING.getSeverity();
+        try {
+            logging.run();
+        } catch (RuntimeException | Error e) {
+            return matters;
+        }
+        return matters
                 && isExiting()
                 && "java.logging"
                         .equals(System.LoggerFinder.getLoggerFinder()
