@@ -3,6 +3,7 @@ package dev.millpond.net;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelOption;
+import io.netty.channel.nio.AbstractNioChannel;
 import io.netty.channel.socket.DuplexChannel;
 import java.util.List;
 import java.util.concurrent.Future;
@@ -14,6 +15,9 @@ import org.jspecify.annotations.Nullable;
 final class Wire {
     private static final long LINGER_NANOS = TimeUnit.SECONDS.toNanos(2);
     private static final long BRIEF_LINGER_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+
+    /** Progress counts from when it is seen, so a client that stops is aborted up to one such part late. */
+    private static final int CHECKS_PER_TIMEOUT = 8;
 
     private final Channel channel;
     private final Pump pump;
@@ -64,9 +68,7 @@ final class Wire {
         if (flushedPartly || outbox.holdsMuch()) {
             movedAt = System.nanoTime();
             outbox.pace.caughtUp(movedAt);
-            if (timer == null) {
-                checkProgress();
-            }
+            watchProgress();
         }
     }
 
@@ -90,16 +92,23 @@ final class Wire {
         }
     }
 
+    private void watchProgress() {
+        if (timer == null && isBlocked()) {
+            long timeout = engine.settings.sendTimeoutNanos();
+            long wait = Math.min(timeout - (System.nanoTime() - movedAt), timeout / CHECKS_PER_TIMEOUT);
+            timer = channel.eventLoop().schedule(this::checkProgress, wait, TimeUnit.NANOSECONDS);
+        }
+    }
+
     private void checkProgress() {
         timer = null;
-        if (!isBlocked()) {
-            return;
-        }
+        // The kernel calls a socket writable only once a third of its buffer is free, which can take a slow reader
+        // minutes. It takes bytes long before that.
+        ((AbstractNioChannel) channel).unsafe().forceFlush();
         long timeout = engine.settings.sendTimeoutNanos();
-        long left = timeout - (System.nanoTime() - movedAt);
-        if (left > 0) {
-            timer = channel.eventLoop().schedule(this::checkProgress, left, TimeUnit.NANOSECONDS);
-        } else {
+        if (System.nanoTime() - movedAt < timeout) {
+            watchProgress();
+        } else if (isBlocked()) {
             pump.connection.dropSlowReader(
                     "it read nothing for the sendTimeout of " + TimeUnit.NANOSECONDS.toMillis(timeout) + " ms");
         }

@@ -117,6 +117,24 @@ class SlowReaderTest extends Fixture {
         });
     }
 
+    /** The kernel calls a socket writable only once a third of its buffer is free, which here takes two timeouts. */
+    @Test
+    @Execution(CONCURRENT)
+    void aClientThatReadsSlowlyButSteadilyIsNotTakenForStalled() throws Exception {
+        byte[] reply = new byte[8 * MIB];
+        Server server =
+                start(plain().sendTimeout(Duration.ofSeconds(1)).onReceive((connection, _) -> connection.send(reply)));
+        Peer peer = connect(server);
+        peer.write("\n");
+        InputStream in = peer.socket.getInputStream();
+        for (int i = 0; i < 32; i++) {
+            in.skipNBytes(MIB / 32);
+            Thread.sleep(50);
+        }
+        in.skipNBytes(reply.length - MIB);
+        assertThat(server.stats().slowReaders()).isZero();
+    }
+
     @Test
     @Execution(CONCURRENT)
     void largeRepliesToClientsThatReadTakeTurnsAndNobodyIsAborted() throws Exception {
