@@ -1,6 +1,7 @@
 package dev.millpond.lock;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 
@@ -12,6 +13,7 @@ import java.lang.ref.Reference;
 import java.nio.charset.Charset;
 import java.nio.file.Path;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An open file and its <i>open file description</i> locks. Those conflict with every other {@code fcntl} lock, also
@@ -29,6 +31,7 @@ final class Descriptor implements AutoCloseable {
     static final long TO_END = 0;
 
     private static final int AT_FDCWD = -100;
+    private static final int AT_SYMLINK_NOFOLLOW = 0x100;
     private static final int AT_EMPTY_PATH = 0x1000;
     private static final int O_RDONLY = 0;
     private static final int O_RDWR = 2;
@@ -38,11 +41,15 @@ final class Descriptor implements AutoCloseable {
     private static final int F_OFD_GETLK = 36;
     private static final int F_OFD_SETLK = 37;
     private static final int STATX_TYPE_INO_SIZE = 0x1 | 0x100 | 0x200;
+    private static final int STATX_TYPE_MODE_UID_GID = 0x1 | 0x2 | 0x8 | 0x10;
+    private static final int SAME_ID = -1;
     private static final int PROT_READ_WRITE = 3;
     private static final int MAP_SHARED = 1;
     // MAP_PRIVATE, MAP_FIXED, MAP_ANONYMOUS and MAP_NORESERVE.
     private static final int MAP_ZEROS_IN_PLACE = 0x2 | 0x10 | 0x20 | 0x4000;
     // Offsets in a struct statx. The device's major and minor numbers are read as one.
+    private static final int STX_UID = 20;
+    private static final int STX_GID = 24;
     private static final int STX_MODE = 28;
     private static final int STX_INO = 32;
     private static final int STX_SIZE = 40;
@@ -91,7 +98,7 @@ final class Descriptor implements AutoCloseable {
         Descriptor file = new Descriptor(path, opened);
         try {
             if (created >= 0) { // The umask may have taken away bits that the caller asked for.
-                file.check("set the permissions of", Syscall.FCHMOD.call(created, mode, 0, 0, 0, 0));
+                file.setMode(mode);
             } else if (!file.status().regular()) {
                 throw file.refusal("it is not a regular file");
             }
@@ -106,15 +113,66 @@ final class Descriptor implements AutoCloseable {
         return new Descriptor(path, open(path, O_RDONLY, 0));
     }
 
-    private static long open(Path path, int flags, int mode) {
+    /**
+     * Creates a file in this directory for the users of another in it, with these bits added. Does nothing if the name
+     * is taken, since that could be a link to any file, or if it cannot: opening the file then says why.
+     *
+     * <p>Each step goes through a descriptor. With paths, whoever may rename a parent directory could have root make a
+     * file for them anywhere.
+     */
+    void createLike(Path model, Path sibling, int mode) {
+        if (!(permissionsOf(model) instanceof Permissions wanted)) {
+            return;
+        }
+        long created = open(number(), lastNameOf(sibling), O_RDWR | O_CREAT_EXCL, Permissions.OWNER_READ_WRITE);
+        if (created >= 0) {
+            try (Descriptor file = new Descriptor(sibling, created)) {
+                // Only a member may give a file to a group, and only root to a user, so a refusal is no failure.
+                boolean sameGroup = Syscall.FCHOWN.call(created, SAME_ID, wanted.group(), 0, 0, 0) == 0;
+                file.setMode(mode | wanted.readWriteBits(sameGroup));
+                Syscall.FCHOWN.call(created, wanted.user(), SAME_ID, 0, 0, 0);
+            }
+        }
+    }
+
+    /** Null unless this directory has a regular file of that name. */
+    private @Nullable Permissions permissionsOf(Path entry) {
         try (Arena scratch = Arena.ofConfined()) {
-            long name = scratch.allocateFrom(JAVA_BYTE, nameOf(path)).address();
-            return Syscall.OPENAT.call(AT_FDCWD, name, flags | O_ALWAYS, mode, 0, 0);
+            long last = scratch.allocateFrom(JAVA_BYTE, lastNameOf(entry)).address();
+            long result = Syscall.STATX.call(
+                    number(), last, AT_SYMLINK_NOFOLLOW, STATX_TYPE_MODE_UID_GID, statx.address(), 0);
+            int mode = statx.get(JAVA_SHORT, STX_MODE);
+            return result == 0 && isRegular(mode)
+                    ? new Permissions(mode & 0xFFF, statx.get(JAVA_INT, STX_UID), statx.get(JAVA_INT, STX_GID))
+                    : null;
+        }
+    }
+
+    private static boolean isRegular(int mode) {
+        return (mode & 0xF000) == 0x8000;
+    }
+
+    private void setMode(int mode) {
+        check("set the permissions of", Syscall.FCHMOD.call(number(), mode, 0, 0, 0, 0));
+    }
+
+    private static long open(Path path, int flags, int mode) {
+        return open(AT_FDCWD, nameOf(path), flags, mode);
+    }
+
+    private static long open(long directory, byte[] path, int flags, int mode) {
+        try (Arena scratch = Arena.ofConfined()) {
+            long name = scratch.allocateFrom(JAVA_BYTE, path).address();
+            return Syscall.OPENAT.call(directory, name, flags | O_ALWAYS, mode, 0, 0);
         }
     }
 
     private static byte[] nameOf(Path path) {
         return (path.toAbsolutePath() + "\0").getBytes(FILE_NAMES);
+    }
+
+    private static byte[] lastNameOf(Path path) {
+        return (path.getFileName() + "\0").getBytes(FILE_NAMES);
     }
 
     Identity identity() {
@@ -149,7 +207,7 @@ final class Descriptor implements AutoCloseable {
         return new Status(
                 new Identity(statx.get(JAVA_LONG, STX_DEV), statx.get(JAVA_LONG, STX_INO)),
                 statx.get(JAVA_LONG, STX_SIZE),
-                (statx.get(JAVA_SHORT, STX_MODE) & 0xF000) == 0x8000);
+                isRegular(statx.get(JAVA_SHORT, STX_MODE)));
     }
 
     /** The first bytes of the file: fewer than {@code length} if it is shorter. */

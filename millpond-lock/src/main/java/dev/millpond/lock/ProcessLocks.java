@@ -1,5 +1,6 @@
 package dev.millpond.lock;
 
+import java.io.UncheckedIOException;
 import java.nio.file.FileSystems;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermission;
@@ -16,12 +17,10 @@ import java.nio.file.attribute.PosixFilePermission;
  * }
  *
  * <p>A missing file is created for its owner only, plus any {@code alsoGranted} permissions; users of a lock need to
- * read and write it. Every method throws {@link java.io.UncheckedIOException} if the file cannot be opened or is not
+ * read and write it. Every method throws {@link UncheckedIOException} if the file cannot be opened or is not
  * that kind of lock, and {@link UnsupportedOperationException} anywhere but on Linux on amd64 or aarch64.
  */
 public final class ProcessLocks {
-    private static final int OWNER_READ_WRITE = 0b110_000_000;
-
     private ProcessLocks() {}
 
     /** Opens an exclusive lock. */
@@ -51,13 +50,23 @@ public final class ProcessLocks {
     /**
      * Opens a lock on any regular file that also holds against other programs' {@code fcntl} locks, such as
      * {@code lockf} and {@code FileChannel.lock}, but not {@code flock}. The file is never written: the lock's own
-     * state goes beside it, in a companion whose name ends in {@code .millpond}.
+     * state goes beside it, in a companion whose name ends in {@code .millpond}. A new companion gets the file's
+     * read and write permissions, and its owner and group as far as this process may give them.
      */
     public static ProcessFileLock file(Path path, PosixFilePermission... alsoGranted) {
         requireSupported(path);
         int mode = mode(alsoGranted);
         RecordLock recordLock = RecordLock.open(path, mode);
-        return new ReadWriteView(OpenSeats.open(recordLock.companion(), new Format(Kind.FILE, 1), mode, recordLock));
+        try {
+            return new ReadWriteView(
+                    OpenSeats.open(recordLock.companion(), new Format(Kind.FILE, 1), mode, recordLock));
+        } catch (UncheckedIOException e) {
+            recordLock.close();
+            throw new UncheckedIOException(
+                    "Cannot lock " + path + " because of its companion file, which every user of the lock must be able"
+                            + " to read and write, and the first to create. " + e.getMessage(),
+                    e.getCause());
+        }
     }
 
     private static Handle open(Path path, Format format, PosixFilePermission[] alsoGranted) {
@@ -74,7 +83,7 @@ public final class ProcessLocks {
     }
 
     private static int mode(PosixFilePermission[] alsoGranted) {
-        int mode = OWNER_READ_WRITE;
+        int mode = Permissions.OWNER_READ_WRITE;
         for (PosixFilePermission permission : alsoGranted) {
             mode |= switch (permission) {
                 case OWNER_READ, OWNER_WRITE -> 0;

@@ -4,6 +4,9 @@ import java.nio.file.Path;
 
 /** This process's {@code fcntl} lock on the whole of a user's file: as strong as the strongest hold that needs it. */
 final class RecordLock implements AutoCloseable {
+    /** With every link resolved. */
+    final Path path;
+
     private final int mode;
 
     // Guarded by this.
@@ -12,6 +15,7 @@ final class RecordLock implements AutoCloseable {
     private long writeHolds;
 
     private RecordLock(Descriptor file, int mode) {
+        this.path = file.path;
         this.file = file;
         this.mode = mode;
     }
@@ -31,8 +35,13 @@ final class RecordLock implements AutoCloseable {
         return realPath.resolveSibling(realPath.getFileName() + ".millpond");
     }
 
-    synchronized Path companion() {
-        return companionOf(file.path);
+    /** Creates it if it is missing. Whoever may lock the file needs it too, whichever of them comes first. */
+    Path companion() {
+        Path companion = companionOf(path);
+        try (Descriptor directory = Descriptor.openDirectory(path.resolveSibling("."))) {
+            directory.createLike(path, companion, mode);
+        }
+        return companion;
     }
 
     synchronized boolean tryAdd(boolean shared) {
@@ -57,7 +66,7 @@ final class RecordLock implements AutoCloseable {
             }
             file.unlock(0, Descriptor.TO_END);
             Descriptor old = file;
-            file = Descriptor.openOrCreate(old.path, mode);
+            file = Descriptor.openOrCreate(path, mode);
             old.close();
         }
         return false;

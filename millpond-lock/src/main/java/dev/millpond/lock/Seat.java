@@ -92,8 +92,9 @@ final class Seat {
                 + " processes, which is the limit, or another program has locked the whole file");
     }
 
+    /** The file that the user named, and not its companion. */
     Path path() {
-        return lockFile.file().path;
+        return recordLock != null ? recordLock.path : lockFile.file().path;
     }
 
     Descriptor.Identity identity() {

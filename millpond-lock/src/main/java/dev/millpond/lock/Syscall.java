@@ -19,6 +19,7 @@ enum Syscall {
     OPENAT(257, 56),
     CLOSE(3, 57),
     FCHMOD(91, 52),
+    FCHOWN(93, 55),
     FCNTL(72, 25),
     STATX(332, 291),
     PREAD(17, 67),

@@ -2,6 +2,7 @@ package dev.millpond.lock;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -157,6 +158,51 @@ class OpeningTest {
                 .close();
         assertThat(permissions("shared")).isEqualTo("rw-rw----");
         assertThat(permissions("shared.millpond")).isEqualTo("rw-rw----");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"rw-------", "rw-rw----", "rwxrwxr-x", "rw-rw-rw-"})
+    void aNewCompanionIsForWhoeverMayUseTheFile(String granted) throws IOException {
+        Files.setPosixFilePermissions(Files.createFile(path()), PosixFilePermissions.fromString(granted));
+        ProcessLocks.file(path()).close();
+        assertThat(permissions("lock.millpond")).isEqualTo(granted.replace('x', '-'));
+    }
+
+    @Test
+    void rootGivesANewCompanionToTheFilesOwnerAndLeavesOneThatItFindsAlone() throws IOException {
+        assumeTrue(Files.getAttribute(directory, "unix:uid").equals(0), "Only root may give a file away.");
+        Files.setPosixFilePermissions(Files.createFile(path()), PosixFilePermissions.fromString("rw-rw----"));
+        Files.setAttribute(path(), "unix:uid", 4321);
+        Files.setAttribute(path(), "unix:gid", 8765);
+        Path companion = directory.resolve("lock.millpond");
+        ProcessLocks.file(path()).close();
+        assertThat(Files.readAttributes(companion, "unix:uid,gid")).isEqualTo(Map.of("uid", 4321, "gid", 8765));
+
+        Files.delete(companion);
+        Path other = Files.createFile(directory.resolve("other"));
+        Map<String, Object> before = Files.readAttributes(other, "unix:uid,gid,mode");
+        Files.createSymbolicLink(companion, other);
+        ProcessLocks.file(path()).close();
+        assertThat(Files.readAttributes(other, "unix:uid,gid,mode")).isEqualTo(before);
+    }
+
+    @Test
+    void aGroupThatCannotBeGivenDoesNotPassItsRightsToTheCreators() {
+        assertThat(new Permissions(0b110_110_000, 1, 1).readWriteBits(false)).isEqualTo(0b110_000_000);
+        assertThat(new Permissions(0b110_000_110, 1, 1).readWriteBits(false)).isEqualTo(0b110_110_110);
+    }
+
+    @Test
+    void errorsNameTheCompanionOnlyWhenItIsTheCause() throws IOException {
+        Path companion = Files.createDirectory(directory.resolve("lock.millpond"));
+        assertThatThrownBy(() -> ProcessLocks.file(path()))
+                .isInstanceOf(UncheckedIOException.class)
+                .hasMessageContaining("Cannot lock " + path() + " because of its companion file")
+                .hasMessageEndingWith(companion + ": it is a directory");
+        Files.delete(companion);
+        try (ProcessFileLock lock = ProcessLocks.file(path())) {
+            assertThatThrownBy(lock::unlock).hasMessageEndingWith("does not hold " + path());
+        }
     }
 
     private String permissions(String name) throws IOException {
