@@ -63,7 +63,7 @@ class ShutdownTest extends Fixture {
         Peer idle = connect(server);
         Peer busy = connect(server);
         busy.write("1\n2\n3\n");
-        eventually(() -> server.stats().messages() == 3 && server.stats().connections() == 2);
+        eventually(() -> server.stats().messages() == 3 && server.connections().size() == 2);
         Future<?> closing = closeInBackground(server, PATIENCE);
         assertThat(idle.read()).isNull();
         assertThat(closing).isNotDone();
@@ -162,7 +162,7 @@ class ShutdownTest extends Fixture {
         Server server = start(echo().onReceive((_, _) -> Thread.sleep(PATIENCE)));
         Peer idle = connect(server);
         connect(server).write("block\n");
-        eventually(() -> server.stats().messages() == 1 && server.stats().connections() == 2);
+        eventually(() -> server.stats().messages() == 1 && server.connections().size() == 2);
         Future<?> first = closeInBackground(server, ENDLESS);
         assertThat(idle.read()).isNull();
         closeInBackground(server, Duration.ZERO).get(PATIENCE.toSeconds() / 2, SECONDS);
