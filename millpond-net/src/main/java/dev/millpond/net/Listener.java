@@ -89,15 +89,17 @@ record Listener(
     /** A server that was killed leaves its socket file behind. Any other file, and a live socket, stay. */
     private static void removeIfAbandoned(UnixDomainSocketAddress address) throws IOException {
         Path path = address.getPath();
-        if (Files.exists(path, LinkOption.NOFOLLOW_LINKS)
-                && ((int) Files.getAttribute(path, "unix:mode", LinkOption.NOFOLLOW_LINKS) & FILE_TYPE_MASK)
-                        == SOCKET_FILE) {
-            try (SocketChannel probe = SocketChannel.open(StandardProtocolFamily.UNIX)) {
-                probe.configureBlocking(false);
-                probe.connect(address);
-            } catch (ConnectException nobodyListens) {
-                Files.delete(path);
-            }
+        if (!Files.exists(path, LinkOption.NOFOLLOW_LINKS)) {
+            return;
+        }
+        if (((int) Files.getAttribute(path, "unix:mode", LinkOption.NOFOLLOW_LINKS) & FILE_TYPE_MASK) != SOCKET_FILE) {
+            throw new IOException("a file that is not a socket is already there. Remove it or name another path");
+        }
+        try (SocketChannel probe = SocketChannel.open(StandardProtocolFamily.UNIX)) {
+            probe.configureBlocking(false);
+            probe.connect(address);
+        } catch (ConnectException nobodyListens) {
+            Files.delete(path);
         }
     }
 

@@ -4,8 +4,10 @@ import io.netty.buffer.ByteBufAllocator;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslProvider;
 import io.netty.util.internal.PlatformDependent;
+import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.security.GeneralSecurityException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -14,7 +16,6 @@ import java.util.function.Function;
 import java.util.function.IntFunction;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLEngine;
-import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -118,14 +119,20 @@ public final class ServerBuilder {
         return this;
     }
 
-    /** Serves TLS from PEM files, which are read now: the certificate chain and its unencrypted PKCS #8 key. */
+    /**
+     * Serves TLS from PEM files, which are read now: the certificate chain and its unencrypted PKCS #8 key.
+     *
+     * @throws IllegalArgumentException if a file cannot be used, or the key is not that of the chain's first certificate
+     */
     public ServerBuilder tls(Path certificateChain, Path privateKey) {
         try {
-            tls = SslContextBuilder.forServer(certificateChain.toFile(), privateKey.toFile())
+            var identity = PemIdentity.read(certificateChain, privateKey);
+            tls = SslContextBuilder.forServer(identity.key(), identity.chain())
                     .sslProvider(SslProvider.JDK)
                     .build()::newEngine;
-        } catch (SSLException e) {
-            throw new UncheckedIOException("Cannot serve TLS with " + certificateChain + " and " + privateKey, e);
+        } catch (IOException | GeneralSecurityException e) {
+            throw new IllegalArgumentException(
+                    "Cannot serve TLS with " + certificateChain + " and " + privateKey + ": " + e.getMessage(), e);
         }
         return this;
     }
