@@ -67,6 +67,18 @@ class RaceTest {
     }
 
     @Test
+    void aFailedChildOfAJobFailsTheRace() {
+        var failure = new IllegalStateException();
+        Callable<String> parent = () -> {
+            Co.go(failing(failure));
+            forever();
+            return "never";
+        };
+        assertThatThrownBy(() -> Co.race(parent, failingOnceCancelled(new InterruptedException())))
+                .isSameAs(failure);
+    }
+
+    @Test
     void whenAllFailEveryFailureIsThrown() {
         var one = new IllegalStateException("one");
         var two = new IllegalArgumentException("two");

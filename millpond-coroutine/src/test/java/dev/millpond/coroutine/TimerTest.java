@@ -39,6 +39,18 @@ class TimerTest {
     }
 
     @Test
+    void aRunStopsItsTimerByCancellingItsParentAndNotItself() {
+        var runs = new AtomicLong();
+        Co.run(() -> {
+            Co.every(Duration.ofMillis(1), () -> {
+                Coroutine<?> run = Co.current().orElseThrow();
+                (runs.incrementAndGet() < 3 ? run : run.parent().orElseThrow()).cancel();
+            });
+        });
+        assertThat(runs).hasValue(3);
+    }
+
+    @Test
     void eachRunEndsWithItsCleanUpsBeforeTheNextBegins() {
         var events = new CopyOnWriteArrayList<String>();
         var thrice = new CountDownLatch(3);

@@ -2,6 +2,7 @@ package dev.millpond.net;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.millpond.coroutine.Co;
 import java.io.IOException;
@@ -61,6 +62,17 @@ class UdpServerTest extends Fixture {
         for (String message : List.of("a\nb", "", "x".repeat(65_507))) {
             assertThat(ask(socket, message)).isEqualTo(message);
         }
+    }
+
+    @Test
+    void aSourceHasNothingToBindAttachToOrClose() throws Exception {
+        Server server = start(udp().onReceive((source, _) -> {
+            source.close();
+            source.send(catchThrowable(() -> source.bind(1)).getClass().getSimpleName() + " "
+                    + catchThrowable(() -> source.attach("state")).getClass().getSimpleName());
+        }));
+        assertThat(ask(from(HOST, server), "a"))
+                .isEqualTo("UnsupportedOperationException UnsupportedOperationException");
     }
 
     static Stream<ServerBuilder> serialServers() {
