@@ -75,7 +75,7 @@ abstract class ClosingLink extends Link {
             closeChildren();
             // A statement whose results were streamed has only now come to its end.
             if (handles.placement instanceof Placement placement) {
-                placement.mayHaveCommitted(this);
+                placement.commits.mayHaveCommitted(this);
             }
         } finally {
             if (used == null) {

@@ -6,20 +6,13 @@ import dev.millpond.jdbc.internal.route.EarlyLookup;
 import dev.millpond.jdbc.internal.route.Replica;
 import dev.millpond.jdbc.internal.route.Replicas;
 import dev.millpond.jdbc.internal.session.Session;
-import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
-import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientException;
-import java.sql.Statement;
 import java.util.List;
-import java.util.Objects;
-import java.util.function.BooleanSupplier;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,16 +25,14 @@ import org.jspecify.annotations.Nullable;
  * nothing fresher. What the caller may still be reading stays behind on a {@link FormerSession}.
  */
 final class Placement {
-    /** A text that ends a transaction, or else begins one. */
-    private static final Pattern BOUNDARY = Pattern.compile("(?is)(?:\\s|/\\*.*?\\*/|(?:--|#).*?\\n)*+"
-            + "(?:(?<end>commit|end|abort|rollback(?!\\s+(?:\\w+\\s+)?to\\b))|begin|start)\\b");
-
+    final Commits commits;
     private final Replicas replicas;
     private final Handles primary;
     private final List<Handles> onReplicas;
 
     Placement(Replicas replicas, Handles primary) {
         this.replicas = replicas;
+        this.commits = new Commits(replicas);
         this.primary = primary;
         this.onReplicas = replicas.all().stream()
                 .map(replica -> new Handles(primary, this, replica))
@@ -52,29 +43,8 @@ final class Placement {
     <R extends @Nullable Object> R run(StatementLink<?> statement, String sql, boolean query, Sockets.DriverCall<R> run)
             throws SQLException {
         R result = placeAndRun(statement, sql, query, run);
-        Link link = statement.link;
-        if (link.handles == primary
-                && link.session instanceof Session held
-                && held.dialect.streamsResults()
-                && mayStream(statement.physical)
-                && mayWrite(held.classifier.classify(sql))) {
-            // Rows are read without the lock, so no call of the pool's marks the moment of its commit.
-            link.history().streamsWrite = true;
-            replicas.writesUnseen(new Streaming(link));
-        }
+        commits.afterStatement(statement, sql);
         return result;
-    }
-
-    private static boolean mayStream(@Nullable Statement physical) {
-        try {
-            return physical != null && physical.getFetchSize() != 0;
-        } catch (SQLException unknown) {
-            return true;
-        }
-    }
-
-    private static boolean mayWrite(SqlTraits traits) {
-        return traits.writes() || traits.isProvisional();
     }
 
     private <R extends @Nullable Object> R placeAndRun(
@@ -88,21 +58,21 @@ final class Placement {
         link.checkOpen();
         // It asks about what the session has just run.
         if (traits.readsLastStatement() && link.session != null && !traits.writes()) {
-            if (link.handles.replica instanceof Replica held && traits.namesObjects() && !keepsSnapshot(link)) {
+            if (link.handles.replica instanceof Replica held && traits.namesObjects() && !Ties.keepsSnapshot(link)) {
                 awaitFresh(link, held);
             }
             return run.call();
         }
         statement.forgetResults();
         statement.settle();
-        if (traits.controlsTransaction() && endsSnapshot(link, sql)) {
+        if (traits.controlsTransaction() && Ties.endsSnapshot(link, sql)) {
             // It has only read. The statement runs on the primary, so no next snapshot can begin here unchecked.
             link.rollback();
         }
         if (link.handles != primary) {
             // The replica may be behind by now, and its session is in the caller's use.
             traits = EarlyLookup.judge(primary.database, sql, traits);
-            if (!canLeaveReplica(link)) {
+            if (!Ties.canLeaveReplica(link)) {
                 traits = EarlyLookup.judgeFor(link.handles.database, sql, traits);
             }
         }
@@ -112,7 +82,7 @@ final class Placement {
             return run.call();
         }
         // A failure takes the transaction's open results with it.
-        boolean unseen = canLeaveReplica(link)
+        boolean unseen = Ties.canLeaveReplica(link)
                 && !(link.session instanceof Session held && held.inTransaction() && link.holdingChildren > 0);
         boolean readOutside = link.has(Link.READ_OUTSIDE);
         long began = System.nanoTime();
@@ -138,7 +108,7 @@ final class Placement {
 
     /** Before the driver runs a query of its own, for metadata. */
     void beforeQuery(Link link) throws SQLException {
-        if (link.handles.replica instanceof Replica held && !keepsSnapshot(link)) {
+        if (link.handles.replica instanceof Replica held && !Ties.keepsSnapshot(link)) {
             stayIfFresh(link, held);
         }
     }
@@ -148,14 +118,14 @@ final class Placement {
         if (link.session instanceof Session held
                 && !link.wanted.autoCommit()
                 && held.dialect.settingsJoinTransaction()
-                && isolation(link) > Connection.TRANSACTION_READ_COMMITTED) {
+                && Ties.isolation(link) > Connection.TRANSACTION_READ_COMMITTED) {
             beforeQuery(link);
         }
     }
 
     /** Before something that ties the connection to its session. */
     void preferPrimary(Link link) throws SQLException {
-        if (link.handles != primary && !link.closed && canLeaveReplica(link)) {
+        if (link.handles != primary && !link.closed && Ties.canLeaveReplica(link)) {
             leaveReplica(link);
         }
     }
@@ -163,7 +133,7 @@ final class Placement {
     /** As {@link #preferPrimary}, and also out of a transaction that has no snapshot yet. Only the server can tell that. */
     void seekPrimary(Link link) throws SQLException {
         preferPrimary(link);
-        if (link.handles != primary && !link.closed && !isDirty(link) && isEmpty(link)) {
+        if (link.handles != primary && !link.closed && !Ties.isDirty(link) && Ties.isEmpty(link)) {
             leaveReplica(link);
         }
     }
@@ -184,9 +154,9 @@ final class Placement {
                 return;
             }
             if (!plain) {
-                refuseUnlessHarmless(link, held, traits);
+                Ties.refuseUnlessHarmless(link, held, traits);
             }
-            if (!keepsSnapshot(link) || mayLackSnapshot(link)) {
+            if (!Ties.keepsSnapshot(link) || Ties.mayLackSnapshot(link)) {
                 stayIfFresh(link, held);
             }
             if (plain && link.historyIfAny() instanceof History history) {
@@ -198,7 +168,7 @@ final class Placement {
         if (link.session != null && link.session.inTransaction()) {
             return;
         }
-        if (!fits || !canLeavePrimary(link)) {
+        if (!fits || !Ties.canLeavePrimary(link)) {
             fellBack(link);
         } else if (replicas.choose() instanceof Replica chosen) {
             SqlTraits judged = EarlyLookup.judge(chosen.router.database, sql, traits);
@@ -223,7 +193,9 @@ final class Placement {
         seekPrimary(link);
         if (link.handles == primary) {
             replicas.left(held);
-        } else if (!keepsSnapshot(link) || awaitsSnapshot(link) || (isDirty(link) && isEmpty(link))) {
+        } else if (!Ties.keepsSnapshot(link)
+                || Ties.awaitsSnapshot(link)
+                || (Ties.isDirty(link) && Ties.isEmpty(link))) {
             awaitFresh(link, held);
         }
     }
@@ -252,117 +224,8 @@ final class Placement {
                 && !traits.leavesRowCount();
     }
 
-    /** On MySQL, beginning a transaction commits the one that is open. */
-    private static boolean endsSnapshot(Link link, String sql) {
-        if (link.handles.replica == null
-                || !keepsSnapshot(link)
-                || !(link.session instanceof Session held)
-                || held.isDirty()) {
-            return false;
-        }
-        Matcher boundary = BOUNDARY.matcher(sql);
-        return boundary.lookingAt() && (boundary.group("end") != null || held.dialect.syntax() == Syntax.MYSQL);
-    }
-
-    /** A transaction counts as open after SQL has ended it in a changed session, and before it has touched a table. */
-    private static boolean mayLackSnapshot(Link link) {
-        return (link.session instanceof Session held && held.transactionMayBeEmpty()) || awaitsSnapshot(link);
-    }
-
-    private static boolean awaitsSnapshot(Link link) {
-        return link.historyIfAny() instanceof History history && history.awaitsSnapshot;
-    }
-
-    private static boolean isEmpty(Link link) throws SQLException {
-        try {
-            return link.session instanceof Session held && held.transactionIsEmpty();
-        } catch (SQLException e) {
-            throw link.failed(e);
-        }
-    }
-
-    private static boolean isDirty(Link link) {
-        return link.session instanceof Session held && held.isDirty();
-    }
-
-    /**
-     * The server refuses writes, so what only may write is left to it. But a lock on a replica excludes nobody, MySQL's
-     * locking reads pass the snapshot by, and a text of several statements could take a new snapshot.
-     */
-    private static void refuseUnlessHarmless(Link link, Replica held, SqlTraits traits) throws SQLException {
-        Session session = Objects.requireNonNull(link.session);
-        if (traits.isProvisional() && !traits.writes()) {
-            throw new SQLTransientException(
-                    "No connection was free to look up the names in this statement, which may hide a lock, and its"
-                            + " connection cannot leave replica " + held.name() + ". Run the transaction again.",
-                    "40001");
-        }
-        boolean locksRows = session.dialect.syntax() != Syntax.POSTGRESQL
-                && traits.writes()
-                && traits.isDataStatement()
-                && !traits.isProvisional()
-                && !traits.changesSession();
-        boolean mayBeginAnew = traits.controlsTransaction() && traits.hasSeveralStatements();
-        if (!link.readOnlyWanted() && session.isDirty()) {
-            String sql = session.changedBy();
-            throw new SQLException(
-                    "This connection is no longer read-only, but cannot leave replica " + held.name() + ": "
-                            + (sql == null
-                                    ? "a call such as setSchema or unwrap"
-                                    : "\"" + session.classifier.withoutValues(sql) + "\"")
-                            + " may have changed its session there, in a read-only transaction that had a snapshot to"
-                            + " keep. Do that before the transaction's first query, run the transaction under READ"
-                            + " COMMITTED, or write on another connection (in Spring, turn open-in-view off).",
-                    "25006");
-        }
-        if (traits.readsUnreplicated()) {
-            throw new SQLException(
-                    "This statement reads what only the primary has, such as a sequence, an unlogged table or"
-                            + " statistics, but its connection is bound to replica " + held.name() + " by a snapshot or"
-                            + " by a change to its session. Run it first in its transaction, or under READ COMMITTED.",
-                    "0A000");
-        }
-        if (traits.usesNamedLock() || !link.readOnlyWanted() || locksRows || mayBeginAnew) {
-            throw new SQLException(
-                    "This statement may write, use a lock or end the transaction, but its connection is bound to replica "
-                            + held.name()
-                            + " by a read-only transaction or by a change to its session. Run it in a transaction that"
-                            + " is not read-only from its start.",
-                    "25006");
-        }
-    }
-
     private boolean servesIsolation(Link link) {
-        return primary.database.login.profile().replicaServes(isolation(link));
-    }
-
-    private static int isolation(Link link) {
-        Integer level = link.wanted.get(Setting.ISOLATION);
-        level = level != null ? level : link.handles.database.initial(Setting.ISOLATION);
-        return level != null ? level : Connection.TRANSACTION_REPEATABLE_READ;
-    }
-
-    /** A transaction that has failed sees nothing newer either. */
-    private static boolean keepsSnapshot(Link link) {
-        return link.session instanceof Session held
-                && held.inTransaction()
-                && (isolation(link) > Connection.TRANSACTION_READ_COMMITTED || held.dialect.isAborted());
-    }
-
-    private static boolean canLeaveReplica(Link link) {
-        return !(isDirty(link) || keepsSnapshot(link));
-    }
-
-    private static boolean canLeavePrimary(Link link) {
-        if (link.historyIfAny() instanceof History history
-                && (history.former != null
-                        || history.transactionLost
-                        || history.stateLost
-                        || Losses.mayHaveLostState(link)
-                        || (link.session != null && (history.pinned || history.insertIds.areInSession())))) {
-            return false;
-        }
-        return link.session == null || !(link.session.isDirty() || link.holdingChildren > 0);
+        return primary.database.login.profile().replicaServes(Ties.isolation(link));
     }
 
     /** It stays after all if the catalog now shows that one of its reads changed the session. */
@@ -388,14 +251,11 @@ final class Placement {
 
     /** At the end of each call, before its caller learns the outcome. */
     void afterCall(Link link) {
-        mayHaveCommitted(link);
+        commits.mayHaveCommitted(link);
         if (!link.isOutermost()) {
             return;
         }
-        if (link.historyIfAny() instanceof History history && history.streamsWrite && link.holdingChildren == 0) {
-            history.streamsWrite = false;
-            replicas.writesSeen(new Streaming(link));
-        }
+        commits.noteEndOfStream(link);
         if (link.handles != primary
                 && link.session instanceof Session held
                 && held.isDirty()
@@ -418,35 +278,6 @@ final class Placement {
                 && !(link.session != null && link.session.inTransaction())) {
             link.history().former = null;
             former.release();
-        }
-    }
-
-    void mayHaveCommitted(Link link) {
-        if (link.handles == primary && link.session != null) {
-            replicas.wrote();
-        }
-    }
-
-    /** The caller has one of the driver's own objects. */
-    void unwrapped(Link link) {
-        if (link.handles == primary) {
-            replicas.writesUnseen(new Unwrapped(link));
-        }
-    }
-
-    // Records, so that one connection counts once for each reason. At the latest, each has finished when it is closed.
-
-    private record Streaming(Link link) implements BooleanSupplier {
-        @Override
-        public boolean getAsBoolean() {
-            return link.closed;
-        }
-    }
-
-    private record Unwrapped(Link link) implements BooleanSupplier {
-        @Override
-        public boolean getAsBoolean() {
-            return link.closed;
         }
     }
 }

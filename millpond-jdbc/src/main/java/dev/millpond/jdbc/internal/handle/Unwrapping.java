@@ -27,7 +27,7 @@ final class Unwrapping {
         from.markUnwrapped();
         Sharing.pin(link, PinReason.UNWRAPPED);
         if (link.handles.placement instanceof Placement placement) {
-            placement.unwrapped(link);
+            placement.commits.unwrapped(link);
         }
         return inner;
     }
