@@ -93,7 +93,26 @@ class ReservationTest {
         }
     }
 
-    /** Each transaction reads, writes and consults a cache, except the one that fills it, which is last in the queue. */
+    private static FutureTask<Boolean> writeAndConsult(MillpondDataSource pool, int item, ReentrantLock cache) {
+        var task = new FutureTask<>(() -> {
+            try (Connection connection = pool.getConnection()) {
+                connection.setAutoCommit(false);
+                query(connection, "SELECT count(*) FROM account");
+                Db.execute(connection, Sandbox.insert(item));
+                cache.lock();
+                try {
+                    connection.commit();
+                } finally {
+                    cache.unlock();
+                }
+                return true;
+            }
+        });
+        Thread.startVirtualThread(task);
+        return task;
+    }
+
+    /** The transaction that fills it is last in the queue. */
     @ParameterizedTest
     @EnumSource
     void aCacheIsFilledUnderItsLockThoughAllHoldersWantThatLock(Loader loader) throws Exception {
@@ -105,23 +124,12 @@ class ReservationTest {
             try (Connection filler = pool.getConnection()) {
                 filler.setAutoCommit(false);
                 cache.lock();
-                for (int i = 0; i < 3; i++) {
-                    int item = i;
-                    others.add(new FutureTask<>(() -> {
-                        try (Connection other = pool.getConnection()) {
-                            other.setAutoCommit(false);
-                            query(other, "SELECT count(*) FROM account");
-                            Db.execute(other, Sandbox.insert(item));
-                            cache.lock();
-                            cache.unlock();
-                            other.commit();
-                            return true;
-                        }
-                    }));
-                    Thread.startVirtualThread(others.getLast());
-                    eventually(() -> cache.hasQueuedThreads() && pool.stats().waiting() == item);
-                }
                 try {
+                    for (int item = 0; item < 3; item++) {
+                        others.add(writeAndConsult(pool, item, cache));
+                        eventually(
+                                () -> cache.hasQueuedThreads() && pool.stats().waiting() == others.size() - 1);
+                    }
                     loader.load.run(filler);
                 } finally {
                     cache.unlock();
