@@ -40,10 +40,9 @@ final class Node {
     private final Consumer<JedisException> onFailure;
     private final Background background;
     private final Pipeliner pipeliner;
+    private final ReplicaWait replicaWait = new ReplicaWait();
     private final AtomicLong lastReconnect = new AtomicLong(System.nanoTime() - RECONNECT_PACE_NANOS);
     private volatile boolean reachable = true;
-    /** That of the newest exclusive connection. */
-    private volatile @Nullable String serverId;
     /** When the server last said, and not through a script, that it is loading its data. */
     private volatile long loadingAt = System.nanoTime() - LOADING_LATELY_NANOS;
 
@@ -70,7 +69,7 @@ final class Node {
                 name + "-shared",
                 address,
                 settings,
-                Pool.builder(() -> open(() -> connector.open(address.get())))
+                Pool.builder(() -> open(() -> connector.open(address.get(), replicaWait::meet)))
                         .maximumSize(Pipeliner.connections(settings)),
                 false);
         pipeliner = new Pipeliner(shared, settings, background);
@@ -99,7 +98,7 @@ final class Node {
             throw error;
         }
         wire.identify();
-        serverId = wire.serverId();
+        replicaWait.meet(wire);
     }
 
     /** Runs a command on the kind of connection that it needs, waiting up to the timeout for a server that is loading. */
@@ -140,7 +139,7 @@ final class Node {
             }
             case BLOCKING -> runAlone(asking ? withAsking(command) : command);
             case IMPORT -> runOnWire(asking ? withAsking(command) : command);
-            case WAIT -> ReplicaWait.run(this, command, serverId);
+            case WAIT -> replicaWait.run(this, command);
             default -> throw kind.refusal(arguments);
         };
     }

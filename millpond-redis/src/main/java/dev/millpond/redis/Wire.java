@@ -33,6 +33,7 @@ final class Wire extends Connection {
 
     private static final System.Logger LOG = System.getLogger(Wire.class.getName());
     private static final Pattern RUN_ID = Pattern.compile("(?m)^run_id:(\\w+)");
+    private static final Pattern BEFORE_7 = Pattern.compile("(?m)^redis_version:[1-6]\\.");
 
     final Address address;
     /** Set from the first write of an exchange to its last read. If it is found set, replies may be left over. */
@@ -57,6 +58,7 @@ final class Wire extends Connection {
     private long id = NO_ID;
     private @Nullable String serverId;
     private boolean standalone;
+    private boolean predatesRedis7;
     private boolean interruptible;
     private long interruptedAt;
 
@@ -113,6 +115,7 @@ final class Wire extends Connection {
         if (serverId == null && ask(Command.INFO, "server") instanceof byte[] info) {
             String facts = new String(info, US_ASCII);
             standalone = facts.contains("_mode:standalone");
+            predatesRedis7 = BEFORE_7.matcher(facts).find();
             Matcher line = RUN_ID.matcher(facts);
             serverId = line.find() ? line.group(1) : null;
         }
@@ -143,6 +146,10 @@ final class Wire extends Connection {
     /** Whether the server, when asked for its id, said that it is no part of a cluster. */
     boolean isStandalone() {
         return standalone;
+    }
+
+    boolean predatesRedis7() {
+        return predatesRedis7;
     }
 
     long bytesRead() {

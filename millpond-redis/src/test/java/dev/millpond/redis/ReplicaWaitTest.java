@@ -8,6 +8,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.millpond.testkit.RedisServer;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ReplicaWaitTest {
     @AutoClose
@@ -29,13 +31,25 @@ class ReplicaWaitTest {
         }
     }
 
-    @Test
-    void doesNotVouchForAWriteToAnEarlierServer() {
-        assertThat(redis.waitReplicas("k", 0, 1)).isZero();
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void doesNotVouchForAWriteToAnEarlierServer(boolean othersReachTheNewOneFirst) {
         redis.set("k", "v");
         server.restart();
+        if (othersReachTheNewOneFirst) {
+            redis.ping();
+            redis.borrow().close();
+        }
         assertThatThrownBy(() -> redis.waitReplicas("k", 0, 1)).isInstanceOf(OutcomeUnknownException.class);
         assertThat(redis.waitReplicas("k", 0, 1)).isZero();
+    }
+
+    @Test
+    void isRefusedWherePublishingIsTurnedOff() {
+        try (var strict = RedisServer.start("--rename-command", "SPUBLISH", "hidden");
+                var client = to(strict).build()) {
+            assertThatThrownBy(() -> client.waitReplicas("k", 0, 1)).hasMessageContaining("was not sent");
+        }
     }
 
     @Test
