@@ -35,6 +35,9 @@ final class ClusterRouter extends Router {
     /** How many timeouts a command keeps trying for after its first setback, to ride out a failover. */
     private static final int PATIENCE = 4;
 
+    /** As in Jedis. The read may itself be what breaks the connection, and with it other callers' writes. */
+    private static final int MAXIMUM_RESENDS = 4;
+
     private static final Duration RETRY_PAUSE = Duration.ofMillis(20);
 
     private final Map<HostAndPort, Node> nodes = new ConcurrentHashMap<>();
@@ -81,6 +84,7 @@ final class ClusterRouter extends Router {
     <T> T route(CommandObject<T> command) {
         JedisRedirectionException redirect = null;
         int redirects = 0;
+        int resends = 0;
         Long firstSetback = null;
         while (true) {
             HostAndPort target = redirect != null ? redirect.getTargetNode() : target(command.getArguments());
@@ -94,7 +98,7 @@ final class ClusterRouter extends Router {
                 }
                 firstSetback = firstSetback == null ? System.nanoTime() : firstSetback;
                 if (closed
-                        || !(isPassing(e) || isLostRead(command, e))
+                        || !(isPassing(e) || (isLostRead(command, e) && ++resends <= MAXIMUM_RESENDS))
                         || System.nanoTime() - firstSetback
                                 > PATIENCE * settings.timeout().toNanos()) {
                     throw e;

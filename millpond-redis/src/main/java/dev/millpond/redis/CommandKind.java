@@ -64,6 +64,7 @@ enum CommandKind {
         return switch (word(command, 0)) {
             case "PING", "ECHO", "TIME", "INFO", "WAIT", "WAITAOF", "MONITOR" -> true;
             case "SELECT", "UNWATCH", "DISCARD", "ASKING" -> true;
+            case "FT.CURSOR" -> false; // Flagged as a read, but it consumes a page of results.
             default -> FLAGS.getFlags(command).contains(CommandFlag.READONLY);
         };
     }

@@ -277,25 +277,35 @@ class ClusterTest {
     }
 
     @Test
-    void aCommandWhoseReplyIsLostIsNotResent() {
-        try (var relay = FaultRelay.to(cluster.node(0))) {
-            var config = DefaultJedisClientConfig.builder()
-                    .timeoutMillis(30_000)
-                    .hostAndPortMapper(node -> node.getPort() == cluster.node(0).port()
-                            ? new HostAndPort(relay.host(), relay.port())
-                            : node)
-                    .build();
-            try (var relayed = client().clientConfig(config).build()) {
-                relay.cutAfter("INCR");
-                assertThatThrownBy(() -> relayed.incr("b")).isInstanceOf(OutcomeUnknownException.class);
-                relay.cutAfter("INCR");
-                try (var pipeline = relayed.pipelined()) {
-                    pipeline.incr("b");
-                    assertThatThrownBy(pipeline::sync).isInstanceOf(OutcomeUnknownException.class);
-                }
-                assertThat(relayed.get("b")).isEqualTo("2");
+    void aReadWhoseReplyIsLostIsSentAgainAndAWriteIsNot() {
+        try (var relay = FaultRelay.to(cluster.node(0));
+                var relayed = through(relay).build()) {
+            relay.cutAfter("INCR");
+            assertThatThrownBy(() -> relayed.incr("b")).isInstanceOf(OutcomeUnknownException.class);
+            relay.cutAfter("INCR");
+            try (var pipeline = relayed.pipelined()) {
+                pipeline.incr("b");
+                assertThatThrownBy(pipeline::sync).isInstanceOf(OutcomeUnknownException.class);
             }
+            await().until(() -> "2".equals(redis.get("b")));
+            relay.cutAfter("GET");
+            assertThat(relayed.get("b")).isEqualTo("2");
+            assertThat(relay.isCutPending()).isFalse();
         }
+    }
+
+    @Test
+    void aReadThatBreaksEveryConnectionIsSentOnlyFiveTimes() {
+        RedisServer owner = cluster.node(0);
+        redis.setrange("b", 2 << 20, "x");
+        long before = info(owner, "cmdstat_get");
+        owner.cli("CONFIG", "SET", "client-output-buffer-limit", "normal 1mb 0 0");
+        try {
+            assertThatThrownBy(() -> redis.get("b")).isInstanceOf(OutcomeUnknownException.class);
+        } finally {
+            owner.cli("CONFIG", "SET", "client-output-buffer-limit", "normal 0 0 0");
+        }
+        assertThat(info(owner, "cmdstat_get") - before).isEqualTo(5);
     }
 
     @Test
@@ -357,18 +367,6 @@ class ClusterTest {
             assertThat(client.pools())
                     .filteredOn(pool -> pool.name().contains(down))
                     .allMatch(pool -> pool.stats().timeouts() <= 1);
-        }
-    }
-
-    @Test
-    void aReadWhoseReplyIsLostIsSentAgainAndAWriteIsNot() {
-        try (var relay = FaultRelay.to(cluster.node(0));
-                var client = through(relay).build()) {
-            relay.cutAfter("INCR");
-            assertThatThrownBy(() -> client.incr("b")).isInstanceOf(OutcomeUnknownException.class);
-            await().until(() -> redis.exists("b"));
-            relay.cutAfter("GET");
-            assertThat(client.get("b")).isEqualTo("1");
         }
     }
 

@@ -35,6 +35,18 @@ class CommandKindTest {
         assertThat(CommandKind.of(raw(line))).isEqualTo(kind);
     }
 
+    @ParameterizedTest
+    @CsvSource({
+        "json.get k, false",
+        "EVAL_RO s 0, false",
+        "EVAL s 0, true",
+        "MY.GET k, true",
+        "FT.CURSOR READ i 1, true"
+    })
+    void onlyWhatCanBeRepeatedCountsAsARead(String line, boolean mayWrite) {
+        assertThat(CommandKind.mayWrite(raw(line))).isEqualTo(mayWrite);
+    }
+
     @Test
     void aModulesCommandIsKnownToBlockByItsFlag() {
         assertThat(CommandKind.of(raw("MY.WAIT x").blocking())).isEqualTo(CommandKind.BLOCKING);
