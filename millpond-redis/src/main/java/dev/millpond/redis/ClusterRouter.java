@@ -205,21 +205,23 @@ final class ClusterRouter extends Router {
     @Override
     LeasedConnection borrow(byte @Nullable [] key, RedisProtocol protocol) {
         requireOpen();
-        Supplier<Node> choice = () -> node(key == null ? anyPrimary() : slots.owner(JedisClusterCRC16.getSlot(key)));
-        Supplier<@Nullable Node> reroute = () -> closed ? null : choice.get();
+        Supplier<HostAndPort> choice = () -> key == null ? anyPrimary() : slots.owner(JedisClusterCRC16.getSlot(key));
+        Supplier<@Nullable Node> reroute = () -> closed ? null : node(choice.get());
+        HostAndPort chosen = choice.get();
         if (key != null) {
-            return choice.get().borrow(protocol, reroute);
+            return node(chosen).borrow(protocol, reroute);
         }
         // The first choice may turn out to be down, so it does not get the whole wait.
         Duration first = Collections.min(
                 List.of(settings.timeout(), settings.borrowTimeout().dividedBy(2)));
         try {
-            return choice.get().borrow(protocol, reroute, first);
+            return node(chosen).borrow(protocol, reroute, first);
         } catch (CommandNotRunException e) {
             if (!WirePool.isTimeout(e)) {
                 throw e;
             }
-            return choice.get()
+            // A silent node still counts as reachable until the attempt to connect has timed out too.
+            return node(insteadOf(chosen))
                     .borrow(protocol, reroute, settings.borrowTimeout().minus(first));
         }
     }
@@ -227,9 +229,14 @@ final class ClusterRouter extends Router {
     /** For what any node can serve. It passes over those that are known to be down, unless all are. */
     private HostAndPort anyPrimary() {
         HostAndPort chosen = slots.anyPrimary();
-        return isReachable(chosen)
-                ? chosen
-                : slots.primaries().stream().filter(this::isReachable).findAny().orElse(chosen);
+        return isReachable(chosen) ? chosen : insteadOf(chosen);
+    }
+
+    private HostAndPort insteadOf(HostAndPort doubted) {
+        return slots.primaries().stream()
+                .filter(other -> !other.equals(doubted) && isReachable(other))
+                .findAny()
+                .orElse(doubted);
     }
 
     private boolean isReachable(HostAndPort address) {

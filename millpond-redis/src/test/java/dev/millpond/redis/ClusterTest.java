@@ -371,6 +371,20 @@ class ClusterTest {
     }
 
     @Test
+    void aBorrowThatHasWaitedForASilentNodeTurnsToAnother() {
+        try (var relay = FaultRelay.to(cluster.node(0));
+                var client = through(relay).borrowTimeout(Duration.ofSeconds(3)).build()) {
+            relay.swallowLogins(Integer.MAX_VALUE);
+            inParallel(60, unused -> {
+                try (var jedis = client.borrow()) {
+                    assertThat(jedis.clusterMyId()).isNotEmpty();
+                }
+            });
+            relay.cutAll();
+        }
+    }
+
+    @Test
     void aPipelineWaitsOutOnlyOneUnreachableNode() {
         Duration borrowTimeout = Duration.ofSeconds(6);
         try (var relay = FaultRelay.to(cluster.node(0))) {
