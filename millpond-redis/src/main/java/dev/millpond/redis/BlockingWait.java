@@ -41,7 +41,7 @@ final class BlockingWait {
                 reason = wire.address + " was silent for " + limitMillis + " ms";
             } else if (!node.exclusive.isCurrent(wire)) {
                 reason = wire.address + " is no longer the primary";
-            } else if (cancellable && node.isClosed() && blockMillis > Node.GRACE.toMillis()) {
+            } else if (cancellable && blockMillis - millisSince(start) > node.graceMillisLeft()) {
                 reason = "the client was closed"; // It could outlast the grace, and a cut may lose an element.
             } else if (wire.awaitReply((int) Math.min(left, LOOK_MILLIS))) {
                 return settle(null);

@@ -305,6 +305,7 @@ final class ClusterRouter extends Router {
             closed = true;
         }
         slots.close();
+        nodes().forEach(Node::beginGrace); // A pipeline may keep them open, but only for itself.
         background.schedule(Node.GRACE.toNanos(), () -> background.execute(this::closeNodes));
         letGo();
     }

@@ -159,7 +159,7 @@ public sealed class MillpondRedis extends UnifiedJedis permits ClusterRedis {
     /**
      * Refuses new calls and closes the connections, without waiting for borrowers. Ordinary commands that are on their
      * way get the timeout to finish. A transaction, pipeline, borrowed {@code Jedis} or blocking command gets a minute.
-     * Subscriptions, and commands that may block for longer than that, fail within a second. Closing twice is harmless.
+     * Subscriptions, and commands that may block beyond that minute, fail within a second. Closing twice is harmless.
      */
     @Override
     public void close() {

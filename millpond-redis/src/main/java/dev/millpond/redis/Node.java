@@ -7,6 +7,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Callable;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -43,6 +44,8 @@ final class Node {
     private final ReplicaWait replicaWait = new ReplicaWait();
     private final AtomicLong lastReconnect = new AtomicLong(System.nanoTime() - RECONNECT_PACE_NANOS);
     private volatile boolean reachable = true;
+    /** When borrowers lose their connections. Null until the client is closed. */
+    private volatile @Nullable Long graceEnd;
     /** When the server last said, and not through a script, that it is loading its data. */
     private volatile long loadingAt = System.nanoTime() - LOADING_LATELY_NANOS;
 
@@ -124,7 +127,7 @@ final class Node {
     }
 
     private <T> T executeOnce(CommandObject<T> command, boolean asking) {
-        if (isClosed()) {
+        if (exclusive.isClosed()) {
             throw exclusive.refusal();
         }
         CommandArguments arguments = command.getArguments();
@@ -274,8 +277,21 @@ final class Node {
         return List.of(shared.pool, exclusive.pool);
     }
 
-    boolean isClosed() {
-        return exclusive.isClosed();
+    /** Has subscriptions and long waits end by themselves. Calling it again extends nothing. */
+    void beginGrace() {
+        if (graceEnd == null) {
+            graceEnd = System.nanoTime() + GRACE.toNanos();
+        }
+    }
+
+    boolean isClosing() {
+        return graceEnd != null;
+    }
+
+    /** How much longer a borrower may keep its connection, which is {@code Long.MAX_VALUE} while the client is open. */
+    long graceMillisLeft() {
+        Long end = graceEnd;
+        return end == null ? Long.MAX_VALUE : Math.max(0, TimeUnit.NANOSECONDS.toMillis(end - System.nanoTime()));
     }
 
     /**
@@ -283,8 +299,9 @@ final class Node {
      * waits for borrowers nor cuts them off, and its users count on both. The closing thread may be a borrower itself.
      */
     void close(Runnable afterwards) {
+        beginGrace();
         if (exclusive.stopLending()) {
-            background.execute(() -> closePools(GRACE, afterwards));
+            background.execute(() -> closePools(Duration.ofMillis(graceMillisLeft()), afterwards));
         } else {
             closePools(Duration.ZERO, afterwards);
         }

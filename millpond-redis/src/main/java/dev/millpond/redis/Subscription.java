@@ -231,7 +231,7 @@ final class Subscription {
     /** A subscription has no end of its own, so it ends with its client, unless its listener has just unsubscribed. */
     private boolean awaitReply(Wire current, Duration patience) {
         for (long left = patience.toMillis(); left > 0; left -= BlockingWait.LOOK_MILLIS) {
-            if (connection.node.isClosed() && wantsAny()) {
+            if (connection.node.isClosing() && wantsAny()) {
                 throw connection.node.exclusive.refusal();
             }
             if (current.awaitReply((int) Math.min(left, BlockingWait.LOOK_MILLIS))) {

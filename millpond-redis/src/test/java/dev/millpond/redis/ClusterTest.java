@@ -36,6 +36,7 @@ import redis.clients.jedis.Protocol.Command;
 import redis.clients.jedis.Response;
 import redis.clients.jedis.Transaction;
 import redis.clients.jedis.exceptions.JedisClusterOperationException;
+import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.util.JedisClusterCRC16;
 
 class ClusterTest {
@@ -75,12 +76,19 @@ class ClusterTest {
     }
 
     @Test
-    void aPipelineThatIsBeingFilledOutlastsItsClient() {
+    void aPipelineThatIsBeingFilledOutlastsItsClientAndKeepsNoEndlessWaitGoing() {
         MillpondRedis closing = client().build();
+        var listener = new Listener();
+        var subscriber = Task.run(() -> closing.subscribe(listener, "news"));
+        var blocked = Task.call(() -> closing.blpop(0, "{b}queue"));
+        listener.awaitEvent("+news");
+        await().until(() -> info(cluster.node(0), "blocked_clients") == 1);
         try (var pipeline = closing.pipelined()) {
             pipeline.incr("a");
             closing.close();
             assertThatThrownBy(() -> closing.incr("a")).isInstanceOf(CommandNotRunException.class);
+            assertThat(blocked.failure()).isInstanceOf(CommandNotRunException.class);
+            assertThat(subscriber.failure()).isInstanceOf(JedisConnectionException.class);
             pipeline.incr("b");
         }
         assertThat(redis.mget("a", "b")).containsExactly("1", "1");

@@ -277,6 +277,15 @@ class CommandsTest {
     }
 
     @Test
+    void aPopThatTheEndOfTheGraceWouldCutIsCalledOff() {
+        try (var jedis = redis.borrow()) {
+            jedis.ping();
+            redis.close();
+            assertThatThrownBy(() -> jedis.blpop(60, "jobs")).isInstanceOf(CommandNotRunException.class);
+        }
+    }
+
+    @Test
     void closingEndsEveryConnectionAndLaterCallsFail() {
         inParallel(20, unused -> redis.ping());
         var blocked = Task.call(() -> redis.blpop(0, "queue"));
