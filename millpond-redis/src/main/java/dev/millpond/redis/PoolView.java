@@ -65,9 +65,12 @@ final class PoolView extends Pool<Connection> {
         connection.close();
     }
 
-    /** Jedis's users warm a pool with this. Here {@code minimumIdle} does. */
+    /** Jedis's users warm a pool with this and the next. Here {@code minimumIdle} does. */
     @Override
     public void addObject() {}
+
+    @Override
+    public void preparePool() {}
 
     @Override
     public int getNumActive() {

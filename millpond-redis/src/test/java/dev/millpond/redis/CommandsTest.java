@@ -242,7 +242,7 @@ class CommandsTest {
     }
 
     @Test
-    void anAttachedClientsPoolLendsAndCountsOurExclusiveConnections() {
+    void anAttachedClientsPoolLendsAndCountsOurExclusiveConnections() throws Exception {
         try (RedisClient attached = redis.attachTo(RedisClient.builder()).build()) {
             var pool = attached.getPool();
             try (var connection = pool.getResource()) {
@@ -250,6 +250,8 @@ class CommandsTest {
                 assertThat(List.of(pool.getNumActive(), pool.getNumIdle(), pool.getMaxTotal()))
                         .containsExactly(1, 0, 64);
             }
+            pool.setMinIdle(2);
+            pool.preparePool();
             pool.returnResource(pool.getResource());
             pool.returnBrokenResource(pool.getResource());
             await().until(() -> pool.getNumActive() == 0);
