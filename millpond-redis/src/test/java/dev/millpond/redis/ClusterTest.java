@@ -394,12 +394,12 @@ class ClusterTest {
 
     @Test
     void aPipelineWaitsOutOnlyOneUnreachableNode() {
-        Duration borrowTimeout = Duration.ofSeconds(6);
+        Duration borrowTimeout = Duration.ofSeconds(3);
         try (var relay = FaultRelay.to(cluster.node(0))) {
             relay.swallowLogins(Integer.MAX_VALUE);
             var unreachable = new AtomicBoolean();
             var config = DefaultJedisClientConfig.builder()
-                    .timeoutMillis(2_000)
+                    .timeoutMillis(1_000)
                     .hostAndPortMapper(node -> unreachable.get() ? new HostAndPort(relay.host(), relay.port()) : node)
                     .build();
             try (var cutOff = client().clientConfig(config)
