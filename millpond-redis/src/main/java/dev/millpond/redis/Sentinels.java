@@ -36,6 +36,7 @@ final class Sentinels implements AutoCloseable {
     private final List<Listener> listeners;
 
     private volatile @Nullable Address primary;
+    private volatile Runnable onSwitch = () -> {};
     private volatile boolean closed;
 
     /** Asks one Sentinel after another until one names the primary. */
@@ -81,6 +82,10 @@ final class Sentinels implements AutoCloseable {
         return Objects.requireNonNull(primary);
     }
 
+    void onSwitch(Runnable action) {
+        onSwitch = action;
+    }
+
     private void look() {
         timer.runWithin(LOOK_NANOS);
         for (Listener listener : listeners) {
@@ -91,7 +96,11 @@ final class Sentinels implements AutoCloseable {
     }
 
     private void setPrimary(String host, String port) {
-        primary = new Address.Tcp(new HostAndPort(host, Integer.parseInt(port)));
+        var named = new Address.Tcp(new HostAndPort(host, Integer.parseInt(port)));
+        if (!named.equals(primary)) {
+            primary = named;
+            onSwitch.run();
+        }
     }
 
     @Override

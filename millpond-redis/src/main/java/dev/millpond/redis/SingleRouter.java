@@ -1,5 +1,6 @@
 package dev.millpond.redis;
 
+import dev.millpond.pool.Pool;
 import java.util.Collection;
 import java.util.List;
 import java.util.Set;
@@ -25,6 +26,10 @@ final class SingleRouter extends Router {
             stopWatching();
             background.close();
             throw e;
+        }
+        if (sentinels != null) {
+            // The pools would otherwise sit out their pause after the old primary's last refusal.
+            sentinels.onSwitch(() -> node.pools().forEach(Pool::evictAll));
         }
     }
 

@@ -111,6 +111,8 @@ class SentinelTest {
             await().until(() -> info(sentinel.primary(), "blocked_clients") == 1);
             control.sentinelFailover(RedisSentinel.GROUP);
             String newPort = "tcp_port:" + sentinel.replica().port();
+            await().until(() ->
+                    redis.pools().stream().allMatch(pool -> pool.stats().idle() == 0));
             await().until(() -> redis.info("server").contains(newPort));
             inParallel(20, unused -> assertThat(redis.info("server")).contains(newPort));
             assertThat(blocked.failure()).isInstanceOf(JedisException.class);
