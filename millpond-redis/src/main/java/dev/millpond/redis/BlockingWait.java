@@ -13,7 +13,7 @@ import redis.clients.jedis.exceptions.JedisException;
  * only to the server that is known to hold this one.
  */
 final class BlockingWait {
-    /** How often a waiter looks whether the client is closed, or Sentinel has named another primary. */
+    /** How often a waiter looks whether the client is closed, or its server has been replaced. */
     static final int LOOK_MILLIS = 500;
 
     private static final int UNBLOCK_RETRY_MILLIS = 20;
@@ -41,6 +41,8 @@ final class BlockingWait {
                 reason = wire.address + " was silent for " + limitMillis + " ms";
             } else if (!node.exclusive.isCurrent(wire)) {
                 reason = wire.address + " is no longer the primary";
+            } else if (cancellable && node.hasDeparted()) {
+                reason = wire.address + " has left the cluster";
             } else if (cancellable && blockMillis - millisSince(start) > node.graceMillisLeft()) {
                 reason = "the client was closed"; // It could outlast the grace, and a cut may lose an element.
             } else if (wire.awaitReply((int) Math.min(left, LOOK_MILLIS))) {

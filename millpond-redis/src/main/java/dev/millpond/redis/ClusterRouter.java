@@ -261,10 +261,10 @@ final class ClusterRouter extends Router {
         return node;
     }
 
-    private void retire(HostAndPort address) {
+    void retire(HostAndPort address) {
         Node node = nodes.remove(address);
         if (node != null) {
-            background.execute(() -> node.close(() -> {}));
+            background.execute(node::depart);
         }
     }
 

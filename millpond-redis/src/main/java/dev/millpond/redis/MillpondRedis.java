@@ -35,7 +35,7 @@ import redis.clients.jedis.util.SafeEncoder;
  * and the interrupt stays set.
  */
 public sealed class MillpondRedis extends UnifiedJedis permits ClusterRedis {
-    private final Router router;
+    final Router router;
 
     MillpondRedis(Router router) {
         super(router, router, router.settings.decoding(), null);

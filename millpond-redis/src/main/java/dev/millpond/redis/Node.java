@@ -44,6 +44,7 @@ final class Node {
     private final ReplicaWait replicaWait = new ReplicaWait();
     private final AtomicLong lastReconnect = new AtomicLong(System.nanoTime() - RECONNECT_PACE_NANOS);
     private volatile boolean reachable = true;
+    private volatile boolean departed;
     /** When borrowers lose their connections. Null until the client is closed. */
     private volatile @Nullable Long graceEnd;
     /** When the server last said, and not through a script, that it is loading its data. */
@@ -275,6 +276,16 @@ final class Node {
 
     List<Pool<?>> pools() {
         return List.of(shared.pool, exclusive.pool);
+    }
+
+    /** Closes a node that its cluster no longer lists. */
+    void depart() {
+        departed = true;
+        close(() -> {});
+    }
+
+    boolean hasDeparted() {
+        return departed;
     }
 
     /** Has subscriptions and long waits end by themselves. Calling it again extends nothing. */

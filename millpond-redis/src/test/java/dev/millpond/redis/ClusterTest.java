@@ -96,6 +96,17 @@ class ClusterTest {
     }
 
     @Test
+    void aPopDoesNotWaitOutItsLimitOnANodeThatHasLeft() {
+        var blocked = Task.call(() -> redis.blpop(30, "b"));
+        await().until(() -> info(cluster.node(0), "blocked_clients") == 1);
+        ((ClusterRouter) redis.router)
+                .retire(new HostAndPort(cluster.node(0).host(), cluster.node(0).port()));
+        assertThat(blocked.failure())
+                .isInstanceOf(CommandNotRunException.class)
+                .hasMessageContaining("left the cluster");
+    }
+
+    @Test
     void waitOnTheClientIsRefusedBecauseItWouldCoverNoWrite() {
         assertThatThrownBy(() -> redis.waitReplicas("a", 0, 1)).hasMessageContaining("borrow()");
     }
