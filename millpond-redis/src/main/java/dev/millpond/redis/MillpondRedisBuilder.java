@@ -76,7 +76,10 @@ public final class MillpondRedisBuilder {
         return this;
     }
 
-    /** Uses the primary that these Sentinels name for the group. They need no login, and share the TLS settings. */
+    /**
+     * Uses the primary that these Sentinels name for the group. They share the TLS settings and timeouts, but not the
+     * login or the address mapper.
+     */
     public MillpondRedisBuilder sentinel(String group, Set<HostAndPort> sentinels) {
         return sentinel(
                 group,

@@ -4,7 +4,7 @@ import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 
 /**
- * A command was sent and its reply was lost, so it may or may not have run. Millpond never resends it.
+ * A command was sent and its reply was lost, so it may or may not have run. Millpond never resends a write.
  *
  * {@snippet :
  * try {

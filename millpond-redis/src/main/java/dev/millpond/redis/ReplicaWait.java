@@ -46,7 +46,7 @@ final class ReplicaWait {
             if (known != null && !known.equals(found)) {
                 server.set(found);
                 throw new OutcomeUnknownException(
-                        "the writes before WAIT", "their server may since have restarted or been replaced", null);
+                        "a write before WAIT", "its server may since have restarted or been replaced", null);
             }
             return connection.executeCommand(wait);
         }
