@@ -135,6 +135,15 @@ final class Jobs<T> {
         return youngerThan(opens, PROMPT_OPEN, now);
     }
 
+    /** Without those that began before an eviction, whose resources will serve nobody. */
+    int promisingOpens(int epoch, long now) {
+        int count = 0;
+        for (int i = opens.size() - 1; i >= 0 && opens.get(i).epoch == epoch; i--) {
+            count++;
+        }
+        return Math.min(count, promptOpens(now));
+    }
+
     int promptChecks(long now) {
         return youngerThan(checks, PROMPT_CHECK, now);
     }

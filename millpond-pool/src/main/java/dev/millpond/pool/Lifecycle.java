@@ -95,7 +95,8 @@ final class Lifecycle<T> {
         }
         int prompt = jobs.promptOpens(now);
         long spares = isFilling(now) ? shortfall(now) : Math.min(shortfall(now), backoff.sparesAtOnce(now) - prompt);
-        long wanted = Math.max(queue.demand() - jobs.promisingChecks(now) - jobs.promptCleans(now) - prompt, spares);
+        int coming = jobs.promisingChecks(now) + jobs.promptCleans(now) + jobs.promisingOpens(epoch, now);
+        long wanted = Math.max(queue.demand() - coming, spares);
         for (long i = Math.min(wanted, OPENS_AT_ONCE - prompt); i > 0 && mayOpen(now); i--) {
             open(null, now);
         }

@@ -237,6 +237,15 @@ class OpeningTest extends PoolFixture {
     }
 
     @Test
+    void nobodyWaitsForAnOpenThatBeganBeforeAnEviction() {
+        whileOpening = attempt -> hang();
+        Pool<Thing> pool = pool(2);
+        waiter(pool);
+        pool.evictAll();
+        assertThat(pool.stats().opening()).isEqualTo(2);
+    }
+
+    @Test
     void aRejectionAtStartIsGivenToTheFirstCallerWithNoSecondLogin() {
         whileOpening = REJECT;
         long start = System.nanoTime();
