@@ -97,7 +97,12 @@ class ReservationTest {
         var task = new FutureTask<>(() -> {
             try (Connection connection = pool.getConnection()) {
                 connection.setAutoCommit(false);
-                query(connection, "SELECT count(*) FROM account");
+                // None of these may keep the spare.
+                switch (item) {
+                    case 1 -> query(connection, "SELECT count(*) FROM account");
+                    case 2 -> query(connection, "SELECT now(), count(*) FROM account");
+                    default -> Loader.METADATA.load.run(connection);
+                }
                 Db.execute(connection, Sandbox.insert(item));
                 cache.lock();
                 try {
@@ -125,7 +130,7 @@ class ReservationTest {
                 filler.setAutoCommit(false);
                 cache.lock();
                 try {
-                    for (int item = 0; item < 3; item++) {
+                    for (int item = 0; item < 4; item++) {
                         others.add(writeAndConsult(pool, item, cache));
                         eventually(
                                 () -> cache.hasQueuedThreads() && pool.stats().waiting() == others.size() - 1);
@@ -139,7 +144,7 @@ class ReservationTest {
             for (FutureTask<Boolean> other : others) {
                 other.get();
             }
-            assertThat(box.items()).hasSize(3);
+            assertThat(box.items()).hasSize(4);
             eventually(() -> pool.stats().size() == 1);
         }
     }

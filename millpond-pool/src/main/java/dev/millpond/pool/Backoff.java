@@ -49,7 +49,7 @@ final class Backoff {
     }
 
     /** A new pool opens one, lets its first caller get going, and then doubles towards its minimum. */
-    long sparesAtOnce(long now) {
+    long aheadAtOnce(long now) {
         return opened == 0 ? 1 : now - firstOpened < Housekeeper.TICK ? 0 : opened;
     }
 

@@ -204,7 +204,8 @@ final class Borrowing<T> {
             try {
                 T handle = lender.apply(slot.resource, () -> slot.lasts(ticket));
                 slot.handle = Objects.requireNonNull(handle, "The pool's lendAs returned null.");
-            } catch (RuntimeException e) {
+            } catch (Exception e) {
+                // Other languages' functions throw checked ones too.
                 engine.discard(slot, ticket);
                 throw e;
             }

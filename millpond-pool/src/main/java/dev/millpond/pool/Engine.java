@@ -32,12 +32,6 @@ import org.jspecify.annotations.Nullable;
  * takes the cold one that was used last. So only what the load needs is hot, the rest grow old enough to close, and a
  * hot slot is known to have been in use a moment ago.
  *
- * <h2>The spare</h2>
- *
- * A stalled pool opens one resource above its maximum for {@linkplain Loan#borrowBriefly brief borrowers}. It is doomed
- * from the start and never idle: it passes from one of them to the next, and closes when none waits or the stall is over.
- * So it takes nothing from the other waiters, and no other part has to know of it.
- *
  * <h2>Errors</h2>
  *
  * Any call can overflow the stack, and any allocation can find the heap full. A handler can then do no more than write
@@ -49,7 +43,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <ol>
  *   <li>A resource has at most one holder. Every change of holder is a release and an acquire of the slot's state.
- *   <li>Open, opening and closing resources never exceed the maximum and the spare, and every failure gives its place back.
+ *   <li>Open, opening and closing resources never exceed the maximum and the {@link Spare}, and every failure gives its place back.
  *   <li>While anyone waits, a returned resource other than the spare goes to the longest waiter.
  *   <li>No waiter sleeps while a resource is free or could be opened: each change ends in {@link #supply}.
  *   <li>A ticket is good for one loan.
@@ -212,6 +206,12 @@ final class Engine<T> {
                 break;
             }
         }
+        if (lifecycle.spare.isParked()
+                && queue.firstBrief() instanceof Waiter<T> brief
+                && lifecycle.spare.take() instanceof Slot<T> spare) {
+            hot.add(spare);
+            queue.serve(brief, spare, true).wake();
+        }
         lifecycle.openAsNeeded(now);
         if (queue.size() > 0) {
             keepHouseWithin(Housekeeper.BEAT, now);
@@ -222,15 +222,6 @@ final class Engine<T> {
         hot.add(slot);
         // Idleness shorter than the housekeeper's tick can only be timed by a return that reads the clock.
         return queue.serveFirst(slot, settings.checkAfterIdle() < Housekeeper.TICK);
-    }
-
-    /** Null if this is not the spare, or nobody wants it. */
-    private @Nullable Waiter<T> lendSpare(Slot<T> slot) {
-        if (!lifecycle.isSpare(slot) || !(queue.firstBrief() instanceof Waiter<T> brief)) {
-            return null;
-        }
-        hot.add(slot);
-        return queue.serve(brief, slot, true);
     }
 
     // Returning.
@@ -283,9 +274,6 @@ final class Engine<T> {
         if (queue.demand() > 0 && slot.doom() == null && !slot.isSuspect() && settings.checkAfterIdle() > 0) {
             return lendToFirst(slot);
         }
-        if (lendSpare(slot) instanceof Waiter<T> brief) {
-            return brief;
-        }
         long now = System.nanoTime();
         slot.used(now);
         if (!lifecycle.divert(slot, now)) {
@@ -308,8 +296,8 @@ final class Engine<T> {
             if (!slot.endLoan(ticket)) {
                 return;
             }
-            if (slot.doom() != null) {
-                lifecycle.divert(slot, now);
+            if (slot.doom() instanceof CloseReason reason) {
+                lifecycle.retire(slot, reason, false, now);
             } else {
                 jobs.clean(slot, cleanup, now);
             }
@@ -336,12 +324,7 @@ final class Engine<T> {
     }
 
     private void settle(Job job, long now) {
-        if (!(lifecycle.settle(job, now) instanceof Slot<T> ready)) {
-            return;
-        }
-        if (lendSpare(ready) instanceof Waiter<T> brief) {
-            brief.wake();
-        } else if (!lifecycle.divert(ready, now)) {
+        if (lifecycle.settle(job, now) instanceof Slot<T> ready && !lifecycle.divert(ready, now)) {
             if (queue.demand() > 0) {
                 lendToFirst(ready).wake();
             } else {

@@ -40,10 +40,11 @@ final class Jobs<T> {
 
     // Starting. A job is listed first, so that the housekeeper dispatches it if this thread cannot.
 
-    void open(long now, long timeout, int epoch, @Nullable Slot<T> predecessor) {
+    Job open(long now, long timeout, int epoch, @Nullable Slot<T> predecessor) {
         var job = new Open(now, timeout, epoch, predecessor);
         opens.add(job);
         job.dispatch(threads, true, now);
+        return job;
     }
 
     void check(Slot<T> slot, boolean suspect, long now) {

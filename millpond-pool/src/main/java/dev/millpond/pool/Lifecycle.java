@@ -19,6 +19,7 @@ final class Lifecycle<T> {
     private final Jobs<T> jobs;
     private final Listeners listeners;
     private final Backoff backoff = new Backoff();
+    final Spare<T> spare = new Spare<>();
 
     private int minimumIdle;
     private volatile int maximumSize;
@@ -26,10 +27,6 @@ final class Lifecycle<T> {
     private long fillUntil = System.nanoTime();
     /** Counts evictions, so that a resource that was opening during one is not kept. */
     private int epoch;
-
-    private boolean wantsSpare;
-    /** The last resource that opened above the maximum while one was wanted, unless it has been evicted. */
-    private @Nullable Slot<T> spare;
 
     private volatile boolean closed;
 
@@ -94,9 +91,9 @@ final class Lifecycle<T> {
             return;
         }
         int prompt = jobs.promptOpens(now);
-        long spares = isFilling(now) ? shortfall(now) : Math.min(shortfall(now), backoff.sparesAtOnce(now) - prompt);
+        long ahead = isFilling(now) ? shortfall(now) : Math.min(shortfall(now), backoff.aheadAtOnce(now) - prompt);
         int coming = jobs.promisingChecks(now) + jobs.promptCleans(now) + jobs.promisingOpens(epoch, now);
-        long wanted = Math.max(queue.demand() - coming, spares);
+        long wanted = Math.max(queue.demand() - coming, ahead);
         for (long i = Math.min(wanted, OPENS_AT_ONCE - prompt); i > 0 && mayOpen(now); i--) {
             open(null, now);
         }
@@ -138,22 +135,21 @@ final class Lifecycle<T> {
         jobs.open(now, backoff.attempt(now, settings.openTimeout()), epoch, predecessor);
     }
 
-    /** Opens the spare, or lets it close at its next return. */
+    /** Opens or closes the spare. {@code stalled} is whether all other resources have long had their present holders. */
     void keepSpare(boolean stalled, long now) {
-        wantsSpare = stalled;
-        if (!stalled) {
-            spare = null;
-        } else if (slots.size() == maximumSize
+        if (spare.slot() instanceof Slot<T> slot) {
+            if (!stalled || slots.size() <= maximumSize || spare.isUnused(now)) {
+                doom(slot, CloseReason.EVICTED, now);
+            }
+        } else if (stalled
+                && slots.size() == maximumSize
                 && jobs.opening() + jobs.closing() == 0
-                && backoff.rejection() == null
-                && backoff.isDue(now)
-                && queue.firstBrief() != null) {
-            open(null, now);
+                && queue.lastBrief() instanceof Waiter<T> newest
+                && spare.mayOpenFor(newest, now)) {
+            spare.opensIn(jobs.open(now, settings.openTimeout(), epoch, null));
+            listeners.logLater(
+                    Level.DEBUG, () -> "Pool " + settings.name() + " is stalled, and opens a spare above its maximum.");
         }
-    }
-
-    boolean isSpare(Slot<T> slot) {
-        return slot == spare;
     }
 
     /** Call when no return is in sight. Until then waiters keep their place. */
@@ -170,10 +166,12 @@ final class Lifecycle<T> {
         slot.setSuspect(false);
     }
 
-    /** Sends a slot that may not be lent as it is to be closed or checked, and says whether it did. */
+    /** Sends a slot that may not be lent as it is to be closed, checked or parked, and says whether it did. */
     boolean divert(Slot<T> slot, long now) {
         if (slot.doom() instanceof CloseReason reason) {
-            retire(slot, reason, false, now);
+            if (!spare.park(slot, now)) {
+                retire(slot, reason, false, now);
+            }
         } else if (slot.isSuspect()) {
             check(slot, now);
         } else {
@@ -185,16 +183,14 @@ final class Lifecycle<T> {
     /** Closes the slot now if it is idle, or else when it comes back. */
     void doom(Slot<T> slot, CloseReason reason, long now) {
         slot.doom(reason);
-        if (slot == spare) {
-            spare = null;
-        }
-        if (slots.takeOrRecall(slot)) {
+        if (spare.dismiss(slot) || slots.takeOrRecall(slot)) {
             divert(slot, now);
         }
     }
 
     /** Closes a slot that is away, and in nobody's hands unless {@code inUse}. */
     void retire(Slot<T> slot, CloseReason reason, boolean inUse, long now) {
+        spare.dismiss(slot);
         jobs.close(slot, reason, inUse, now);
         slots.remove(slot);
     }
@@ -287,8 +283,8 @@ final class Lifecycle<T> {
         backoff.succeeded(now);
         if (closed || job.epoch != epoch || slots.size() > maximumSize) {
             slot.doom(closed ? CloseReason.SHUTDOWN : CloseReason.EVICTED);
-            if (wantsSpare && !closed && job.epoch == epoch) {
-                spare = slot;
+            if (spare.isOpenedBy(job) && !closed && job.epoch == epoch) {
+                spare.opened(slot);
             }
         } else if (job.predecessor instanceof Slot<T> predecessor) {
             slot.succeed(predecessor);
@@ -302,7 +298,10 @@ final class Lifecycle<T> {
         Level level = backoff.lastFailure() == null && !closed ? Level.WARNING : Level.DEBUG;
         jobs.remove(job);
         backoff.countFailure();
-        if (job.epoch == epoch) {
+        if (spare.isOpenedBy(job)) {
+            // Nobody's timeout is to be blamed on it, nor another open put off.
+            spare.failed(now);
+        } else if (job.epoch == epoch) {
             backoff.failed(failure, job.timedOut(), now);
             if (job.wasRejected()) {
                 backoff.rejected(queue.size() > 0);

@@ -13,6 +13,7 @@ final class WaitQueue<T> {
     private @Nullable Waiter<T> head;
     private @Nullable Waiter<T> tail;
     private int size;
+    private int briefs;
     private boolean suspended;
     private long timeouts;
     private long lastArrival;
@@ -67,9 +68,18 @@ final class WaitQueue<T> {
     /** The longest waiter that may be lent the spare. */
     @Nullable
     Waiter<T> firstBrief() {
-        Waiter<T> waiter = suspended ? null : head;
+        Waiter<T> waiter = suspended || briefs == 0 ? null : head;
         while (waiter != null && (!waiter.brief || waiter.abandoned || waiter.isAnswered())) {
             waiter = waiter.next;
+        }
+        return waiter;
+    }
+
+    @Nullable
+    Waiter<T> lastBrief() {
+        Waiter<T> waiter = suspended || briefs == 0 ? null : tail;
+        while (waiter != null && !waiter.brief) {
+            waiter = waiter.previous;
         }
         return waiter;
     }
@@ -104,6 +114,7 @@ final class WaitQueue<T> {
             tail = waiter;
         }
         size++;
+        briefs += waiter.brief ? 1 : 0;
     }
 
     private void remove(Waiter<T> waiter) {
@@ -120,6 +131,7 @@ final class WaitQueue<T> {
         waiter.previous = null;
         waiter.next = null;
         size--;
+        briefs -= waiter.brief ? 1 : 0;
         hot.setQueueing(suspended || size > 0);
     }
 

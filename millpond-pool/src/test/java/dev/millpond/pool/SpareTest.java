@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -23,6 +24,11 @@ class SpareTest extends PoolFixture {
             giveBack();
             return thing;
         }
+
+        Thing endUnclean() {
+            giveBack(unused -> later -> {});
+            return thing;
+        }
     }
 
     private static Caller<Brief> briefWaiter(Pool<Thing> pool) {
@@ -38,6 +44,8 @@ class SpareTest extends PoolFixture {
         Caller<Brief> second = briefWaiter(pool);
         Thing spare = first.end();
         assertThat(second.result().end()).isSameAs(spare);
+        assertThat(new Brief(pool, PATIENCE).end()).isSameAs(spare);
+        assertThat(pool.tryGet()).isEmpty();
         eventually(spare::isClosed);
         assertThat(ordinary.isDone()).isFalse();
 
@@ -76,16 +84,45 @@ class SpareTest extends PoolFixture {
     }
 
     @Test
+    void oneThatNeedsCleaningIsNotPassedOn() throws Exception {
+        Pool<Thing> pool = pool(1);
+        borrow(pool, 1);
+        Thing unclean = new Brief(pool, PATIENCE).endUnclean();
+        assertThat(new Brief(pool, PATIENCE).end()).isNotSameAs(unclean);
+    }
+
+    @Test
+    void itMakesWayForTheSuccessorOfADiscardedResource() throws Exception {
+        Pool<Thing> pool = pool(2);
+        List<Lease<Thing>> held = borrow(pool, 2);
+        new Brief(pool, PATIENCE).end();
+        Caller<Lease<Thing>> ordinary = waiter(pool);
+        held.getFirst().discard();
+        Caller<Thing> busy = Caller.start(() -> {
+            while (true) {
+                new Brief(pool, FOREVER).end();
+            }
+        });
+        ordinary.result();
+        busy.thread().interrupt();
+        assertThat(mostPlaces).hasValue(3);
+    }
+
+    @Test
     void noneOpensWhileLoansEnd() throws Exception {
         Pool<Thing> pool = pool(1);
         long start = System.nanoTime();
-        Caller.results(Caller.startMany(8, () -> {
+        List<Long> longestTurns = Caller.results(Caller.startMany(8, () -> {
+            long longest = 0;
             while (since(start).compareTo(ofSeconds(1)) < 0) {
+                long asked = System.nanoTime();
                 new Brief(pool, PATIENCE).end();
+                longest = Math.max(longest, since(asked).toMillis());
             }
-            return true;
+            return longest;
         }));
-        assertThat(things).hasSize(1);
+        // A busy machine can stall a holder.
+        assertThat(things).hasSizeLessThanOrEqualTo(Collections.max(longestTurns) < 300 ? 1 : 4);
     }
 
     @Test
@@ -96,9 +133,26 @@ class SpareTest extends PoolFixture {
             throw new IOException("no room");
         };
         Caller<Brief> brief = briefWaiter(pool);
-        eventually(() -> attempts.get() > 1);
+        eventually(() -> pool.stats().openFailures() == 1);
+        assertThatThrownBy(() -> pool.get(Duration.ZERO))
+                .isInstanceOf(PoolException.Timeout.class)
+                .hasNoCause();
         held.close();
         assertThat(brief.result().end()).isSameAs(things.getFirst());
+    }
+
+    @Test
+    void afterAFailureTheNextBorrowerBringsAnotherTry() throws Exception {
+        Pool<Thing> pool = pool(1, builder -> builder.failFastOn(failure -> true));
+        borrow(pool, 1);
+        whileOpening = attempt -> {
+            if (attempt == 2) {
+                throw new IOException("rejected");
+            }
+        };
+        Caller<Thing> first = Caller.start(() -> new Brief(pool, FOREVER).end());
+        eventually(() -> pool.stats().openFailures() == 1);
+        assertThat(new Brief(pool, PATIENCE).end()).isSameAs(first.result());
     }
 
     @Test

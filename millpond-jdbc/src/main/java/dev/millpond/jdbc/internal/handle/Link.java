@@ -285,11 +285,18 @@ abstract class Link extends Attachment implements Connection {
         }
     }
 
+    /** A session on which the driver's own queries do not begin a {@link DeferredBegin}. Null if there is none to keep. */
+    final @Nullable Session outsideTransaction() throws SQLException {
+        return handles.pipelining instanceof Pipelining pipelining && pipelining.readsOutside(this)
+                ? pipelining.readyOutside(this)
+                : null;
+    }
+
     /** Lends the session for a question that a result has to ask, wherever that result came from. */
     final void lend(Lender.Question question) throws SQLException {
         lock();
         try {
-            question.ask(raw());
+            question.ask(outsideTransaction() instanceof Session outside ? outside.raw : raw());
         } catch (SQLException e) {
             throw failed(e);
         } finally {

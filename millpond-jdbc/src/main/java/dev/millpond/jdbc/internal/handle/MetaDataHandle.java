@@ -19,10 +19,7 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
         if (link.handles.placement instanceof Placement placement) {
             placement.beforeQuery(link);
         }
-        if (link.handles.pipelining instanceof Pipelining pipelining) {
-            pipelining.awaitSession(link);
-        }
-        return link.ready().raw.getMetaData();
+        return (link.outsideTransaction() instanceof Session outside ? outside : link.ready()).raw.getMetaData();
     }
 
     @Override
@@ -45,6 +42,9 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
     <V> @Nullable V outgoing(@Nullable V value, Class<V> type) throws SQLException {
         if (value instanceof ResultSet && link.session != null) {
             Transactions.join(link.session);
+            if (link.handles.pipelining instanceof Pipelining pipelining && pipelining.readsOutside(link)) {
+                DeferredBegin.noteRead(link, false);
+            }
         }
         return super.outgoing(value, type);
     }

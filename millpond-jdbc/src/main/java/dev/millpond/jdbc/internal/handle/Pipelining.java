@@ -70,24 +70,41 @@ final class Pipelining {
         if (known == null) {
             return false;
         }
-        Link link = statement.link;
-        ReadRoute bar;
-        if (!traits.sharesBatch() || (traits.usesTransactionTime() && !link.wanted.autoCommit())) {
-            bar = ReadRoute.NOT_PLAIN;
-        } else if (!link.wanted.autoCommit() && !mayDeferBegin(link)) {
-            bar = ReadRoute.OWN_CONNECTION;
-        } else if (!statement.hasPlainResults()) {
-            bar = ReadRoute.OWN_SETTINGS;
-        } else if (link.session instanceof Session held && (held.inTransaction() || held.isDirty())) {
-            bar = ReadRoute.OWN_CONNECTION;
-        } else {
-            return true;
-        }
+        ReadRoute bar = bar(statement, traits);
         // What execute() runs need not be a read at all.
-        if (!traits.setsInsertId() && traits.isDataStatement()) {
+        if (bar != null && !traits.setsInsertId() && traits.isDataStatement()) {
             router.count(bar);
         }
-        return false;
+        return bar == null;
+    }
+
+    private @Nullable ReadRoute bar(ExecutingStatement<?> statement, SqlTraits traits) {
+        Link link = statement.link;
+        if (!traits.sharesBatch() || (traits.usesTransactionTime() && !link.wanted.autoCommit())) {
+            return ReadRoute.NOT_PLAIN;
+        }
+        if (!link.wanted.autoCommit() && !mayDeferBegin(link)) {
+            return ReadRoute.OWN_CONNECTION;
+        }
+        if (!statement.hasPlainResults()) {
+            return ReadRoute.OWN_SETTINGS;
+        }
+        return needsItsSession(link) ? ReadRoute.OWN_CONNECTION : null;
+    }
+
+    private static boolean needsItsSession(Link link) {
+        return link.session instanceof Session held && (held.inTransaction() || held.isDirty());
+    }
+
+    /** Whether the connection has a transaction that a read need not begin. */
+    boolean readsOutside(Link link) {
+        return !link.wanted.autoCommit() && mayDeferBegin(link) && !needsItsSession(link);
+    }
+
+    /** A session for the driver's own queries, while the connection {@linkplain #readsOutside reads outside}. */
+    Session readyOutside(Link link) throws SQLException {
+        awaitSession(link);
+        return link.ready(link.wanted.with(Setting.AUTO_COMMIT, true), true);
     }
 
     /** Whether the connection's transaction would take a session at its first statement, whatever that is. */
@@ -109,8 +126,8 @@ final class Pipelining {
      * Call before a read of a transaction takes a session in any other way. Returns whether it had to wait for one.
      * See {@link Reservation}.
      */
-    boolean awaitSession(Link link) throws SQLException {
-        if (link.isAttached() || link.wanted.autoCommit() || !mayDeferBegin(link)) {
+    private boolean awaitSession(Link link) throws SQLException {
+        if (link.isAttached() || !readsOutside(link)) {
             return false;
         }
         link.checkOpen();
@@ -126,8 +143,9 @@ final class Pipelining {
      * The traits of a query with new names. Those are looked up first if it has to wait: it would begin its transaction
      * otherwise, and might keep the spare from the holder of a lock.
      */
-    SqlTraits judgeAfterWait(Link link, String sql, SqlTraits traits) throws SQLException {
-        if (traits.writes() || !awaitSession(link)) {
+    SqlTraits judgeAfterWait(ExecutingStatement<?> statement, String sql, SqlTraits traits) throws SQLException {
+        Link link = statement.link;
+        if (bar(statement, traits.ifNamesAreHarmless()) != null || !awaitSession(link)) {
             return traits;
         }
         Session held = link.session();
