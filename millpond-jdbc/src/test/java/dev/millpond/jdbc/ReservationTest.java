@@ -3,19 +3,24 @@ package dev.millpond.jdbc;
 import static dev.millpond.jdbc.Db.query;
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.jdbc.Cluster.Mode;
 import dev.millpond.pool.Action;
 import java.sql.Connection;
-import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.ReentrantLock;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** No transaction waits under a lock for the connection of one that wants the lock. */
@@ -34,7 +39,7 @@ class ReservationTest {
         pool.setConnectionSharing(mode == Mode.SHARING);
         pool.setPipelining(mode == Mode.PIPELINING);
         pool.setReplicaUrls(mode == Mode.PLAIN ? List.of(box.url()) : List.of());
-        Sandbox.execute(pool, autoCommit ? "CREATE SEQUENCE ids" : "CREATE SEQUENCE ids; COMMIT");
+        Sandbox.execute(pool, box.pick("CREATE SEQUENCE ids" + (autoCommit ? "" : "; COMMIT"), "DO 0"));
         eventually(() -> pool.stats().idle() == 1);
         return pool;
     }
@@ -75,77 +80,85 @@ class ReservationTest {
         }
     }
 
-    enum Loader {
-        NEW_TABLE(connection -> query(connection, "SELECT count(*) FROM country")),
-        LARGE(connection -> query(connection, "SELECT repeat('x', 100000)")),
-        LONG_TEXT(connection -> query(connection, "SELECT '" + "x".repeat(20_000) + "'")),
-        METADATA(connection -> {
-            try (ResultSet columns = connection.getMetaData().getColumns(null, null, "country", null)) {
-                assertThat(columns.next()).isTrue();
+    /** Runs work in a cache's loader, while a transaction on the only connection wants that entry and another is queued. */
+    private static void loadInAStall(MillpondDataSource pool, Connection loader, Action<Connection> work)
+            throws Exception {
+        var cache = new ConcurrentHashMap<String, Boolean>();
+        var others = new ArrayList<FutureTask<Boolean>>();
+        cache.computeIfAbsent("key", key -> {
+            for (int i = 0; i < 2; i++) {
+                others.add(new FutureTask<>(() -> writeAndConsult(pool, cache)));
+                // Before Java 24, virtual threads that wait for a monitor could take every carrier.
+                (Runtime.version().feature() < 24 ? Thread.ofPlatform() : Thread.ofVirtual()).start(others.getLast());
             }
+            eventually(() -> pool.stats().active() == 1 && pool.stats().waiting() == 1);
+            assertThatCode(() -> work.run(loader)).doesNotThrowAnyException();
+            return true;
         });
-
-        @SuppressWarnings("ImmutableEnumChecker")
-        final Action<Connection> load;
-
-        Loader(Action<Connection> load) {
-            this.load = load;
+        for (FutureTask<Boolean> other : others) {
+            other.get();
         }
     }
 
-    private static FutureTask<Boolean> writeAndConsult(MillpondDataSource pool, int item, ReentrantLock cache) {
-        var task = new FutureTask<>(() -> {
-            try (Connection connection = pool.getConnection()) {
-                connection.setAutoCommit(false);
-                // None of these may keep the spare.
-                switch (item) {
-                    case 1 -> query(connection, "SELECT count(*) FROM account");
-                    case 2 -> query(connection, "SELECT now(), count(*) FROM account");
-                    default -> Loader.METADATA.load.run(connection);
-                }
-                Db.execute(connection, Sandbox.insert(item));
-                cache.lock();
-                try {
-                    connection.commit();
-                } finally {
-                    cache.unlock();
-                }
-                return true;
-            }
-        });
-        Thread.startVirtualThread(task);
-        return task;
+    private static boolean writeAndConsult(MillpondDataSource pool, Map<String, Boolean> cache) throws SQLException {
+        try (Connection connection = pool.getConnection()) {
+            connection.setAutoCommit(false);
+            Db.execute(connection, Sandbox.insert(0));
+            boolean cached = cache.computeIfAbsent("key", key -> false);
+            connection.rollback();
+            return cached;
+        }
     }
 
-    /** The transaction that fills it is last in the queue. */
     @ParameterizedTest
-    @EnumSource
-    void aCacheIsFilledUnderItsLockThoughAllHoldersWantThatLock(Loader loader) throws Exception {
-        try (var box = new Sandbox(Db.POSTGRESQL)) {
-            Sandbox.execute(box.pool(1), "CREATE TABLE country (name text); CREATE TABLE account (name text)");
-            MillpondDataSource pool = poolOfOne(box, Mode.PIPELINING);
-            var cache = new ReentrantLock();
-            var others = new ArrayList<FutureTask<Boolean>>();
-            try (Connection filler = pool.getConnection()) {
-                filler.setAutoCommit(false);
-                cache.lock();
-                try {
-                    for (int item = 0; item < 4; item++) {
-                        others.add(writeAndConsult(pool, item, cache));
-                        eventually(
-                                () -> cache.hasQueuedThreads() && pool.stats().waiting() == others.size() - 1);
-                    }
-                    loader.load.run(filler);
-                } finally {
-                    cache.unlock();
+    @CsvSource({
+        "POSTGRESQL,PLAIN",
+        "POSTGRESQL,SHARING",
+        "POSTGRESQL,PIPELINING",
+        "MARIADB,SHARING",
+        "MARIADB,PIPELINING"
+    })
+    void aCacheIsFilledUnderItsLockThoughAllHoldersWantThatLock(Db db, Mode mode) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = poolOfOne(box, mode);
+            List<Action<Connection>> loads = List.of(
+                    connection -> query(connection, "SELECT count(*) FROM item"),
+                    connection -> Db.execute(connection, Sandbox.insert(1)),
+                    connection -> connection
+                            .getMetaData()
+                            .getColumns(null, null, "item", null)
+                            .close(),
+                    connection -> {
+                        connection.setAutoCommit(false);
+                        Db.execute(connection, Sandbox.insert(2));
+                        connection.commit();
+                    });
+            for (Action<Connection> load : loads) {
+                try (Connection loader = pool.getConnection()) {
+                    loadInAStall(pool, loader, load);
                 }
-                filler.commit();
             }
-            for (FutureTask<Boolean> other : others) {
-                other.get();
-            }
-            assertThat(box.items()).hasSize(4);
-            eventually(() -> pool.stats().size() == 1);
+            assertThat(box.items()).containsExactlyInAnyOrder(1L, 2L);
+        }
+    }
+
+    @Test
+    void afterFrequentStallsTransactionsTakeTheirConnectionAtTheirStart() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = poolOfOne(box, Mode.PIPELINING);
+            var stalls = new AtomicInteger();
+            eventually(() -> {
+                try (Connection loader = pool.getConnection()) {
+                    loader.setAutoCommit(false);
+                    if (pool.stats().active() == 1) {
+                        return true;
+                    }
+                    loadInAStall(pool, loader, connection -> Db.execute(connection, Sandbox.insert(1)));
+                    stalls.incrementAndGet();
+                    return false;
+                }
+            });
+            assertThat(stalls).hasValueGreaterThan(1);
         }
     }
 

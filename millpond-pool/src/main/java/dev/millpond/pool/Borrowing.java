@@ -87,7 +87,7 @@ final class Borrowing<T> {
     }
 
     Slot<T> replace(Slot<T> dead, long ticket) throws InterruptedException {
-        var waiter = new Waiter<T>(System.nanoTime(), borrowTimeout, false);
+        var waiter = new Waiter<T>(System.nanoTime(), borrowTimeout, dead.spare);
         try {
             long borrowedAt = dead.borrowedAt();
             engine.discardAndEnqueue(dead, ticket, waiter);

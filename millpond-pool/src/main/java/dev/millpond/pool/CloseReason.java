@@ -10,7 +10,7 @@ public enum CloseReason {
     IDLE,
     /** It reached the maximum lifetime. */
     EXPIRED,
-    /** The pool was evicted or made smaller, or this was a {@linkplain Loan#borrowBriefly spare}. */
+    /** The pool was evicted or made smaller, or this was a {@linkplain Loan#borrowLate spare}. */
     EVICTED,
     /** It was taken from a holder that leaked it. */
     RECLAIMED,

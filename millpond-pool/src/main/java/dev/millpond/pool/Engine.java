@@ -43,8 +43,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <ol>
  *   <li>A resource has at most one holder. Every change of holder is a release and an acquire of the slot's state.
- *   <li>Open, opening and closing resources never exceed the maximum and the {@link Spare}, and every failure gives its place back.
- *   <li>While anyone waits, a returned resource other than the spare goes to the longest waiter.
+ *   <li>Open, opening and closing resources never exceed the maximum and the {@link Spares}, and every failure gives its place back.
+ *   <li>While anyone waits, a returned resource other than a spare goes to the longest waiter.
  *   <li>No waiter sleeps while a resource is free or could be opened: each change ends in {@link #supply}.
  *   <li>A ticket is good for one loan.
  * </ol>
@@ -63,6 +63,8 @@ final class Engine<T> {
     private final WaitQueue<T> queue;
     private final Slots<T> slots;
     private final Jobs<T> jobs;
+    private final Spares<T> spares = new Spares<>();
+    private final StallWatch<T> stalls;
     private final Lifecycle<T> lifecycle;
     private final Housekeeper<T> housekeeper;
     private final Borrowing<T> borrowing;
@@ -83,7 +85,8 @@ final class Engine<T> {
         this.queue = new WaitQueue<>(hot);
         this.slots = new Slots<>(this, hot, settings.maximumLifetime());
         this.jobs = new Jobs<>(settings, listeners, threads, this::jobEnded);
-        this.lifecycle = new Lifecycle<>(settings, slots, queue, jobs, listeners);
+        this.stalls = new StallWatch<>(slots, queue, spares, threads, this::change);
+        this.lifecycle = new Lifecycle<>(settings, slots, spares, queue, jobs, listeners);
         this.housekeeper = new Housekeeper<>(settings, slots, queue, jobs, lifecycle, listeners);
         this.borrowing = new Borrowing<>(this, settings, hot, listeners);
         this.completion = new Completion<>(this, settings);
@@ -108,7 +111,7 @@ final class Engine<T> {
         OPEN,
         /** Those, or a return. */
         RETURN,
-        /** Those, or the spare. */
+        /** Those, or a spare. */
         SPARE
     }
 
@@ -206,15 +209,24 @@ final class Engine<T> {
                 break;
             }
         }
-        if (lifecycle.spare.isParked()
-                && queue.firstBrief() instanceof Waiter<T> brief
-                && lifecycle.spare.take() instanceof Slot<T> spare) {
-            hot.add(spare);
-            queue.serve(brief, spare, true).wake();
+        if (spares.wantedBy instanceof Waiter<T> owner) {
+            lendSpare(owner, now);
         }
         lifecycle.openAsNeeded(now);
         if (queue.size() > 0) {
             keepHouseWithin(Housekeeper.BEAT, now);
+        }
+    }
+
+    private void lendSpare(Waiter<T> owner, long now) {
+        if (!queue.mayServe(owner)) {
+            spares.wantedBy = null;
+        } else if (spares.take() instanceof Slot<T> spare) {
+            spares.wantedBy = null;
+            hot.add(spare);
+            queue.serve(owner, spare, true).wake();
+        } else {
+            lifecycle.openSpare(owner, now);
         }
     }
 
@@ -352,6 +364,7 @@ final class Engine<T> {
                 housekeeper.repair(now);
             }
             housekeeper.run(now);
+            stalls.run(now);
             supply(now);
             keepHouseWithin(housekeeper.nextRun(now), now);
             endIfDrained();

@@ -116,7 +116,7 @@ final class Housekeeper<T> {
         if (stalledFor >= STALL && jobs.opening() == 0 && lifecycle.hasRoom()) {
             lifecycle.refuseIfRejected();
         }
-        lifecycle.keepSpare(stalledFor >= STALL, now);
+        lifecycle.closeSpare(now);
         watchForDeadlock(stalledFor > 0, now);
     }
 
@@ -131,13 +131,13 @@ final class Housekeeper<T> {
         }
     }
 
-    /** Times the loans, reports leaks, and returns how long every resource but the spare has been with its present holder. */
+    /** Times the loans, reports leaks, and returns how long every resource has been with its present holder. */
     private long watchLoans(long now) {
         long shortest = Settings.NEVER;
         for (Slot<T> slot : slots.list()) {
             long ticket = slot.watch(now);
             long held = ticket == Slot.NO_TICKET ? 0 : slot.heldFor(now);
-            shortest = slot == lifecycle.spare.slot() ? shortest : Math.min(shortest, held);
+            shortest = Math.min(shortest, held);
             if (held >= settings.leakWarning() && slot.markLeaked()) {
                 Messages.Holder<T> holder = slot.describe(now);
                 Throwable stack = slot.borrowedFrom();

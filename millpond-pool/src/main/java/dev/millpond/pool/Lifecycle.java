@@ -15,11 +15,11 @@ final class Lifecycle<T> {
 
     private final Settings<T> settings;
     private final Slots<T> slots;
+    private final Spares<T> spares;
     private final WaitQueue<T> queue;
     private final Jobs<T> jobs;
     private final Listeners listeners;
     private final Backoff backoff = new Backoff();
-    final Spare<T> spare = new Spare<>();
 
     private int minimumIdle;
     private volatile int maximumSize;
@@ -28,11 +28,20 @@ final class Lifecycle<T> {
     /** Counts evictions, so that a resource that was opening during one is not kept. */
     private int epoch;
 
+    private boolean spareWasLogged;
+
     private volatile boolean closed;
 
-    Lifecycle(Settings<T> settings, Slots<T> slots, WaitQueue<T> queue, Jobs<T> jobs, Listeners listeners) {
+    Lifecycle(
+            Settings<T> settings,
+            Slots<T> slots,
+            Spares<T> spares,
+            WaitQueue<T> queue,
+            Jobs<T> jobs,
+            Listeners listeners) {
         this.settings = settings;
         this.slots = slots;
+        this.spares = spares;
         this.queue = queue;
         this.jobs = jobs;
         this.listeners = listeners;
@@ -135,20 +144,24 @@ final class Lifecycle<T> {
         jobs.open(now, backoff.attempt(now, settings.openTimeout()), epoch, predecessor);
     }
 
-    /** Opens or closes the spare. {@code stalled} is whether all other resources have long had their present holders. */
-    void keepSpare(boolean stalled, long now) {
-        if (spare.slot() instanceof Slot<T> slot) {
-            if (!stalled || slots.size() <= maximumSize || spare.isUnused(now)) {
-                doom(slot, CloseReason.EVICTED, now);
-            }
-        } else if (stalled
-                && slots.size() == maximumSize
+    /** Can be repeated. Any other open or close may make a spare needless, so those come first. */
+    void openSpare(Waiter<T> owner, long now) {
+        int excess = slots.size() - maximumSize;
+        if (excess >= 0
+                && excess < Spares.MOST
                 && jobs.opening() + jobs.closing() == 0
-                && queue.lastBrief() instanceof Waiter<T> newest
-                && spare.mayOpenFor(newest, now)) {
-            spare.opensIn(jobs.open(now, settings.openTimeout(), epoch, null));
+                && spares.mayOpenFor(owner, now)) {
+            spares.opening = jobs.open(now, settings.openTimeout(), epoch, null);
             listeners.logLater(
-                    Level.DEBUG, () -> "Pool " + settings.name() + " is stalled, and opens a spare above its maximum.");
+                    spareWasLogged ? Level.DEBUG : Level.INFO, () -> Messages.spare(settings.name(), owner.thread));
+            spareWasLogged = true;
+        }
+    }
+
+    /** Closes the parked spare if nobody has needed it, or it takes the place of an ordinary resource. */
+    void closeSpare(long now) {
+        if (spares.parked() instanceof Slot<T> slot && (spares.isUnused(now) || slots.size() <= maximumSize)) {
+            doom(slot, CloseReason.EVICTED, now);
         }
     }
 
@@ -169,7 +182,7 @@ final class Lifecycle<T> {
     /** Sends a slot that may not be lent as it is to be closed, checked or parked, and says whether it did. */
     boolean divert(Slot<T> slot, long now) {
         if (slot.doom() instanceof CloseReason reason) {
-            if (!spare.park(slot, now)) {
+            if (!spares.park(slot, now)) {
                 retire(slot, reason, false, now);
             }
         } else if (slot.isSuspect()) {
@@ -183,14 +196,14 @@ final class Lifecycle<T> {
     /** Closes the slot now if it is idle, or else when it comes back. */
     void doom(Slot<T> slot, CloseReason reason, long now) {
         slot.doom(reason);
-        if (spare.dismiss(slot) || slots.takeOrRecall(slot)) {
+        if (spares.dismiss(slot) || slots.takeOrRecall(slot)) {
             divert(slot, now);
         }
     }
 
     /** Closes a slot that is away, and in nobody's hands unless {@code inUse}. */
     void retire(Slot<T> slot, CloseReason reason, boolean inUse, long now) {
-        spare.dismiss(slot);
+        spares.dismiss(slot);
         jobs.close(slot, reason, inUse, now);
         slots.remove(slot);
     }
@@ -283,24 +296,25 @@ final class Lifecycle<T> {
         backoff.succeeded(now);
         if (closed || job.epoch != epoch || slots.size() > maximumSize) {
             slot.doom(closed ? CloseReason.SHUTDOWN : CloseReason.EVICTED);
-            if (spare.isOpenedBy(job) && !closed && job.epoch == epoch) {
-                spare.opened(slot);
-            }
+            slot.spare = job == spares.opening && !closed && job.epoch == epoch;
         } else if (job.predecessor instanceof Slot<T> predecessor) {
             slot.succeed(predecessor);
             doom(predecessor, CloseReason.EXPIRED, now);
+        }
+        if (job == spares.opening) {
+            spares.opened();
         }
         return slot;
     }
 
     private @Nullable Slot<T> failed(Jobs<T>.Open job, long now) {
         Throwable failure = job.failure();
-        Level level = backoff.lastFailure() == null && !closed ? Level.WARNING : Level.DEBUG;
+        boolean first = backoff.lastFailure() == null;
         jobs.remove(job);
         backoff.countFailure();
-        if (spare.isOpenedBy(job)) {
+        if (job == spares.opening) {
             // Nobody's timeout is to be blamed on it, nor another open put off.
-            spare.failed(now);
+            first = spares.failed(job.wasRejected(), now);
         } else if (job.epoch == epoch) {
             backoff.failed(failure, job.timedOut(), now);
             if (job.wasRejected()) {
@@ -310,6 +324,7 @@ final class Lifecycle<T> {
                 refuseIfRejected();
             }
         }
+        Level level = first && !closed ? Level.WARNING : Level.DEBUG;
         listeners.logLater(level, () -> "Pool " + settings.name() + " could not open a resource: " + failure);
         return null;
     }

@@ -40,13 +40,19 @@ public abstract class Loan<T> {
     }
 
     /**
-     * Borrows as {@link #borrow(Pool, Duration)} does, for a caller that will give the resource back without waiting for
-     * any other thread. Such a caller may hold a lock that all the pool's holders are waiting for. So while the pool is
-     * full and no loan has ended for a third of a second, it opens one <i>spare</i> above its maximum for these callers.
+     * Borrows for a handle that was given out with no resource, and whose caller may have taken a lock since. If the pool's
+     * holders wait for that lock, none would come back. So when the queue stands still and this thread's stack shows it to
+     * be the lock's owner, it gets a <i>spare</i>: a resource above the maximum. Returns whether it did.
+     *
+     * @param timeout null for the pool's own
      */
-    protected final void borrowBriefly(Pool<T> pool, Duration timeout) throws InterruptedException {
-        Slot<T> hinted = pool.hot.takeHinted();
-        hold(hinted != null ? hinted : pool.borrowing.borrow(Patience.SPARE, Settings.nanos(timeout)));
+    protected final boolean borrowLate(Pool<T> pool, @Nullable Duration timeout) throws InterruptedException {
+        Slot<T> taken = pool.hot.takeHinted();
+        if (taken == null) {
+            long nanos = timeout == null ? pool.borrowing.timeout() : Settings.nanos(timeout);
+            taken = pool.borrowing.borrow(Patience.SPARE, nanos);
+        }
+        return hold(taken) && taken != null && taken.spare;
     }
 
     /** Borrows as {@link Pool#tryGet()} does, and says whether it did. */

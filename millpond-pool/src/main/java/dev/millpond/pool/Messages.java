@@ -69,6 +69,12 @@ final class Messages {
                 + " thread. Avoid nested borrows, or make the pool larger than the number of threads that nest.";
     }
 
+    static String spare(String pool, Thread owner) {
+        return "Pool " + pool
+                + " opens a spare resource above its maximum: its holders are waiting for a lock, whose owner"
+                + " seems to be waiting for the pool (" + owner + ").";
+    }
+
     static <T> String leak(Settings<T> settings, Holder<T> holder, boolean reclaimed) {
         return "Possible leak in pool " + settings.name() + ": held by " + describe(settings, holder)
                 + (reclaimed ? ". It was taken back and closed." : ". Is a close() missing?");

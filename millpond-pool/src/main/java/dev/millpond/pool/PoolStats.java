@@ -3,8 +3,8 @@ package dev.millpond.pool;
 /**
  * A snapshot of a pool. Borrows go on while it is taken, so the split between idle and active may be a moment old.
  *
- * @param maximumSize the limit on open, opening and closing resources together, apart from a {@linkplain
- *     Loan#borrowBriefly spare}
+ * @param maximumSize the limit on open, opening and closing resources together, apart from {@linkplain
+ *     Loan#borrowLate spares}
  * @param minimumIdle how many idle resources the pool keeps ready
  * @param size open resources: idle, active, or being checked or cleaned
  * @param idle resources ready to lend

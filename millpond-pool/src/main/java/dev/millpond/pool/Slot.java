@@ -57,6 +57,9 @@ final class Slot<T> extends SlotLayout.Tail {
     @Nullable
     T handle;
 
+    /** Whether it is one of the {@link Spares}. Written under the engine's lock; its holder's racing read is harmless. */
+    boolean spare;
+
     // Written by the holder and read racily, for reports only.
     private @Nullable Thread holder;
     private @Nullable Throwable borrowedFrom;

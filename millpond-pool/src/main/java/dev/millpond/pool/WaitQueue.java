@@ -13,7 +13,8 @@ final class WaitQueue<T> {
     private @Nullable Waiter<T> head;
     private @Nullable Waiter<T> tail;
     private int size;
-    private int briefs;
+    private int late;
+    private long served;
     private boolean suspended;
     private long timeouts;
     private long lastArrival;
@@ -65,23 +66,27 @@ final class WaitQueue<T> {
         return found;
     }
 
-    /** The longest waiter that may be lent the spare. */
-    @Nullable
-    Waiter<T> firstBrief() {
-        Waiter<T> waiter = suspended || briefs == 0 ? null : head;
-        while (waiter != null && (!waiter.brief || waiter.abandoned || waiter.isAnswered())) {
-            waiter = waiter.next;
-        }
-        return waiter;
+    /** Counts the waiters that were served in their turn. */
+    long served() {
+        return served;
     }
 
-    @Nullable
-    Waiter<T> lastBrief() {
-        Waiter<T> waiter = suspended || briefs == 0 ? null : tail;
-        while (waiter != null && !waiter.brief) {
-            waiter = waiter.previous;
+    boolean hasLate() {
+        return late > 0 && !suspended;
+    }
+
+    List<Waiter<T>> late() {
+        List<Waiter<T>> found = new ArrayList<>(late);
+        for (Waiter<T> waiter = head; waiter != null; waiter = waiter.next) {
+            if (waiter.late) {
+                found.add(waiter);
+            }
         }
-        return waiter;
+        return found;
+    }
+
+    boolean mayServe(Waiter<T> waiter) {
+        return !suspended && (waiter == head || waiter.previous != null) && !waiter.abandoned && !waiter.isAnswered();
     }
 
     boolean isSuspended() {
@@ -114,7 +119,7 @@ final class WaitQueue<T> {
             tail = waiter;
         }
         size++;
-        briefs += waiter.brief ? 1 : 0;
+        late += waiter.late ? 1 : 0;
     }
 
     private void remove(Waiter<T> waiter) {
@@ -131,7 +136,7 @@ final class WaitQueue<T> {
         waiter.previous = null;
         waiter.next = null;
         size--;
-        briefs -= waiter.brief ? 1 : 0;
+        late -= waiter.late ? 1 : 0;
         hot.setQueueing(suspended || size > 0);
     }
 
@@ -152,6 +157,7 @@ final class WaitQueue<T> {
 
     /** Call when there is {@link #demand}. The caller wakes the waiter. */
     Waiter<T> serveFirst(Slot<T> slot, boolean recalled) {
+        served++;
         return serve(Objects.requireNonNull(head), slot, recalled);
     }
 

@@ -9,8 +9,8 @@ final class Waiter<T> {
     final Thread thread = Thread.currentThread();
     final long since;
     final long deadline;
-    /** It may be lent the spare. See {@link Loan#borrowBriefly}. */
-    final boolean brief;
+    /** It may be lent a spare. See {@link Loan#borrowLate}. */
+    final boolean late;
 
     /** An error took the caller away. A field, because a handler on a full stack cannot make a call. */
     volatile boolean abandoned;
@@ -31,8 +31,8 @@ final class Waiter<T> {
 
     private volatile boolean expired;
 
-    Waiter(long now, long timeout, boolean brief) {
-        this.brief = brief;
+    Waiter(long now, long timeout, boolean late) {
+        this.late = late;
         since = now;
         deadline = now + timeout;
         // A timed park costs more than the rest of a hand-off, and few waits near their deadline.

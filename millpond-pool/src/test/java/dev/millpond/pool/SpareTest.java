@@ -1,22 +1,33 @@
 package dev.millpond.pool;
 
-import static java.time.Duration.ofSeconds;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
 import java.time.Duration;
-import java.util.Collections;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
-/** The one resource above the maximum that a stalled pool lends to brief borrowers. */
+/** What a pool lends above its maximum, when its holders wait for a lock whose owner waits for the pool. */
 class SpareTest extends PoolFixture {
-    private static final class Brief extends Loan<Thing> {
+    private static final class Late extends Loan<Thing> {
+        final boolean spare;
         final Thing thing;
 
-        Brief(Pool<Thing> pool, Duration timeout) throws InterruptedException {
-            borrowBriefly(pool, timeout);
+        Late(Pool<Thing> pool, Duration timeout) throws InterruptedException {
+            spare = borrowLate(pool, timeout);
             thing = resource();
         }
 
@@ -31,136 +42,263 @@ class SpareTest extends PoolFixture {
         }
     }
 
-    private static Caller<Brief> briefWaiter(Pool<Thing> pool) {
-        return queued(pool, true, () -> new Brief(pool, FOREVER));
+    /** The first caller runs its work, and the others wait for that. */
+    private interface Guard {
+        void run(Runnable work);
+    }
+
+    private static final class Monitor implements Guard {
+        @Override
+        public synchronized void run(Runnable work) {
+            work.run();
+        }
+    }
+
+    private record Locked(Lock lock) implements Guard {
+        @Override
+        public void run(Runnable work) {
+            lock.lock();
+            try {
+                work.run();
+            } finally {
+                lock.unlock();
+            }
+        }
+    }
+
+    /** Its waiters stand in a method that the owner has left. */
+    private record Helped(Lock lock) implements Guard {
+        @Override
+        public void run(Runnable work) {
+            Lock held = Helper.acquire(lock);
+            try {
+                work.run();
+            } finally {
+                held.unlock();
+            }
+        }
+    }
+
+    private static final class Helper {
+        static Lock acquire(Lock lock) {
+            lock.lock();
+            return lock;
+        }
+    }
+
+    private record Computed(ConcurrentHashMap<String, Boolean> map) implements Guard {
+        @Override
+        public void run(Runnable work) {
+            map.computeIfAbsent("key", key -> {
+                work.run();
+                return true;
+            });
+        }
+    }
+
+    private record FutureCache(AtomicReference<CompletableFuture<Boolean>> value) implements Guard {
+        @Override
+        public void run(Runnable work) {
+            if (value.compareAndSet(null, new CompletableFuture<>())) {
+                load(work);
+            } else {
+                await();
+            }
+        }
+
+        private void load(Runnable work) {
+            work.run();
+            value.get().complete(true);
+        }
+
+        private void await() {
+            value.get().join();
+        }
+    }
+
+    enum Kind {
+        MONITOR,
+        LOCK,
+        WRITE_LOCK,
+        HELPER,
+        MAP,
+        FUTURE;
+
+        private Guard guard() {
+            return switch (this) {
+                case MONITOR -> new Monitor();
+                case LOCK -> new Locked(new ReentrantLock());
+                case WRITE_LOCK -> new Locked(new ReentrantReadWriteLock().writeLock());
+                case HELPER -> new Helped(new ReentrantLock());
+                case MAP -> new Computed(new ConcurrentHashMap<>());
+                case FUTURE -> new FutureCache(new AtomicReference<>());
+            };
+        }
+    }
+
+    /** One that wants the lock while it holds a resource. */
+    private static Caller<Thing> bystander(Pool<Thing> pool, Guard guard, boolean virtual) {
+        return Caller.start(virtual, () -> {
+            var loan = new Late(pool, FOREVER);
+            guard.run(() -> {});
+            return loan.end();
+        });
+    }
+
+    /** Runs {@code work} under the lock, once a bystander has each resource and two more are queued. */
+    private static <V> V stalled(Pool<Thing> pool, Guard guard, boolean virtual, Callable<V> work) {
+        var locked = new CountDownLatch(1);
+        var others = new ArrayList<Caller<Thing>>();
+        var crowded = new CompletableFuture<Boolean>();
+        var result = new AtomicReference<V>();
+        Caller<Boolean> owner = Caller.start(virtual, () -> {
+            guard.run(() -> result.set(unchecked(() -> {
+                locked.countDown();
+                crowded.get();
+                return work.call();
+            })));
+            return true;
+        });
+        eventually(() -> locked.getCount() == 0);
+        while (others.size() < pool.stats().maximumSize() + 2) {
+            others.add(bystander(pool, guard, virtual));
+        }
+        eventually(() -> pool.stats().waiting() == 2 && pool.stats().active() == others.size() - 2);
+        crowded.complete(true);
+        owner.result();
+        Caller.results(others);
+        return result.get();
+    }
+
+    private static <V> V stalled(Pool<Thing> pool, Callable<V> work) {
+        return stalled(pool, Kind.LOCK.guard(), false, work);
+    }
+
+    private static <V> V unchecked(Callable<V> work) {
+        try {
+            return work.call();
+        } catch (Exception e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    private static Late late(Pool<Thing> pool) {
+        return unchecked(() -> new Late(pool, PATIENCE));
+    }
+
+    @ParameterizedTest
+    @CsvSource({"MONITOR,false", "MAP,false", "LOCK,false", "LOCK,true", "WRITE_LOCK,true", "HELPER,true", "FUTURE,true"
+    })
+    void theOwnerOfTheLockGetsOneAheadOfThoseWhoWouldKeepIt(Kind kind, boolean virtual) {
+        Pool<Thing> pool = pool(2);
+        Thing spare = stalled(pool, kind.guard(), virtual, () -> {
+            var loan = new Late(pool, PATIENCE);
+            assertThat(loan.spare).isTrue();
+            assertThat(pool.stats().waiting()).isEqualTo(2);
+            return loan.end();
+        });
+        assertThat(things).hasSize(3).last().isSameAs(spare);
     }
 
     @Test
-    void itPassesAmongBriefBorrowersAloneAndThenCloses() throws Exception {
-        Pool<Thing> pool = pool(2);
-        List<Lease<Thing>> held = borrow(pool, 2);
-        Caller<Lease<Thing>> ordinary = waiter(pool);
-        var first = new Brief(pool, PATIENCE);
-        Caller<Brief> second = briefWaiter(pool);
-        Thing spare = first.end();
-        assertThat(second.result().end()).isSameAs(spare);
-        assertThat(new Brief(pool, PATIENCE).end()).isSameAs(spare);
+    void itIsKeptForTheNextStallAndLentToNobodyElse() throws Exception {
+        Pool<Thing> pool = pool(1);
+        Thing spare = stalled(pool, () -> late(pool).end());
+        assertThat(stalled(pool, () -> late(pool).end())).isSameAs(spare);
+        borrow(pool, 1);
         assertThat(pool.tryGet()).isEmpty();
         eventually(spare::isClosed);
-        assertThat(ordinary.isDone()).isFalse();
-
-        assertThat(new Brief(pool, PATIENCE).end()).isNotSameAs(spare);
-        assertThat(mostPlaces).hasValue(3);
-        Thing returned = held.getFirst().value();
-        held.getFirst().close();
-        assertThat(ordinary.result().value()).isSameAs(returned);
     }
 
     @Test
-    void ordinaryReturnsKeepTheirOrderWhileItIsLent() throws Exception {
+    void oneThatNeedsCleaningOrWasEvictedIsNotLentAgain() {
         Pool<Thing> pool = pool(1);
-        Lease<Thing> held = pool.get();
-        var first = new Brief(pool, PATIENCE);
-        Caller<Lease<Thing>> ordinary = waiter(pool);
-        Caller<Brief> second = briefWaiter(pool);
-        held.close();
-        Lease<Thing> next = ordinary.result();
-        assertThat(second.isDone()).isFalse();
-        next.close();
-        assertThat(second.result().end()).isSameAs(things.getFirst());
-        eventually(first.end()::isClosed);
-    }
-
-    @Test
-    void anEvictedSpareIsNotPassedOn() throws Exception {
-        Pool<Thing> pool = pool(1);
-        borrow(pool, 1);
-        var first = new Brief(pool, PATIENCE);
-        Caller<Brief> second = briefWaiter(pool);
-        pool.evictAll();
-        Thing evicted = first.end();
-        assertThat(second.result().end()).isNotSameAs(evicted);
+        List<Thing> lent = stalled(pool, () -> {
+            Thing unclean = late(pool).endUnclean();
+            Late evicted = late(pool);
+            pool.evictAll();
+            return List.of(unclean, evicted.end(), late(pool).end());
+        });
+        assertThat(lent).doesNotHaveDuplicates();
         assertThat(mostPlaces).hasValue(2);
     }
 
     @Test
-    void oneThatNeedsCleaningIsNotPassedOn() throws Exception {
+    void aBorrowerThatKeepsItsSpareCanWaitForAnotherLock() {
         Pool<Thing> pool = pool(1);
-        borrow(pool, 1);
-        Thing unclean = new Brief(pool, PATIENCE).endUnclean();
-        assertThat(new Brief(pool, PATIENCE).end()).isNotSameAs(unclean);
-    }
-
-    @Test
-    void itMakesWayForTheSuccessorOfADiscardedResource() throws Exception {
-        Pool<Thing> pool = pool(2);
-        List<Lease<Thing>> held = borrow(pool, 2);
-        new Brief(pool, PATIENCE).end();
-        Caller<Lease<Thing>> ordinary = waiter(pool);
-        held.getFirst().discard();
-        Caller<Thing> busy = Caller.start(() -> {
-            while (true) {
-                new Brief(pool, FOREVER).end();
-            }
+        Guard second = Kind.MAP.guard();
+        var locked = new CompletableFuture<Boolean>();
+        var wanted = new CompletableFuture<Boolean>();
+        Caller<Boolean> secondOwner = Caller.start(false, () -> {
+            second.run(() -> {
+                locked.complete(true);
+                wanted.join();
+                late(pool).end();
+            });
+            return true;
         });
-        ordinary.result();
-        busy.thread().interrupt();
+        locked.join();
+        stalled(pool, () -> {
+            Late kept = late(pool);
+            wanted.complete(true);
+            second.run(() -> {});
+            return kept.end();
+        });
+        secondOwner.result();
         assertThat(mostPlaces).hasValue(3);
     }
 
     @Test
-    void noneOpensWhileLoansEnd() throws Exception {
+    void aParkedOneMakesWayForTheSuccessorOfADiscardedResource() throws Exception {
         Pool<Thing> pool = pool(1);
-        long start = System.nanoTime();
-        List<Long> longestTurns = Caller.results(Caller.startMany(8, () -> {
-            long longest = 0;
-            while (since(start).compareTo(ofSeconds(1)) < 0) {
-                long asked = System.nanoTime();
-                new Brief(pool, PATIENCE).end();
-                longest = Math.max(longest, since(asked).toMillis());
-            }
-            return longest;
-        }));
-        // A busy machine can stall a holder.
-        assertThat(things).hasSizeLessThanOrEqualTo(Collections.max(longestTurns) < 300 ? 1 : 4);
+        stalled(pool, () -> late(pool).end());
+        pool.get().discard();
+        pool.get(Duration.ofSeconds(3));
+        assertThat(mostPlaces).hasValue(2);
     }
 
     @Test
-    void ifItCannotOpenTheBorrowerKeepsItsPlace() throws Exception {
+    void noneGoesToAnOrdinaryBorrowerOrFromASuspendedPool() {
         Pool<Thing> pool = pool(1);
-        Lease<Thing> held = pool.get();
-        whileOpening = attempt -> {
-            throw new IOException("no room");
-        };
-        Caller<Brief> brief = briefWaiter(pool);
-        eventually(() -> pool.stats().openFailures() == 1);
-        assertThatThrownBy(() -> pool.get(Duration.ZERO))
-                .isInstanceOf(PoolException.Timeout.class)
-                .hasNoCause();
-        held.close();
-        assertThat(brief.result().end()).isSameAs(things.getFirst());
+        Duration brief = Duration.ofMillis(200);
+        stalled(pool, () -> {
+            assertThatThrownBy(() -> pool.get(brief)).isInstanceOf(PoolException.Timeout.class);
+            pool.suspend();
+            assertThatThrownBy(() -> new Late(pool, brief)).isInstanceOf(PoolException.Timeout.class);
+            pool.resume();
+            return true;
+        });
+        assertThat(things).hasSize(1);
     }
 
     @Test
-    void afterAFailureTheNextBorrowerBringsAnotherTry() throws Exception {
+    void noneOpensForHoldersThatAreOnlySlow() {
+        Pool<Thing> pool = pool(2);
+        var reply = new CompletableFuture<Boolean>();
+        var latch = new CountDownLatch(1);
+        Caller.start(() -> pool.use(thing -> reply.get()));
+        Caller.start(() -> pool.use(thing -> latch.await(1, TimeUnit.MINUTES)));
+        eventually(() -> pool.stats().active() == 2);
+        assertThatThrownBy(() -> new Late(pool, Duration.ofMillis(600))).isInstanceOf(PoolException.Timeout.class);
+        reply.complete(true);
+        latch.countDown();
+        assertThat(things).hasSize(2);
+    }
+
+    @Test
+    void afterARejectedLoginOnlyALaterBorrowerBringsAnotherAndNobodyIsToldOfIt() {
         Pool<Thing> pool = pool(1, builder -> builder.failFastOn(failure -> true));
-        borrow(pool, 1);
         whileOpening = attempt -> {
             if (attempt == 2) {
                 throw new IOException("rejected");
             }
         };
-        Caller<Thing> first = Caller.start(() -> new Brief(pool, FOREVER).end());
-        eventually(() -> pool.stats().openFailures() == 1);
-        assertThat(new Brief(pool, PATIENCE).end()).isSameAs(first.result());
-    }
-
-    @Test
-    void aSuspendedPoolOpensNone() throws Exception {
-        Pool<Thing> pool = pool(1);
-        borrow(pool, 1);
-        pool.suspend();
-        assertThatThrownBy(() -> new Brief(pool, Duration.ofMillis(700))).isInstanceOf(PoolException.Timeout.class);
-        assertThat(things).hasSize(1);
+        stalled(pool, () -> {
+            assertThatThrownBy(() -> new Late(pool, Duration.ofMillis(1500)))
+                    .isInstanceOf(PoolException.Timeout.class)
+                    .hasNoCause();
+            assertThat(attempts).hasValue(2);
+            return late(pool).end();
+        });
     }
 }

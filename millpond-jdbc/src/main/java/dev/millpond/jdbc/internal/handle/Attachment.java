@@ -64,15 +64,14 @@ abstract class Attachment extends Guarded {
 
     /** A null timeout is the pool's own. */
     final void attach(@Nullable Duration timeout) throws SQLException {
-        borrowWithin(timeout, false);
+        boolean spare = borrowWithin(timeout, handles.borrowsLate());
         keepUnlessClosed();
+        if (spare) {
+            tookSpare();
+        }
     }
 
-    /** The same, but a stalled pool may lend its spare. See {@link Reservation}. */
-    final void attachBriefly(Duration timeout) throws SQLException {
-        borrowWithin(timeout, true);
-        keepUnlessClosed();
-    }
+    abstract void tookSpare();
 
     /** Takes a session if that means waiting for no other caller. */
     final boolean attachIfFree() throws SQLException {
@@ -87,15 +86,18 @@ abstract class Attachment extends Guarded {
         return true;
     }
 
-    private void borrowWithin(@Nullable Duration timeout, boolean briefly) throws SQLException {
+    /** Returns whether it got a spare. */
+    private boolean borrowWithin(@Nullable Duration timeout, boolean late) throws SQLException {
         try {
+            if (late) {
+                return borrowLate(handles.database.pool, timeout);
+            }
             if (timeout == null) {
                 borrow(handles.database.pool);
-            } else if (briefly) {
-                borrowBriefly(handles.database.pool, timeout);
             } else {
                 borrow(handles.database.pool, timeout);
             }
+            return false;
         } catch (PoolException e) {
             throw handles.refusal(e);
         } catch (InterruptedException e) {

@@ -134,9 +134,6 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         boolean batch = gives == Gives.COUNTS;
         SqlTraits traits = link.classify(sql);
         Pipelining pipelining = link.handles.pipelining;
-        if (pipelining != null && gives == Gives.ROWS && traits.isProvisional()) {
-            traits = pipelining.judgeAfterWait(this, sql, traits);
-        }
         // A prepared statement refuses any other text, which only its driver can word.
         if (pipelining == null
                 || gives != Gives.ROWS

@@ -22,6 +22,8 @@ public final class Handles {
     /** See {@link Reservation}. */
     volatile boolean reserves;
 
+    volatile long stalledAt = System.nanoTime() - Reservation.OFTEN;
+
     final IdHabits ids = new IdHabits();
     final Lingerers lingerers;
 
@@ -59,6 +61,11 @@ public final class Handles {
             throw Errors.poolClosed(database.pool.name());
         }
         return handle;
+    }
+
+    /** Whether a connection may be given out with no session. */
+    boolean borrowsLate() {
+        return sharing || placement != null;
     }
 
     /** The error for a borrow that the pool refused. */

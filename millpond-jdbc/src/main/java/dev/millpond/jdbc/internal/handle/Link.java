@@ -94,6 +94,11 @@ abstract class Link extends Attachment implements Connection {
         return held;
     }
 
+    @Override
+    final void tookSpare() {
+        Reservation.noteStall(this);
+    }
+
     /** Takes a session only if none has logged in yet, or there is no router to choose one. */
     final SqlTraits classify(String sql) throws SQLException {
         Pipelining pipelining = handles.pipelining;
@@ -285,18 +290,11 @@ abstract class Link extends Attachment implements Connection {
         }
     }
 
-    /** A session on which the driver's own queries do not begin a {@link DeferredBegin}. Null if there is none to keep. */
-    final @Nullable Session outsideTransaction() throws SQLException {
-        return handles.pipelining instanceof Pipelining pipelining && pipelining.readsOutside(this)
-                ? pipelining.readyOutside(this)
-                : null;
-    }
-
     /** Lends the session for a question that a result has to ask, wherever that result came from. */
     final void lend(Lender.Question question) throws SQLException {
         lock();
         try {
-            question.ask(outsideTransaction() instanceof Session outside ? outside.raw : raw());
+            question.ask(raw());
         } catch (SQLException e) {
             throw failed(e);
         } finally {

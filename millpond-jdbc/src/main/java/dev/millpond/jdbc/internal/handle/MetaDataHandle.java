@@ -19,7 +19,7 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
         if (link.handles.placement instanceof Placement placement) {
             placement.beforeQuery(link);
         }
-        return (link.outsideTransaction() instanceof Session outside ? outside : link.ready()).raw.getMetaData();
+        return link.ready().raw.getMetaData();
     }
 
     @Override
@@ -42,9 +42,6 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
     <V> @Nullable V outgoing(@Nullable V value, Class<V> type) throws SQLException {
         if (value instanceof ResultSet && link.session != null) {
             Transactions.join(link.session);
-            if (link.handles.pipelining instanceof Pipelining pipelining && pipelining.readsOutside(link)) {
-                DeferredBegin.noteRead(link, false);
-            }
         }
         return super.outgoing(value, type);
     }

@@ -7,7 +7,6 @@ import dev.millpond.jdbc.internal.lane.Lanes;
 import dev.millpond.jdbc.internal.lane.Read;
 import dev.millpond.jdbc.internal.lane.Reputation;
 import dev.millpond.jdbc.internal.lane.Rows;
-import dev.millpond.jdbc.internal.route.EarlyLookup;
 import dev.millpond.jdbc.internal.route.Router;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.Setting;
@@ -70,41 +69,24 @@ final class Pipelining {
         if (known == null) {
             return false;
         }
-        ReadRoute bar = bar(statement, traits);
+        Link link = statement.link;
+        ReadRoute bar;
+        if (!traits.sharesBatch() || (traits.usesTransactionTime() && !link.wanted.autoCommit())) {
+            bar = ReadRoute.NOT_PLAIN;
+        } else if (!link.wanted.autoCommit() && !mayDeferBegin(link)) {
+            bar = ReadRoute.OWN_CONNECTION;
+        } else if (!statement.hasPlainResults()) {
+            bar = ReadRoute.OWN_SETTINGS;
+        } else if (link.session instanceof Session held && (held.inTransaction() || held.isDirty())) {
+            bar = ReadRoute.OWN_CONNECTION;
+        } else {
+            return true;
+        }
         // What execute() runs need not be a read at all.
-        if (bar != null && !traits.setsInsertId() && traits.isDataStatement()) {
+        if (!traits.setsInsertId() && traits.isDataStatement()) {
             router.count(bar);
         }
-        return bar == null;
-    }
-
-    private @Nullable ReadRoute bar(ExecutingStatement<?> statement, SqlTraits traits) {
-        Link link = statement.link;
-        if (!traits.sharesBatch() || (traits.usesTransactionTime() && !link.wanted.autoCommit())) {
-            return ReadRoute.NOT_PLAIN;
-        }
-        if (!link.wanted.autoCommit() && !mayDeferBegin(link)) {
-            return ReadRoute.OWN_CONNECTION;
-        }
-        if (!statement.hasPlainResults()) {
-            return ReadRoute.OWN_SETTINGS;
-        }
-        return needsItsSession(link) ? ReadRoute.OWN_CONNECTION : null;
-    }
-
-    private static boolean needsItsSession(Link link) {
-        return link.session instanceof Session held && (held.inTransaction() || held.isDirty());
-    }
-
-    /** Whether the connection has a transaction that a read need not begin. */
-    boolean readsOutside(Link link) {
-        return !link.wanted.autoCommit() && mayDeferBegin(link) && !needsItsSession(link);
-    }
-
-    /** A session for the driver's own queries, while the connection {@linkplain #readsOutside reads outside}. */
-    Session readyOutside(Link link) throws SQLException {
-        awaitSession(link);
-        return link.ready(link.wanted.with(Setting.AUTO_COMMIT, true), true);
+        return false;
     }
 
     /** Whether the connection's transaction would take a session at its first statement, whatever that is. */
@@ -120,41 +102,6 @@ final class Pipelining {
         Integer level = link.wanted.get(Setting.ISOLATION);
         level = level != null ? level : router.database.initial(Setting.ISOLATION);
         return defersBegin && Objects.equals(level, Connection.TRANSACTION_READ_COMMITTED);
-    }
-
-    /**
-     * Call before a read of a transaction takes a session in any other way. Returns whether it had to wait for one.
-     * See {@link Reservation}.
-     */
-    private boolean awaitSession(Link link) throws SQLException {
-        if (link.isAttached() || !readsOutside(link)) {
-            return false;
-        }
-        link.checkOpen();
-        Losses.checkNothingLost(link);
-        if (link.attachIfFree()) {
-            return false;
-        }
-        link.attachBriefly(Duration.ofNanos(router.connectionTimeout()));
-        return true;
-    }
-
-    /**
-     * The traits of a query with new names. Those are looked up first if it has to wait: it would begin its transaction
-     * otherwise, and might keep the spare from the holder of a lock.
-     */
-    SqlTraits judgeAfterWait(ExecutingStatement<?> statement, String sql, SqlTraits traits) throws SQLException {
-        Link link = statement.link;
-        if (bar(statement, traits.ifNamesAreHarmless()) != null || !awaitSession(link)) {
-            return traits;
-        }
-        Session held = link.session();
-        try {
-            return EarlyLookup.judgeOn(held, sql, false);
-        } catch (SQLException e) {
-            link.swap(held, e, held.isLostBy(e, true));
-            return traits;
-        }
     }
 
     boolean isReady() {
@@ -194,7 +141,6 @@ final class Pipelining {
         Request request = hasLanesState(link.wanted) ? statement.request(sql, traits) : null;
         if (request == null) {
             router.count(ReadRoute.OWN_SETTINGS);
-            awaitSession(link);
             return null;
         }
         long started = System.nanoTime();
@@ -204,12 +150,7 @@ final class Pipelining {
         try {
             Rows rows = router.batch(read, patience);
             if (rows == null) {
-                var left = Duration.ofNanos(read.isDone() ? patience - (System.nanoTime() - started) : patience);
-                if (link.wanted.autoCommit()) {
-                    link.attach(left);
-                } else {
-                    link.attachBriefly(left);
-                }
+                link.attach(read.isDone() ? Duration.ofNanos(patience - (System.nanoTime() - started)) : null);
             }
             return rows;
         } catch (TimeoutException e) {

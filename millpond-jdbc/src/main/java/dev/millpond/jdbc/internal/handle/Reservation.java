@@ -3,42 +3,54 @@ package dev.millpond.jdbc.internal.handle;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import java.lang.System.Logger.Level;
 import java.sql.SQLException;
+import java.util.concurrent.TimeUnit;
 
 /**
  * When a transaction takes its session at its start, though sharing or replicas would let it wait.
  *
  * <p>By its first statement the caller may hold a lock of the application's. If the holders of all sessions want that
- * lock, none comes back. So with pipelining, a transaction waits late only if that can gain something: its reads may be
- * batched, or go to a replica. A read that then needs a session after all can have the pool's spare.
- *
- * <p>A statement that begins the transaction cannot, since nobody knows which waiter has the lock, and any other would keep
- * the spare. Reserving always would give up sharing and batching for every transaction that is not marked read-only, so a
- * pool begins to once it sees the SQL of a framework that writes under such a lock. A timeout is no such sign: any outage
- * would give it.
+ * lock, the pool stands still until it has lent the caller a spare. Reserving avoids that, but gives up sharing and batching.
+ * So it is done where pipelining has nothing to gain; and for transactions that may write, once stalls have proved frequent,
+ * or the pool has seen the SQL of a framework that would make them so.
  */
 final class Reservation {
     private static final System.Logger LOG = System.getLogger("dev.millpond.jdbc");
+
+    static final long OFTEN = TimeUnit.SECONDS.toNanos(1);
 
     private Reservation() {}
 
     /** Call before each statement that runs on a session. */
     static void note(Link link, SqlTraits traits) {
         if (traits.generatesIds()) {
-            turnOn(link.handles);
+            turnOn(link.handles, "the application generates ids and may do so under a lock");
         } else if (traits.controlsTransaction()) {
             // The transaction now ends, or holds the session by itself.
             end(link);
         }
     }
 
-    private static void turnOn(Handles handles) {
-        if (!handles.reserves && (handles.sharing || handles.placement != null)) {
+    /** Call when a connection has needed a spare. Each counts once, since one load of a cache may run many queries. */
+    static void noteStall(Link link) {
+        if (link.wanted.autoCommit() || link.readOnlyWanted() || link.history().hasStalled) {
+            return;
+        }
+        link.history().hasStalled = true;
+        long now = System.nanoTime();
+        if (now - link.handles.stalledAt < OFTEN) {
+            turnOn(link.handles, "they have often had to wait for one under a lock that its holders wanted");
+        }
+        link.handles.stalledAt = now;
+    }
+
+    private static void turnOn(Handles handles, String why) {
+        if (!handles.reserves && handles.borrowsLate()) {
             handles.reserves = true;
             LOG.log(
                     Level.INFO,
                     "Pool " + handles.database.pool.name()
                             + " gives each transaction that is not read-only a connection"
-                            + " from its start, since the application generates ids and may do so under a lock.");
+                            + " from its start, since " + why + ".");
         }
     }
 

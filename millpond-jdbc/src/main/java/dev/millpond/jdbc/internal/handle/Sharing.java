@@ -39,7 +39,7 @@ final class Sharing {
     /** Keeps the session until the connection is closed. */
     static void pin(Link link, PinReason reason) {
         Handles handles = link.handles;
-        if ((handles.sharing || handles.placement != null) && !link.history().pinned) {
+        if (handles.borrowsLate() && !link.history().pinned) {
             link.history().pinned = true;
             if (handles.sharing) {
                 handles.database.ledger.pinned(reason, link.session == null ? null : link.session.lastSql());

@@ -28,20 +28,6 @@ public final class EarlyLookup {
         return judge(on, sql, traits, true);
     }
 
-    /** On a session that has no transaction. */
-    public static SqlTraits judgeOn(Session session, String sql, boolean runsThere) throws SQLException {
-        // Another caller may have asked meanwhile.
-        SqlTraits before = session.classifier.classify(sql);
-        if (!before.isProvisional()) {
-            return before;
-        }
-        Unjudged names = session.classifier.newUnjudged();
-        names.note(before);
-        SqlTraits effects = session.judge(names);
-        SqlTraits now = session.classifier.classify(sql);
-        return runsThere ? now.judged(effects) : now;
-    }
-
     private static SqlTraits judge(Database on, String sql, SqlTraits traits, boolean runsThere) {
         if (!traits.isProvisional()) {
             return traits;
@@ -50,7 +36,16 @@ public final class EarlyLookup {
         boolean sound = false;
         try {
             loan.take(LONGEST_WAIT);
-            SqlTraits now = judgeOn(loan.session(), sql, runsThere);
+            Session session = loan.session();
+            // Another caller may have asked meanwhile.
+            SqlTraits now = session.classifier.classify(sql);
+            if (now.isProvisional()) {
+                Unjudged names = session.classifier.newUnjudged();
+                names.note(now);
+                SqlTraits effects = session.judge(names);
+                now = session.classifier.classify(sql);
+                now = runsThere ? now.judged(effects) : now;
+            }
             sound = true;
             return now;
         } catch (SQLException e) {

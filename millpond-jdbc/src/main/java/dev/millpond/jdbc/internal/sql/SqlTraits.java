@@ -143,11 +143,6 @@ public final class SqlTraits {
         return changed(effects.bits, PROVISIONAL | UNSEEN_RELATION);
     }
 
-    /** These traits as they will be if the tables that have yet to be looked up have no effects. */
-    public SqlTraits ifNamesAreHarmless() {
-        return changed(0, PROVISIONAL | UNSEEN_RELATION);
-    }
-
     SqlTraits changed(long added, long removed) {
         return new SqlTraits((bits & ~removed) | added, parameters, end, references, variables);
     }

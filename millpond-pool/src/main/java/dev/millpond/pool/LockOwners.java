@@ -1,0 +1,116 @@
+package dev.millpond.pool;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Future;
+import java.util.concurrent.locks.AbstractOwnableSynchronizer;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.StampedLock;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Tells from their stacks which thread has the lock that others wait for. The JVM does not say that of virtual threads.
+ *
+ * <p>An owner is inside the code that took the lock. That is nearly always the method in which the others wait, at a later
+ * line, or the map or cache in which they wait, loading a value. Failing that, it is a guess.
+ */
+final class LockOwners {
+    /** A cache that has others wait on a future does so a few calls away from its own code. */
+    private static final int FRAMES = 4;
+
+    // Scores. Below GUESS, a score is the number of lines past the lock.
+    private static final int GUESS = 1 << 20;
+    private static final int NONE = Integer.MAX_VALUE;
+
+    private enum Role {
+        /** A map or a cache. Whoever is in it and wants a resource is loading a value. */
+        CACHE,
+        /** It is taking the lock. */
+        LOCKS,
+        /** It has called the method that is taking the lock, which may return with it. */
+        CALLS
+    }
+
+    private record Wait(StackTraceElement at, Role role) {
+        int score(StackTraceElement frame) {
+            if (!frame.getClassName().equals(at.getClassName())) {
+                return NONE;
+            }
+            boolean sameMethod = frame.getMethodName().equals(at.getMethodName());
+            int past = frame.getLineNumber() - at.getLineNumber();
+            return switch (role) {
+                case CACHE -> 0;
+                case LOCKS -> !sameMethod ? GUESS + 1 : past >= 0 ? past : NONE;
+                case CALLS -> sameMethod && past > 0 ? GUESS : NONE;
+            };
+        }
+    }
+
+    private LockOwners() {}
+
+    static boolean isBlocked(Thread thread) {
+        return wantsLock(thread) || LockSupport.getBlocker(thread) instanceof Future;
+    }
+
+    private static boolean wantsLock(Thread thread) {
+        Object blocker = LockSupport.getBlocker(thread);
+        return (blocker instanceof AbstractOwnableSynchronizer
+                        && blocker.getClass().getNestHost() != CountDownLatch.class)
+                || blocker instanceof StampedLock
+                || thread.getState() == Thread.State.BLOCKED;
+    }
+
+    /** The likeliest owner of a lock that any of the blocked threads wants, and the first of those that are as likely. */
+    static <C> @Nullable C find(List<Thread> blocked, List<C> candidates, Function<C, Thread> threadOf, boolean guess) {
+        List<Wait> waits = blocked.stream()
+                .flatMap(thread -> waitsOf(thread).stream())
+                .distinct()
+                .toList();
+        C owner = null;
+        int best = guess ? NONE : GUESS;
+        for (int i = 0; i < candidates.size() && best > 0 && !waits.isEmpty(); i++) {
+            for (StackTraceElement frame : threadOf.apply(candidates.get(i)).getStackTrace()) {
+                for (Wait wait : waits) {
+                    int score = wait.score(frame);
+                    if (score < best) {
+                        best = score;
+                        owner = candidates.get(i);
+                    }
+                }
+            }
+        }
+        return owner;
+    }
+
+    /** Outside a cache, a future is taken for a slow call, which no waiter is holding up. */
+    private static List<Wait> waitsOf(Thread blocked) {
+        List<StackTraceElement> top = Arrays.stream(blocked.getStackTrace())
+                .filter(frame -> !isJdks(frame) || isCache(frame))
+                .limit(FRAMES)
+                .toList();
+        boolean wantsLock = wantsLock(blocked);
+        List<Wait> waits = new ArrayList<>();
+        for (int depth = 0; depth < top.size(); depth++) {
+            StackTraceElement frame = top.get(depth);
+            if (isCache(frame)) {
+                waits.add(new Wait(frame, Role.CACHE));
+                break;
+            } else if (wantsLock && depth < 2) {
+                waits.add(new Wait(frame, depth == 0 ? Role.LOCKS : Role.CALLS));
+            }
+        }
+        return waits;
+    }
+
+    private static boolean isJdks(StackTraceElement frame) {
+        return frame.getClassName().startsWith("java.") || frame.getClassName().startsWith("jdk.");
+    }
+
+    private static boolean isCache(StackTraceElement frame) {
+        String name = frame.getClassName();
+        return isJdks(frame) ? name.endsWith("Map") || name.endsWith("Hashtable") : name.contains("Cache");
+    }
+}
