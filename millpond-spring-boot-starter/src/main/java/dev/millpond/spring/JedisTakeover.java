@@ -7,28 +7,31 @@ import java.util.Set;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.data.redis.autoconfigure.JedisClientConfigurationBuilderCustomizer;
 import org.springframework.core.Ordered;
 import org.springframework.data.redis.connection.jedis.JedisClientConfiguration.JedisClientConfigurationBuilder;
+import redis.clients.jedis.CommandObject;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.builders.AbstractClientBuilder;
 import redis.clients.jedis.builders.ClusterClientBuilder;
 import redis.clients.jedis.builders.SentinelClientBuilder;
+import redis.clients.jedis.executors.CommandExecutor;
 
 /**
  * Lets Boot, Spring Data and the application's customizers configure Jedis's client builder, then makes a {@link
  * MillpondRedis} with the same server, login, TLS and timeouts, and runs the Jedis client on that.
+ *
+ * <p>Each Jedis client owns one and closes it, as it would its pool. A factory makes a new client whenever it starts, and
+ * several factories may share this customizer, so no two clients need have the same server.
  */
-final class JedisTakeover implements JedisClientConfigurationBuilderCustomizer, Ordered, AutoCloseable {
+final class JedisTakeover implements JedisClientConfigurationBuilderCustomizer, Ordered {
     private final Binder binder;
     private final RedisPools pools;
-    private final Lock lock = new ReentrantLock();
 
-    // Guarded by lock. It outlives the Jedis client, which Spring makes anew when the context is restarted.
-    private @Nullable MillpondRedis redis;
+    /** Makes choosing a name and taking it one step. */
+    private final Lock naming = new ReentrantLock();
 
     JedisTakeover(Binder binder, RedisPools pools) {
         this.binder = binder;
@@ -59,18 +62,16 @@ final class JedisTakeover implements JedisClientConfigurationBuilderCustomizer, 
                 .anyMatch(field -> given.getPropertyValue(field) != null)) {
             leaveAlone("a customizer gives its client a cache, provider or executor. Remove that to switch.");
         } else {
-            lock.lock();
+            naming.lock();
             try {
-                if (redis == null) {
-                    redis = create(given, jedis instanceof SentinelClientBuilder<?>);
-                    redis.forEachPool(pools::add);
-                    Log.info("Spring Data Redis runs on Millpond's connections.");
-                }
-                redis.attachTo(jedis);
+                MillpondRedis redis = create(given, jedis instanceof SentinelClientBuilder<?>);
+                redis.forEachPool(pools::add);
+                redis.attachTo(jedis).commandExecutor(new Owner(redis));
+                Log.info("Spring Data Redis runs on Millpond's connections.");
             } catch (IllegalArgumentException refusal) {
                 leaveAlone("Millpond refuses one of its settings. Change that to switch. " + refusal.getMessage());
             } finally {
-                lock.unlock();
+                naming.unlock();
             }
         }
     }
@@ -83,7 +84,7 @@ final class JedisTakeover implements JedisClientConfigurationBuilderCustomizer, 
         var settings = new JedisSettings(binder);
         MillpondRedisBuilder builder = MillpondRedis.builder()
                 .clientConfig(settings.adapt(field(given, "clientConfig")))
-                .name("redis");
+                .name(pools.freeName());
         if (sentinel) {
             Set<HostAndPort> sentinels = field(given, "sentinels");
             builder.sentinel(
@@ -101,15 +102,16 @@ final class JedisTakeover implements JedisClientConfigurationBuilderCustomizer, 
         return (T) Objects.requireNonNull(builder.getPropertyValue(name), name);
     }
 
-    @Override
-    public void close() {
-        lock.lock();
-        try {
-            if (redis != null) {
-                redis.close();
-            }
-        } finally {
-            lock.unlock();
+    /** A Jedis client closes only its executor. */
+    private record Owner(MillpondRedis redis) implements CommandExecutor {
+        @Override
+        public <T> T executeCommand(CommandObject<T> command) {
+            return redis.executeCommand(command);
+        }
+
+        @Override
+        public void close() {
+            redis.close();
         }
     }
 }

@@ -31,6 +31,7 @@ import org.springframework.boot.data.redis.autoconfigure.JedisClientConfiguratio
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.support.PropertySourcesPlaceholderConfigurer;
 import org.springframework.data.redis.connection.RedisConnection;
+import org.springframework.data.redis.connection.RedisStandaloneConfiguration;
 import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
 import org.springframework.data.redis.core.RedisCallback;
 import org.springframework.data.redis.core.ScanOptions;
@@ -164,6 +165,51 @@ class SpringDataRedisTest {
                     assertThat(logged.warnings())
                             .anyMatch(text -> text.startsWith("spring.data.redis.jedis.pool.max-idle has no effect"));
                 });
+    }
+
+    @Test
+    void aPauseClosesTheConnectionsAndARestartTakesUpNewSettings() {
+        TestRedis.application(server).run(context -> {
+            var registry = new SimpleMeterRegistry();
+            context.getBeanProvider(MeterBinder.class).forEach(binder -> binder.bindTo(registry));
+            assertRunsOnMillpond(context);
+            context.pause();
+            await().until(() -> server.cli("CLIENT", "LIST").strip().lines().count() == 1);
+            context.restart();
+            assertRunsOnMillpond(context);
+
+            var factory = context.getBean(JedisConnectionFactory.class);
+            factory.stop();
+            factory.getStandaloneConfiguration().setDatabase(2);
+            factory.afterPropertiesSet();
+            template(context).opsForValue().set("k", "moved");
+            assertThat(server.cli("-n", "2", "GET", "k")).isEqualToIgnoringWhitespace("moved");
+            assertThat(registry.get("millpond.pool.size")
+                            .tag("pool", "redis-shared")
+                            .gauge()
+                            .value())
+                    .isPositive();
+        });
+        assertThat(logged.warnings()).isEmpty();
+    }
+
+    @Test
+    void aSecondFactoryWithBootsClientConfigurationReachesItsOwnDatabase() {
+        TestRedis.application(server).run(context -> {
+            var elsewhere = new RedisStandaloneConfiguration(server.host(), server.port());
+            elsewhere.setDatabase(2);
+            var second = new JedisConnectionFactory(
+                    elsewhere, context.getBean(JedisConnectionFactory.class).getClientConfiguration());
+            second.afterPropertiesSet();
+            try {
+                new StringRedisTemplate(second).opsForValue().set("k", "second");
+                assertThat(server.cli("-n", "2", "GET", "k")).isEqualToIgnoringWhitespace("second");
+                assertThat(gauge(context, "redis-2-shared", "size")).isPositive();
+            } finally {
+                second.destroy();
+            }
+            assertRunsOnMillpond(context);
+        });
     }
 
     @ParameterizedTest
