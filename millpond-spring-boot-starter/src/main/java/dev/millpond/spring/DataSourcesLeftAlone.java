@@ -42,7 +42,8 @@ record DataSourcesLeftAlone(ConfigurableListableBeanFactory beans, Environment e
     private void report(String name, Class<?> type) {
         String declare = "Declare a MillpondDataSource in its place to switch.";
         String reason = Beans.isBoots(beans, name)
-                ? OnBootsPoolCondition.objection(beans, environment)
+                ? Beans.chosenAtBuildTime()
+                        .or(() -> OnBootsPoolCondition.objection(beans, environment))
                         .orElse("it comes from JNDI, XA or an embedded database. " + declare)
                 : "the application declares it. " + declare;
         Log.info("Millpond leaves the data source '" + name + "' (" + type.getSimpleName() + ") alone: " + reason);

@@ -90,7 +90,9 @@ public final class MillpondDataSourceAutoConfiguration {
         @Bean
         MillpondDataSource dataSource(ApplicationContext context) {
             var details = BootJdbc.find(context.getClassLoader()).orElseThrow().details(context);
-            var pool = DataSourceSettings.create(BootsBinder.of(context), details);
+            var binder = BootsBinder.of(context);
+            Beans.warnIfSwitchedOff(binder, DataSourceSettings.OURS + ".enabled");
+            var pool = DataSourceSettings.create(binder, details);
             Log.info("Millpond is the DataSource, with up to " + pool.getMaximumPoolSize() + " connections.");
             return pool;
         }

@@ -56,7 +56,9 @@ public final class MillpondRedisAutoConfiguration {
             return Optional.of("it is Lettuce. To switch, add Jedis 8 and set spring.data.redis.client-type=jedis, on"
                     + " Spring Boot 4.2 or later.");
         }
-        return objection(beans.getBeanClassLoader(), environment);
+        return beans.getBeanNamesForType(RedisPools.class, false, false).length > 0
+                ? Optional.empty()
+                : objection(beans.getBeanClassLoader(), environment).or(Beans::chosenAtBuildTime);
     }
 
     private static Optional<String> objection(@Nullable ClassLoader loader, Environment environment) {
@@ -87,7 +89,9 @@ public final class MillpondRedisAutoConfiguration {
 
         @Bean
         JedisTakeover millpondJedisTakeover(BeanFactory beans, RedisPools pools) {
-            return new JedisTakeover(BootsBinder.of(beans), pools);
+            Binder binder = BootsBinder.of(beans);
+            Beans.warnIfSwitchedOff(binder, ENABLED);
+            return new JedisTakeover(binder, pools);
         }
     }
 
