@@ -18,9 +18,6 @@ import org.jspecify.annotations.Nullable;
  * line, or the map or cache in which they wait, loading a value. Failing that, it is a guess.
  */
 final class LockOwners {
-    /** A cache that has others wait on a future does so a few calls away from its own code. */
-    private static final int FRAMES = 4;
-
     // Scores. Below GUESS, a score is the number of lines past the lock.
     private static final int GUESS = 1 << 20;
     private static final int NONE = Integer.MAX_VALUE;
@@ -88,8 +85,8 @@ final class LockOwners {
     /** Outside a cache, a future is taken for a slow call, which no waiter is holding up. */
     private static List<Wait> waitsOf(Thread blocked) {
         List<StackTraceElement> top = Arrays.stream(blocked.getStackTrace())
-                .filter(frame -> !isJdks(frame) || isCache(frame))
-                .limit(FRAMES)
+                .filter(frame -> !isPlumbing(frame) || isCache(frame))
+                .limit(2)
                 .toList();
         boolean wantsLock = wantsLock(blocked);
         List<Wait> waits = new ArrayList<>();
@@ -98,11 +95,16 @@ final class LockOwners {
             if (isCache(frame)) {
                 waits.add(new Wait(frame, Role.CACHE));
                 break;
-            } else if (wantsLock && depth < 2) {
+            } else if (wantsLock) {
                 waits.add(new Wait(frame, depth == 0 ? Role.LOCKS : Role.CALLS));
             }
         }
         return waits;
+    }
+
+    /** Libraries keep their futures and locks in packages named as the JDK's is. */
+    private static boolean isPlumbing(StackTraceElement frame) {
+        return isJdks(frame) || frame.getClassName().contains(".util.concurrent.");
     }
 
     private static boolean isJdks(StackTraceElement frame) {

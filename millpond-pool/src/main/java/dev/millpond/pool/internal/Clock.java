@@ -91,8 +91,8 @@ final class Clock {
             try {
                 Thread.interrupted();
                 if (!zonesRequested) { // From here, so that it costs whoever starts a pool nothing.
-                    Background.SHARED.execute(TimeZones::load);
                     zonesRequested = true;
+                    Background.SHARED.execute(TimeZones::load);
                 }
                 long now = System.nanoTime();
                 wakesAt = now + LONGEST_SLEEP; // From here on, new work that this round may miss leaves a permit.
