@@ -13,6 +13,7 @@ import dev.millpond.testkit.RedisCluster;
 import dev.millpond.testkit.RedisServer;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -316,15 +317,16 @@ class ClusterTest {
     @Test
     void aReadThatBreaksEveryConnectionIsSentOnlyFiveTimes() {
         RedisServer owner = cluster.node(0);
-        redis.setrange("b", 2 << 20, "x");
-        long before = info(owner, "cmdstat_get");
+        // Valkey does not count one large string against the limit.
+        redis.rpush("b", Collections.nCopies(2_000, "x".repeat(1_000)).toArray(String[]::new));
+        long before = info(owner, "cmdstat_lrange");
         owner.cli("CONFIG", "SET", "client-output-buffer-limit", "normal 1mb 0 0");
         try {
-            assertThatThrownBy(() -> redis.get("b")).isInstanceOf(OutcomeUnknownException.class);
+            assertThatThrownBy(() -> redis.lrange("b", 0, -1)).isInstanceOf(OutcomeUnknownException.class);
         } finally {
             owner.cli("CONFIG", "SET", "client-output-buffer-limit", "normal 0 0 0");
         }
-        assertThat(info(owner, "cmdstat_get") - before).isEqualTo(5);
+        assertThat(info(owner, "cmdstat_lrange") - before).isEqualTo(5);
     }
 
     @Test
