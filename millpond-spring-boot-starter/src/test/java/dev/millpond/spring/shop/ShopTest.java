@@ -338,7 +338,7 @@ class ShopTest {
                         .isInstanceOf(CannotCreateTransactionException.class);
                 assertThatThrownBy(() -> customers.existsById(-99L))
                         .isInstanceOf(
-                                sharing
+                                (sharing && database == TestDatabase.POSTGRESQL) || setting.equals("connection-sharing")
                                         ? DataAccessResourceFailureException.class
                                         : CannotCreateTransactionException.class);
             } finally {
