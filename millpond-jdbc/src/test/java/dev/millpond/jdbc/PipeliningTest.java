@@ -456,7 +456,10 @@ class PipeliningTest {
                     Connection other = pool.getConnection()) {
                 assertThatThrownBy(() -> lookUp(connection, "SELECT 1 / ?", 0)).hasMessageContaining("zero");
                 other.setSavepoint();
-                assertThatThrownBy(() -> execute(connection, insert(1))).hasMessageContaining("aborted");
+                assertThatThrownBy(() -> execute(connection, insert(1)))
+                        .hasMessageContaining("aborted")
+                        .rootCause()
+                        .hasMessageContaining("zero");
                 connection.commit();
             }
             assertThat(box.items()).isEmpty();

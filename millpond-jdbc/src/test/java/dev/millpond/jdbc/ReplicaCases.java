@@ -90,6 +90,68 @@ abstract class ReplicaCases {
     }
 
     @Test
+    void anUnloggedNamesakeKeepsNoTableOffTheReplica() throws Exception {
+        assumeTrue(db == Db.POSTGRESQL);
+        String name = "twin" + VALUES.incrementAndGet();
+        Sandbox.execute(
+                pool,
+                "CREATE TABLE $ AS SELECT 1 AS n; CREATE SCHEMA $_staging; CREATE UNLOGGED TABLE $_staging.$ (n int)"
+                        .replace("$", name));
+        cluster.awaitReadsOn(pool, cluster.replica());
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            assertThat(cluster.read(connection, 0).port()).isEqualTo(replica);
+            assertThat(Db.query(connection, "SELECT n FROM " + name)).isEqualTo("1");
+        }
+    }
+
+    @Test
+    void aShowTakesNoSnapshotForAConnectionThatIsBoundToItsReplica() throws Exception {
+        assumeTrue(db == Db.POSTGRESQL);
+        useImpatientPool();
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            cluster.read(connection, 1);
+            Db.execute(connection, "SET work_mem = '8MB'");
+            connection.commit();
+            Db.query(connection, "SHOW search_path");
+            pause();
+            write(pool);
+            assertThatThrownBy(() -> cluster.read(connection, 1)).hasMessageContaining("lacks a commit");
+        }
+    }
+
+    @Test
+    void aSnapshotOutlastsAChangeOfIsolationAndTheNextTransactionHasTheNewLevel() throws Exception {
+        assumeTrue(db != Db.POSTGRESQL);
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            Seen first = cluster.read(connection, 1);
+            assertThat(first.port()).isEqualTo(replica);
+            connection.setTransactionIsolation(Connection.TRANSACTION_READ_COMMITTED);
+            write(pool);
+            assertThat(cluster.read(connection, 1)).isEqualTo(first);
+            connection.commit();
+            cluster.awaitReadsOn(pool, cluster.replica());
+            cluster.read(connection, 1);
+            pause();
+            long value = write(pool);
+            assertThat(cluster.read(connection, 1)).isEqualTo(new Seen(value, primary));
+        }
+    }
+
+    @Test
+    void thePoolsQuestionAboutASnapshotIsNotTakenForTheCallersFoundRows() throws Exception {
+        assumeTrue(db != Db.POSTGRESQL);
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            Db.query(connection, "SELECT id FROM counter LIMIT 3");
+            assertThatThrownBy(() -> Db.query(connection, "SELECT missing FROM counter"))
+                    .isInstanceOf(SQLException.class);
+            Db.execute(connection, "SET @a = 1");
+            assertThatThrownBy(() -> Db.query(connection, "SELECT FOUND_ROWS()"))
+                    .isInstanceOf(SessionLostException.class);
+        }
+    }
+
+    @Test
     void onlyReadOnlyWorkGoesToTheReplica() throws Exception {
         assertThat(pool.read(cluster.select(0), Seen::of)).containsExactly(new Seen(0, replica));
         try (Connection connection = pool.getConnection()) {

@@ -90,12 +90,13 @@ final class PostgresDefinitions {
                     "f",
                     "rel r JOIN pg_catalog.pg_foreign_table f ON f.ftrelid = r.oid WHERE r.relkind = 'f'"),
             // A standby has sequences inexactly, and unlogged tables not at all. Their own rows change with each
-            // TRUNCATE.
+            // TRUNCATE. A name that may mean a logged table is left for the standby to refuse.
             new Source(
                     "1",
                     "'SELECT FROM pg_catalog.pg_sequences'",
                     "fixed",
-                    "rel r, LATERAL (SELECT r.oid AS xmin) fixed WHERE r.relkind = 'S' OR r.relpersistence = 'u'"));
+                    "rel r, LATERAL (SELECT r.oid AS xmin) fixed WHERE r.relkind = 'S' OR r.relpersistence = 'u' AND (r.child"
+                            + " OR NOT EXISTS (SELECT FROM rel o WHERE o.i = r.i AND o.relpersistence <> 'u'))"));
 
     private static final List<Source> OF_ROUTINES = List.of(
             new Source(

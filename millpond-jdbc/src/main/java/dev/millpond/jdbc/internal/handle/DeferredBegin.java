@@ -10,26 +10,33 @@ import java.sql.SQLException;
  * <p>Under PostgreSQL's READ COMMITTED each statement has a snapshot of its own, so the plain reads that open a
  * transaction give the same before it. The first statement of any other kind begins it on the server. Until then the
  * connection only notes that it has {@linkplain Link#READ_OUTSIDE read}, or that a read has {@linkplain
- * History#readFailed failed}; whatever would show the difference makes the transaction real first.
+ * History#failedRead failed}; whatever would show the difference makes the transaction real first.
  */
 final class DeferredBegin {
     private DeferredBegin() {}
 
-    static void noteRead(Link link, boolean failed) {
+    static void noteRead(Link link) {
         link.mark(Link.READ_OUTSIDE, !link.wanted.autoCommit());
-        if (failed && link.has(Link.READ_OUTSIDE)) {
-            link.history().readFailed = true;
+    }
+
+    static SQLException noteFailedRead(Link link, SQLException failure) {
+        noteRead(link);
+        if (link.has(Link.READ_OUTSIDE)) {
+            link.history().failedRead = failure;
         }
+        return failure;
     }
 
     static boolean hasFailedRead(Link link) {
-        return link.has(Link.READ_OUTSIDE) && link.historyIfAny() instanceof History history && history.readFailed;
+        return link.has(Link.READ_OUTSIDE)
+                && link.historyIfAny() instanceof History history
+                && history.failedRead != null;
     }
 
     /** The transaction has ended, or is about to begin on the server. */
     static void forgetReads(Link link) {
         if (hasFailedRead(link)) {
-            link.history().readFailed = false;
+            link.history().failedRead = null;
         }
         link.mark(Link.READ_OUTSIDE, false);
     }
@@ -54,6 +61,10 @@ final class DeferredBegin {
         } catch (SQLException e) {
             if (held.isLostBy(e, true)) {
                 throw e;
+            }
+            // The driver gives this error as the cause of the transaction's later ones.
+            if (e.getCause() == null) {
+                e.initCause(link.history().failedRead);
             }
         }
         forgetReads(link);

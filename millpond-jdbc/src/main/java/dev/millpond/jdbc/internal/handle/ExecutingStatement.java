@@ -156,7 +156,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
     }
 
     private void keep(Rows rows) {
-        DeferredBegin.noteRead(link, false);
+        DeferredBegin.noteRead(link);
         LastStatement.ranNowhere(link);
         batched = new ResultSetHandle(link, rows.from(), rows.results(), this);
         batched.detached = true;

@@ -31,11 +31,16 @@ final class History {
     /** Whether a connection that is bound to a replica has run no query in its transaction. A setting takes no snapshot. */
     boolean awaitsSnapshot;
 
+    /** That of its transaction on a replica, where the connection's has changed since. */
+    @Nullable
+    Integer isolation;
+
     /** Other threads read it to close the connection, and to use a LOB. */
     volatile @Nullable FormerSession former;
 
-    /** A read that ran outside the transaction has failed, which the server has yet to be told. */
-    boolean readFailed;
+    /** The failure of a read that ran outside the transaction, which the server has yet to be told. */
+    @Nullable
+    SQLException failedRead;
 
     /** Between {@code beginRequest} and {@code endRequest}, which belong on one session. */
     boolean inRequest;

@@ -95,7 +95,7 @@ final class Pipelining {
     }
 
     private boolean mayDeferBegin(Link link) {
-        return defersBegin(link) && !(link.historyIfAny() instanceof History history && history.readFailed);
+        return defersBegin(link) && !(link.historyIfAny() instanceof History history && history.failedRead != null);
     }
 
     private boolean defersBegin(Link link) {
@@ -156,8 +156,8 @@ final class Pipelining {
         } catch (TimeoutException e) {
             throw router.timedOut("Raise maximumPoolSize, readConnections or connectionTimeout.", null);
         } catch (CancellationException e) {
-            DeferredBegin.noteRead(link, true);
-            throw Objects.requireNonNull(known).cancelled();
+            throw DeferredBegin.noteFailedRead(
+                    link, Objects.requireNonNull(known).cancelled());
         } finally {
             statement.waiting = null;
         }
@@ -181,12 +181,12 @@ final class Pipelining {
         } catch (SQLException e) {
             router.failedAlone(reputation);
             if (pipeline != null && pipeline.abortsTransaction(e)) {
-                DeferredBegin.noteRead(link, true);
+                DeferredBegin.noteFailedRead(link, e);
             }
             throw e;
         }
         long elapsed = System.nanoTime() - started;
-        DeferredBegin.noteRead(link, false);
+        DeferredBegin.noteRead(link);
         long bytes = session.bytesReceived() - bytesBefore;
         if (bytesBefore < 0 && pipeline != null) {
             ResultSet rows = result instanceof ResultSet given ? given : statement.getResultSet();

@@ -159,7 +159,7 @@ final class Placement {
             if (!Ties.keepsSnapshot(link) || Ties.mayLackSnapshot(link)) {
                 stayIfFresh(link, held);
             }
-            if (plain && link.historyIfAny() instanceof History history) {
+            if (plain && traits.isDataStatement() && link.historyIfAny() instanceof History history) {
                 history.awaitsSnapshot = false;
             }
             return;
@@ -233,7 +233,7 @@ final class Placement {
         if (link.session instanceof Session held && (link.holdingChildren > 0 || held.inTransaction())) {
             if (held.inTransaction() && held.dialect.lobs() == Lobs.IN_TRANSACTION) {
                 // The caller's transaction goes on, and its LOBs with it, even if nothing begins one on the primary.
-                DeferredBegin.noteRead(link, false);
+                DeferredBegin.noteRead(link);
             }
             link.leaveSessionBehind(held);
         }
@@ -256,6 +256,7 @@ final class Placement {
             return;
         }
         commits.noteEndOfStream(link);
+        Ties.forgetEndedTransaction(link);
         if (link.handles != primary
                 && link.session instanceof Session held
                 && held.isDirty()

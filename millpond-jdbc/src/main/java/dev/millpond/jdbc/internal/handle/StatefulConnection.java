@@ -350,6 +350,9 @@ abstract class StatefulConnection extends ForwardingConnection {
     }
 
     private void applied(Session held, State next, Setting<?> setting) {
+        if (setting == Setting.ISOLATION) {
+            Ties.keepIsolation(this);
+        }
         wanted = next;
         if (held.applied(next, setting)) {
             // A rollback may undo it, so only this session knows its value.

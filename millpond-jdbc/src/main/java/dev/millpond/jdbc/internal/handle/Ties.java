@@ -42,10 +42,18 @@ final class Ties {
     }
 
     static boolean isEmpty(Link link) throws SQLException {
+        if (!(link.session instanceof Session held)) {
+            return false;
+        }
+        long stamp = held.lastStamp();
         try {
-            return link.session instanceof Session held && held.transactionIsEmpty();
+            return held.transactionIsEmpty();
         } catch (SQLException e) {
             throw link.failed(e);
+        } finally {
+            if (held.lastStamp() != stamp) {
+                link.mark(Link.OWNS_FOUND_ROWS, false);
+            }
         }
     }
 
@@ -100,7 +108,25 @@ final class Ties {
         }
     }
 
+    /** Call before the level changes. On MariaDB and MySQL, a transaction that is open keeps the one that it has. */
+    static void keepIsolation(Link link) {
+        if (link.handles.replica != null && link.session instanceof Session held && held.inTransaction()) {
+            link.history().isolation = isolation(link);
+        }
+    }
+
+    static void forgetEndedTransaction(Link link) {
+        if (link.historyIfAny() instanceof History history
+                && history.isolation != null
+                && !(link.session instanceof Session held && held.inTransaction())) {
+            history.isolation = null;
+        }
+    }
+
     static int isolation(Link link) {
+        if (link.historyIfAny() instanceof History history && history.isolation instanceof Integer kept) {
+            return kept;
+        }
         Integer level = link.wanted.get(Setting.ISOLATION);
         level = level != null ? level : link.handles.database.initial(Setting.ISOLATION);
         return level != null ? level : Connection.TRANSACTION_REPEATABLE_READ;
