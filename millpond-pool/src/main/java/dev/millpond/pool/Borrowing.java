@@ -15,6 +15,8 @@ final class Borrowing<T> {
     private final HotSlots<T> hot;
     private final Listeners listeners;
     private volatile long borrowTimeout;
+    /** Whether any borrow was {@linkplain Loan#borrowLate late}. The wait for a replacement then is too. */
+    private volatile boolean lendsLate;
 
     Borrowing(Engine<T> engine, Settings<T> settings, HotSlots<T> hot, Listeners listeners) {
         this.engine = engine;
@@ -43,6 +45,9 @@ final class Borrowing<T> {
     Slot<T> borrow(Patience patience, long timeout) throws InterruptedException {
         if (takeFree() instanceof Slot<T> slot) {
             return slot;
+        }
+        if (patience == Patience.SPARE && !lendsLate) {
+            lendsLate = true;
         }
         var waiter = new Waiter<T>(System.nanoTime(), timeout, patience == Patience.SPARE);
         try {
@@ -87,7 +92,7 @@ final class Borrowing<T> {
     }
 
     Slot<T> replace(Slot<T> dead, long ticket) throws InterruptedException {
-        var waiter = new Waiter<T>(System.nanoTime(), borrowTimeout, dead.spare);
+        var waiter = new Waiter<T>(System.nanoTime(), borrowTimeout, lendsLate);
         try {
             long borrowedAt = dead.borrowedAt();
             engine.discardAndEnqueue(dead, ticket, waiter);

@@ -209,7 +209,7 @@ final class Engine<T> {
                 break;
             }
         }
-        if (spares.wantedBy instanceof Waiter<T> owner) {
+        if (spares.wantedBy instanceof LockOwners.Owner<T> owner) {
             lendSpare(owner, now);
         }
         lifecycle.openAsNeeded(now);
@@ -218,15 +218,14 @@ final class Engine<T> {
         }
     }
 
-    private void lendSpare(Waiter<T> owner, long now) {
-        if (!queue.mayServe(owner)) {
+    private void lendSpare(LockOwners.Owner<T> owner, long now) {
+        if (!queue.mayServe(owner.waiter())) {
             spares.wantedBy = null;
-        } else if (spares.take() instanceof Slot<T> spare) {
-            spares.wantedBy = null;
+        } else if (spares.takeFor(owner, queue.served()) instanceof Slot<T> spare) {
             hot.add(spare);
-            queue.serve(owner, spare, true).wake();
+            queue.serve(owner.waiter(), spare, true).wake();
         } else {
-            lifecycle.openSpare(owner, now);
+            lifecycle.openSpare(owner.waiter(), now);
         }
     }
 

@@ -158,9 +158,10 @@ final class Lifecycle<T> {
         }
     }
 
-    /** Closes the parked spare if nobody has needed it, or it takes the place of an ordinary resource. */
+    /** Closes the parked spare if it is unneeded or old, or takes the place of an ordinary resource. */
     void closeSpare(long now) {
-        if (spares.parked() instanceof Slot<T> slot && (spares.isUnused(now) || slots.size() <= maximumSize)) {
+        if (spares.parked() instanceof Slot<T> slot
+                && (spares.isUnused(now) || now - slot.expiresAt >= 0 || slots.size() <= maximumSize)) {
             doom(slot, CloseReason.EVICTED, now);
         }
     }
@@ -217,6 +218,9 @@ final class Lifecycle<T> {
     void suspectAll(long now) {
         if (settings.check() == null) {
             return;
+        }
+        if (spares.parked() instanceof Slot<T> unchecked) {
+            doom(unchecked, CloseReason.EVICTED, now);
         }
         for (Slot<T> slot : slots.list()) {
             if (!slot.isSuspect() && slot.doom() == null) {

@@ -42,7 +42,8 @@ public abstract class Loan<T> {
     /**
      * Borrows for a handle that was given out with no resource, and whose caller may have taken a lock since. If the pool's
      * holders wait for that lock, none would come back. So when the queue stands still and this thread's stack shows it to
-     * be the lock's owner, it gets a <i>spare</i>: a resource above the maximum. Returns whether it did.
+     * be the lock's owner, it gets a <i>spare</i>: a resource above the maximum. Returns whether it got the first
+     * of a stall.
      *
      * @param timeout null for the pool's own
      */
@@ -52,7 +53,7 @@ public abstract class Loan<T> {
             long nanos = timeout == null ? pool.borrowing.timeout() : Settings.nanos(timeout);
             taken = pool.borrowing.borrow(Patience.SPARE, nanos);
         }
-        return hold(taken) && taken != null && taken.spare;
+        return hold(taken) && taken != null && taken.firstInStall;
     }
 
     /** Borrows as {@link Pool#tryGet()} does, and says whether it did. */

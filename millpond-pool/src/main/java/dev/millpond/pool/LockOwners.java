@@ -3,12 +3,12 @@ package dev.millpond.pool;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Future;
 import java.util.concurrent.locks.AbstractOwnableSynchronizer;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.StampedLock;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -60,26 +60,44 @@ final class LockOwners {
                 || thread.getState() == Thread.State.BLOCKED;
     }
 
-    /** The likeliest owner of a lock that any of the blocked threads wants, and the first of those that are as likely. */
-    static <C> @Nullable C find(List<Thread> blocked, List<C> candidates, Function<C, Thread> threadOf, boolean guess) {
+    record Owner<T>(Waiter<T> waiter, List<StackTraceElement> stack) {}
+
+    /**
+     * The likeliest owner of a lock that any of the blocked threads wants, and the first of those that are as likely.
+     *
+     * @param inVain the stacks of earlier choices that went on to wait for a lock themselves, as their like would
+     */
+    static <T> @Nullable Owner<T> find(
+            List<Thread> blocked, List<Waiter<T>> candidates, Set<List<StackTraceElement>> inVain, boolean guess) {
         List<Wait> waits = blocked.stream()
                 .flatMap(thread -> waitsOf(thread).stream())
                 .distinct()
                 .toList();
-        C owner = null;
+        Owner<T> owner = null;
         int best = guess ? NONE : GUESS;
         for (int i = 0; i < candidates.size() && best > 0 && !waits.isEmpty(); i++) {
-            for (StackTraceElement frame : threadOf.apply(candidates.get(i)).getStackTrace()) {
-                for (Wait wait : waits) {
-                    int score = wait.score(frame);
-                    if (score < best) {
-                        best = score;
-                        owner = candidates.get(i);
-                    }
-                }
+            List<StackTraceElement> stack = List.of(candidates.get(i).thread.getStackTrace());
+            int score = score(stack, waits);
+            if (score < best && inVain.contains(stack)) {
+                // A loop may load one key after another from the same place.
+                score = score < GUESS ? GUESS + 2 : NONE;
+            }
+            if (score < best) {
+                best = score;
+                owner = new Owner<>(candidates.get(i), stack);
             }
         }
         return owner;
+    }
+
+    private static int score(List<StackTraceElement> stack, List<Wait> waits) {
+        int best = NONE;
+        for (StackTraceElement frame : stack) {
+            for (Wait wait : waits) {
+                best = Math.min(best, wait.score(frame));
+            }
+        }
+        return best;
     }
 
     /** Outside a cache, a future is taken for a slow call, which no waiter is holding up. */

@@ -2,6 +2,7 @@ package dev.millpond.pool;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -57,8 +58,12 @@ final class Slot<T> extends SlotLayout.Tail {
     @Nullable
     T handle;
 
-    /** Whether it is one of the {@link Spares}. Written under the engine's lock; its holder's racing read is harmless. */
+    // For one of the Spares. Written under the engine's lock, before it is lent.
     boolean spare;
+    boolean firstInStall;
+
+    @Nullable
+    List<StackTraceElement> chosenFor;
 
     // Written by the holder and read racily, for reports only.
     private @Nullable Thread holder;

@@ -18,14 +18,16 @@ final class Spares<T> {
     private static final long AFTER_FAILURE = TimeUnit.SECONDS.toNanos(1);
 
     /** It may have left the queue since. */
-    @Nullable
-    Waiter<T> wantedBy;
+    LockOwners.@Nullable Owner<T> wantedBy;
 
     @Nullable
     Job opening;
 
     private @Nullable Slot<T> parked;
     private long parkedAt;
+
+    /** How many the queue had served in their turn when a spare was last lent. */
+    private long servedThen = -1;
 
     private boolean failing;
     private boolean rejected;
@@ -71,16 +73,27 @@ final class Spares<T> {
         return now - parkedAt >= LONGEST_PARK;
     }
 
+    /** Takes the parked spare, if there is one, for a loan. {@code served} is the queue's count. */
     @Nullable
-    Slot<T> take() {
+    Slot<T> takeFor(LockOwners.Owner<T> owner, long served) {
         Slot<T> taken = parked;
-        parked = null;
+        if (taken != null) {
+            parked = null;
+            wantedBy = null;
+            taken.chosenFor = owner.stack();
+            taken.firstInStall = served != servedThen;
+            servedThen = served;
+        }
         return taken;
     }
 
     /** From here on the slot closes like any other. Returns whether it was parked, and so has to be closed now. */
     boolean dismiss(Slot<T> slot) {
         slot.spare = false;
-        return slot == parked && take() != null;
+        if (slot != parked) {
+            return false;
+        }
+        parked = null;
+        return true;
     }
 }

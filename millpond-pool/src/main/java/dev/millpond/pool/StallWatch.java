@@ -1,7 +1,9 @@
 package dev.millpond.pool;
 
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
@@ -14,11 +16,12 @@ import org.jspecify.annotations.Nullable;
  */
 final class StallWatch<T> {
     private static final long STILL = 2 * Housekeeper.BEAT;
-    private static final long STILL_FOR_A_GUESS = TimeUnit.MILLISECONDS.toNanos(300);
+    /** For a guess, or if some holders are not waiting for a lock, and so may only be slow. */
+    private static final long STILL_IF_UNSURE = TimeUnit.MILLISECONDS.toNanos(300);
     /** How long the holder of a spare is given to end the stall. */
     private static final long SPARES_TURN = TimeUnit.SECONDS.toNanos(1);
-    /** In case an error ends a search. */
-    private static final long LONGEST_SEARCH = TimeUnit.SECONDS.toNanos(5);
+    /** Between two searches, also if an error ends the first. */
+    private static final long LONGEST_PAUSE = TimeUnit.SECONDS.toNanos(5);
 
     private final Slots<T> slots;
     private final WaitQueue<T> queue;
@@ -50,37 +53,51 @@ final class StallWatch<T> {
             served = count;
             stillSince = now;
         } else if (now - stillSince >= STILL && now - nextSearch >= 0 && spares.wantedBy == null) {
-            searchIfBlocked(now);
+            startSearch(now);
         }
     }
 
-    private void searchIfBlocked(long now) {
-        List<Thread> blocked = new ArrayList<>();
-        boolean spareIsLent = false;
+    /** {@code chosenFor} is null unless it has a spare. */
+    private record Holder(
+            Thread thread, long heldFor, @Nullable List<StackTraceElement> chosenFor) {}
+
+    private void startSearch(long now) {
+        List<Holder> holders = new ArrayList<>();
         for (Slot<T> slot : slots.list()) {
-            if (slot.isHeld() && slot.holder() instanceof Thread holder) {
-                if (LockOwners.isBlocked(holder)) {
-                    blocked.add(holder);
-                } else if (slot.spare && slot.heldFor(now) < SPARES_TURN) {
-                    return;
-                }
-                spareIsLent |= slot.spare;
+            if (slot.isHeld() && slot.holder() instanceof Thread thread) {
+                holders.add(new Holder(thread, slot.heldFor(now), slot.chosenFor));
             }
         }
-        if (!blocked.isEmpty()) {
-            // Wrong guesses must not use up the spares.
-            boolean guess = !spareIsLent && now - stillSince >= STILL_FOR_A_GUESS;
-            List<Waiter<T>> late = queue.late();
-            nextSearch = now + LONGEST_SEARCH;
-            threads.execute(() -> found(LockOwners.find(blocked, late, waiter -> waiter.thread, guess), now));
-        }
+        List<Waiter<T>> late = queue.late();
+        boolean longStill = now - stillSince >= STILL_IF_UNSURE;
+        nextSearch = now + LONGEST_PAUSE;
+        threads.execute(() -> {
+            long began = System.nanoTime();
+            LockOwners.Owner<T> owner = search(holders, late, longStill);
+            // Reading thousands of stacks takes time, so searches get a fifth of a core at most.
+            long pause =
+                    Math.clamp(4 * (System.nanoTime() - began), owner == null ? Housekeeper.TICK : 0, LONGEST_PAUSE);
+            underLock.accept(then -> {
+                spares.wantedBy = owner;
+                nextSearch = then + pause;
+            });
+        });
     }
 
-    private void found(@Nullable Waiter<T> owner, long began) {
-        underLock.accept(now -> {
-            spares.wantedBy = owner;
-            // Reading thousands of stacks takes time, so searches that find nobody get a tenth of a core at most.
-            nextSearch = owner != null ? now : now + Math.max(Housekeeper.TICK, 10 * (now - began));
-        });
+    private static <T> LockOwners.@Nullable Owner<T> search(
+            List<Holder> holders, List<Waiter<T>> late, boolean longStill) {
+        List<Thread> blocked = new ArrayList<>();
+        Set<List<StackTraceElement>> inVain = new HashSet<>();
+        for (Holder holder : holders) {
+            if (LockOwners.isBlocked(holder.thread)) {
+                blocked.add(holder.thread);
+                if (holder.chosenFor != null) {
+                    inVain.add(holder.chosenFor);
+                }
+            } else if (!longStill || (holder.chosenFor != null && holder.heldFor < SPARES_TURN)) {
+                return null;
+            }
+        }
+        return LockOwners.find(blocked, late, inVain, longStill);
     }
 }

@@ -23,11 +23,11 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** What a pool lends above its maximum, when its holders wait for a lock whose owner waits for the pool. */
 class SpareTest extends PoolFixture {
     private static final class Late extends Loan<Thing> {
-        final boolean spare;
+        final boolean first;
         final Thing thing;
 
         Late(Pool<Thing> pool, Duration timeout) throws InterruptedException {
-            spare = borrowLate(pool, timeout);
+            first = borrowLate(pool, timeout);
             thing = resource();
         }
 
@@ -193,9 +193,12 @@ class SpareTest extends PoolFixture {
         Pool<Thing> pool = pool(2);
         Thing spare = stalled(pool, kind.guard(), virtual, () -> {
             var loan = new Late(pool, PATIENCE);
-            assertThat(loan.spare).isTrue();
+            assertThat(loan.first).isTrue();
+            loan.end();
+            var again = new Late(pool, PATIENCE);
+            assertThat(again.first).isFalse();
             assertThat(pool.stats().waiting()).isEqualTo(2);
-            return loan.end();
+            return again.end();
         });
         assertThat(things).hasSize(3).last().isSameAs(spare);
     }
@@ -248,6 +251,63 @@ class SpareTest extends PoolFixture {
         assertThat(mostPlaces).hasValue(3);
     }
 
+    /** Everyone loads an entry of their own, keeps the resource, and then wants one that is last in the queue. */
+    @Test
+    void loadersThatGoOnToWantTheLockDoNotUseThemUp() {
+        Pool<Thing> pool = pool(1);
+        Guard shared = Kind.MAP.guard();
+        var others = new ArrayList<Caller<Thing>>();
+        shared.run(() -> {
+            pool.suspend();
+            while (others.size() < Spares.MOST + 3) {
+                others.add(queued(pool, false, () -> {
+                    var loan = new AtomicReference<Late>();
+                    Kind.MAP.guard().run(() -> loan.set(late(pool)));
+                    shared.run(() -> {});
+                    return loan.get().end();
+                }));
+            }
+            Caller.start(() -> {
+                eventually(() -> pool.stats().waiting() > others.size());
+                pool.resume();
+                return true;
+            });
+            late(pool).end();
+        });
+        Caller.results(others);
+        assertThat(mostPlaces).hasValueLessThan(Spares.MOST);
+    }
+
+    private record Service(Pool<Thing> pool) {
+        synchronized Thing refresh(Runnable first) {
+            first.run();
+            return late(pool).end();
+        }
+
+        synchronized void rate() {}
+
+        Thing place() {
+            Late loan = late(pool);
+            rate();
+            return loan.end();
+        }
+    }
+
+    @Test
+    void aWrongGuessIsNotRepeated() {
+        Pool<Thing> pool = pool(1);
+        var service = new Service(pool);
+        var others = new ArrayList<Caller<Thing>>();
+        service.refresh(() -> {
+            while (others.size() < 4) {
+                others.add(Caller.start(false, service::place));
+            }
+            eventually(() -> pool.stats().waiting() + pool.stats().active() == 4);
+        });
+        Caller.results(others);
+        assertThat(mostPlaces).hasValue(3);
+    }
+
     @Test
     void aParkedOneMakesWayForTheSuccessorOfADiscardedResource() throws Exception {
         Pool<Thing> pool = pool(1);
@@ -294,7 +354,7 @@ class SpareTest extends PoolFixture {
             }
         };
         stalled(pool, () -> {
-            assertThatThrownBy(() -> new Late(pool, Duration.ofMillis(1500)))
+            assertThatThrownBy(() -> new Late(pool, Duration.ofSeconds(2)))
                     .isInstanceOf(PoolException.Timeout.class)
                     .hasNoCause();
             assertThat(attempts).hasValue(2);

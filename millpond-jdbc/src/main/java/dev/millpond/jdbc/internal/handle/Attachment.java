@@ -64,14 +64,14 @@ abstract class Attachment extends Guarded {
 
     /** A null timeout is the pool's own. */
     final void attach(@Nullable Duration timeout) throws SQLException {
-        boolean spare = borrowWithin(timeout, handles.borrowsLate());
+        boolean stalled = borrowWithin(timeout, handles.borrowsLate());
         keepUnlessClosed();
-        if (spare) {
-            tookSpare();
+        if (stalled) {
+            noteStall();
         }
     }
 
-    abstract void tookSpare();
+    abstract void noteStall();
 
     /** Takes a session if that means waiting for no other caller. */
     final boolean attachIfFree() throws SQLException {
@@ -86,7 +86,7 @@ abstract class Attachment extends Guarded {
         return true;
     }
 
-    /** Returns whether it got a spare. */
+    /** Returns whether the pool had stalled until it lent a spare. */
     private boolean borrowWithin(@Nullable Duration timeout, boolean late) throws SQLException {
         try {
             if (late) {

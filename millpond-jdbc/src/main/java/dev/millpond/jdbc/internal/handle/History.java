@@ -22,9 +22,6 @@ final class History {
 
     boolean pinned;
 
-    /** See {@link Reservation#noteStall}. */
-    boolean hasStalled;
-
     /** A write's results are being streamed, and it commits whenever the server has sent the last of them. */
     boolean streamsWrite;
 

@@ -95,7 +95,7 @@ abstract class Link extends Attachment implements Connection {
     }
 
     @Override
-    final void tookSpare() {
+    final void noteStall() {
         Reservation.noteStall(this);
     }
 

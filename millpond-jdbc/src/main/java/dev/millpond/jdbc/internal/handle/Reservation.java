@@ -30,12 +30,11 @@ final class Reservation {
         }
     }
 
-    /** Call when a connection has needed a spare. Each counts once, since one load of a cache may run many queries. */
+    /** Call when the pool has stalled for want of a session for this connection. */
     static void noteStall(Link link) {
-        if (link.wanted.autoCommit() || link.readOnlyWanted() || link.history().hasStalled) {
+        if (link.wanted.autoCommit() || link.readOnlyWanted()) {
             return;
         }
-        link.history().hasStalled = true;
         long now = System.nanoTime();
         if (now - link.handles.stalledAt < OFTEN) {
             turnOn(link.handles, "they have often had to wait for one under a lock that its holders wanted");
