@@ -488,7 +488,7 @@ abstract class ReplicaCases {
     @Test
     void aTransactionThatBeginsWithShowTakesNoStaleSnapshot() throws Exception {
         try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
-            Db.query(connection, db == Db.POSTGRESQL ? "SHOW search_path" : "SHOW TABLES");
+            Db.query(connection, db == Db.POSTGRESQL ? "SHOW search_path" : "SHOW VARIABLES LIKE 'port'");
             pause();
             var fresh = new Seen(write(pool), primary);
 
