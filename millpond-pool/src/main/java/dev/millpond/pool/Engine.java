@@ -43,7 +43,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <ol>
  *   <li>A resource has at most one holder. Every change of holder is a release and an acquire of the slot's state.
- *   <li>Open, opening and closing resources never exceed the maximum and the {@link Spares}, and every failure gives its place back.
+ *   <li>Open, opening and closing resources never exceed the maximum, but for {@link Spares}, and every failure gives
+ *       its place back.
  *   <li>While anyone waits, a returned resource other than a spare goes to the longest waiter.
  *   <li>No waiter sleeps while a resource is free or could be opened: each change ends in {@link #supply}.
  *   <li>A ticket is good for one loan.

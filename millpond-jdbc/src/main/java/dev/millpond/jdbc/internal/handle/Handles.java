@@ -21,7 +21,7 @@ public final class Handles {
 
     /** See {@link Reservation}. */
     volatile boolean reserves;
-
+    /** When a transaction that may write last stalled the pool. */
     volatile long stalledAt = System.nanoTime() - Reservation.OFTEN;
 
     final IdHabits ids = new IdHabits();
