@@ -59,6 +59,12 @@ final class Call {
         return Objects.requireNonNull(command);
     }
 
+    /** Ask once the call has ended. */
+    @Nullable
+    Wire sentOn() {
+        return sentOn;
+    }
+
     /** Claims the call for a lane, which must then complete or lose it. False if its caller has left. */
     boolean take() {
         return STATE.compareAndSet(this, QUEUED, TAKEN);

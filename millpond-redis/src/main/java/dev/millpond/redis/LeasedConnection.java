@@ -104,6 +104,9 @@ final class LeasedConnection extends GuardedConnection {
                 }
                 throw interrupted;
             }
+            if (first && outlastsGrace(command, kind)) {
+                throw held.node.exclusive.refusal();
+            }
             if (!used) {
                 prepare();
             }
@@ -151,6 +154,14 @@ final class LeasedConnection extends GuardedConnection {
             case EXEC -> Interrupts.isCancelled() && (held.wire.acceptsMulti() || !session.isInMulti());
             default -> Interrupts.isCancelled();
         };
+    }
+
+    /** Once sent it would be called off, which takes rights that the user may lack. */
+    private boolean outlastsGrace(CommandArguments command, CommandKind kind) {
+        return kind == CommandKind.BLOCKING
+                && held.node.isClosing()
+                && !session.isInMulti()
+                && CommandKind.blockMillis(command) > held.node.graceMillisLeft();
     }
 
     private void prepare() {
@@ -241,6 +252,7 @@ final class LeasedConnection extends GuardedConnection {
             }
             if (owed.mayWrite() && !(reply instanceof JedisDataException)) {
                 writes++;
+                held.node.replicaWait.wrote(held.wire);
             }
             return received(reply);
         } catch (RuntimeException | Error e) {

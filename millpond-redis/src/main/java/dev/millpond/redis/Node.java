@@ -37,11 +37,11 @@ final class Node {
     final Settings settings;
     final WirePool shared;
     final WirePool exclusive;
+    final ReplicaWait replicaWait = new ReplicaWait();
 
     private final Consumer<JedisException> onFailure;
     private final Background background;
     private final Pipeliner pipeliner;
-    private final ReplicaWait replicaWait = new ReplicaWait();
     private final AtomicLong lastReconnect = new AtomicLong(System.nanoTime() - RECONNECT_PACE_NANOS);
     private volatile boolean reachable = true;
     private volatile boolean departed;
@@ -139,7 +139,9 @@ final class Node {
                 var call = new Call(arguments, Thread.currentThread().isVirtual());
                 call.asking = asking;
                 call.hasSmallReply = CommandKind.hasSmallReply(command);
-                yield command.getBuilder().build(pipeliner.run(call));
+                Object reply = pipeliner.run(call);
+                replicaWait.answered(call);
+                yield command.getBuilder().build(reply);
             }
             case BLOCKING -> runAlone(asking ? withAsking(command) : command);
             case IMPORT -> runOnWire(asking ? withAsking(command) : command);
@@ -243,6 +245,7 @@ final class Node {
             wire.sentOnlyImports = true;
             T result = wire.executeCommand(command);
             sound = true;
+            replicaWait.wrote(wire);
             return result;
         } catch (JedisDataException e) {
             sound = true;
@@ -262,7 +265,7 @@ final class Node {
     }
 
     /** Replaces every connection: the server behind them is frozen or demoted, and the address may lead elsewhere now. */
-    private void reconnect() {
+    void reconnect() {
         evict(pools());
     }
 

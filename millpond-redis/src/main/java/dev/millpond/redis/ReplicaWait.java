@@ -1,5 +1,6 @@
 package dev.millpond.redis;
 
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.CommandArguments;
@@ -15,19 +16,41 @@ import redis.clients.jedis.exceptions.JedisDataException;
  * replicated, changes no data and reaches no pattern's subscribers. Before Redis 7, which lacks it, any command does.
  *
  * <p>The borrow rides out a failover, and the new primary's replicas say nothing about a write to the old. So a WAIT
- * fails if its server is not the one that the last WAIT found, or else the client's first connection.
+ * fails if its server is not the one that took its thread's last write. Only a client that has sent a WAIT pays for
+ * noting that. For a thread with no note, it fails if any connection has found another server since the last such WAIT.
  */
 final class ReplicaWait {
     private static final String CHANNEL = "millpond:wait";
 
-    /** Only a WAIT that reports the change replaces it, so that no other new connection can hide one. */
-    private final AtomicReference<@Nullable String> server = new AtomicReference<>();
+    /** Equal to no server's id. */
+    private static final String UNKNOWN = "";
+
+    private final ThreadLocal<@Nullable String> lastWrittenTo = new ThreadLocal<>();
+
+    /** The server of every connection opened since a thread with no note was told of a change. Null before the first. */
+    private final AtomicReference<@Nullable String> soleServer = new AtomicReference<>();
+
+    private volatile boolean inUse;
 
     /** Hears of each new connection before it can carry a write. */
     void meet(Wire wire) {
-        if (server.get() == null) {
-            wire.askServerId();
-            server.compareAndSet(null, wire.serverId());
+        wire.askServerId();
+        if (wire.serverId() instanceof String id) {
+            soleServer.updateAndGet(sole -> sole == null || sole.equals(id) ? id : UNKNOWN);
+        }
+    }
+
+    /** Call on the caller's thread, once its command has been answered on a shared connection. */
+    void answered(Call call) {
+        if (inUse && call.sentOn() instanceof Wire wire && CommandKind.mayWrite(call.command())) {
+            wrote(wire);
+        }
+    }
+
+    /** Call on the caller's thread, once its write has been answered. */
+    void wrote(Wire wire) {
+        if (inUse) {
+            lastWrittenTo.set(Objects.requireNonNullElse(wire.serverId(), UNKNOWN));
         }
     }
 
@@ -36,15 +59,26 @@ final class ReplicaWait {
         if (!CommandKind.word(arguments, 0).equals("WAIT")) {
             throw CommandKind.WAIT.refusal(arguments); // WAITAOF needs a write that reaches the file.
         }
-        String known = server.get();
+        inUse = true;
+        String noted = lastWrittenTo.get();
+        String expected = noted != null ? noted : soleServer.get();
+        lastWrittenTo.set(expected); // For a retry, in case the borrow fails and another thread is told first.
         try (var connection = node.borrow(node.settings.protocol(), () -> null, node.settings.borrowTimeout())) {
+            Wire wire = connection.wire();
+            if (wire.serverId() == null) {
+                connection.ping(); // It may have been opened during a slow script, and throws while that lasts.
+                meet(wire);
+            }
             // A cluster does not replicate what is published.
-            if (!connection.wire().isStandalone() || !reachEndOfStream(connection)) {
+            if (!wire.isStandalone() || !reachEndOfStream(connection)) {
                 throw CommandKind.WAIT.refusal(arguments);
             }
-            String found = connection.wire().serverId();
-            if (known != null && !known.equals(found)) {
-                server.set(found);
+            wrote(wire);
+            if (expected != null && !expected.equals(wire.serverId())) {
+                if (noted == null) {
+                    soleServer.set(wire.serverId());
+                }
+                node.reconnect(); // Both servers may be alive, with a repeated write going to the other again.
                 throw new OutcomeUnknownException(
                         "a write before WAIT", "its server may since have restarted or been replaced", null);
             }

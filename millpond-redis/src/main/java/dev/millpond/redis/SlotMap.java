@@ -80,7 +80,9 @@ final class SlotMap implements AutoCloseable {
             discovery.renewSlotCache();
             List<HostAndPort> before = members;
             copyFromDiscovery();
-            before.stream().filter(member -> !members.contains(member)).forEach(onDeparture);
+            if (!closed) { // Closing empties Jedis's list of nodes.
+                before.stream().filter(member -> !members.contains(member)).forEach(onDeparture);
+            }
         } catch (RuntimeException e) {
             LOG.log(closed ? Level.DEBUG : Level.WARNING, "Cannot refresh the cluster's slots", e);
         } finally {

@@ -133,6 +133,17 @@ class BlockingTest {
     }
 
     @Test
+    void anEndlessPopAfterTheClientsCloseTakesNothingEvenWithoutTheRightToUnblock() {
+        server.cli("RPUSH", "queue", "job");
+        server.cli("ACL", "SETUSER", "default", "-@dangerous");
+        try (var jedis = redis.borrow()) {
+            redis.close();
+            assertThatThrownBy(() -> jedis.blpop(0, "queue")).isInstanceOf(CommandNotRunException.class);
+            assertThat(jedis.blpop(1, "queue")).contains("job");
+        }
+    }
+
+    @Test
     void aPopWithALimitNoticesAFrozenConnection() {
         try (var relay = FaultRelay.to(server);
                 var distant = through(relay).timeout(SHORT).build()) {

@@ -1,11 +1,15 @@
 package dev.millpond.redis;
 
 import static dev.millpond.redis.Fixtures.await;
+import static dev.millpond.redis.Fixtures.through;
 import static dev.millpond.redis.Fixtures.to;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.millpond.redis.Fixtures.Task;
+import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.RedisServer;
+import java.time.Duration;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -41,6 +45,77 @@ class ReplicaWaitTest {
             redis.borrow().close();
         }
         assertThatThrownBy(() -> redis.waitReplicas("k", 0, 1)).isInstanceOf(OutcomeUnknownException.class);
+        assertThat(redis.waitReplicas("k", 0, 1)).isZero();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void tellsEachThreadThatWroteToAnEarlierServerAndNoOther(boolean inTransaction) {
+        redis.waitReplicas("k", 0, 1);
+        if (inTransaction) {
+            try (var transaction = redis.multi()) {
+                transaction.set("k", "v");
+                transaction.exec();
+            }
+        } else {
+            redis.set("k", "v");
+        }
+        server.restart();
+        Task.call(() -> redis.set("other", "v") + redis.waitReplicas("other", 0, 1))
+                .join();
+        assertThat(Task.run(() -> redis.waitReplicas("k", 0, 1)).failure()).isInstanceOf(OutcomeUnknownException.class);
+        assertThat(redis.get("k")).isNull();
+        assertThatThrownBy(() -> redis.waitReplicas("k", 0, 1)).isInstanceOf(OutcomeUnknownException.class);
+        redis.set("k", "v");
+        assertThat(redis.waitReplicas("k", 0, 1)).isZero();
+    }
+
+    @Test
+    void aWaitThatIsRepeatedAfterAnOutageStillTellsOfIt() {
+        try (var next = RedisServer.start();
+                var relay = FaultRelay.to(server);
+                var client =
+                        through(relay).borrowTimeout(Duration.ofMillis(500)).build()) {
+            client.set("k", "v");
+            server.close();
+            assertThatThrownBy(() -> client.waitReplicas("k", 0, 1)).isInstanceOf(CommandNotRunException.class);
+            relay.switchTo(next);
+            await().until(() ->
+                    Task.run(() -> client.waitReplicas("k", 0, 1)).failure() instanceof OutcomeUnknownException);
+            assertThatThrownBy(() -> client.waitReplicas("k", 0, 1)).isInstanceOf(OutcomeUnknownException.class);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void doesNotVouchAcrossTwoLiveServersAndEndsUpOnOne(boolean writeGoesToTheNewOne) {
+        try (var next = RedisServer.start();
+                var relay = FaultRelay.to(server);
+                var client = through(relay).build()) {
+            if (writeGoesToTheNewOne) {
+                client.borrow().close();
+            } else {
+                client.ping();
+            }
+            relay.switchTo(next);
+            client.set("k", "v");
+            assertThatThrownBy(() -> client.waitReplicas("k", 0, 1)).isInstanceOf(OutcomeUnknownException.class);
+            client.set("k", "again");
+            assertThat(client.waitReplicas("k", 0, 1)).isZero();
+            assertThat(next.cli("GET", "k")).isEqualTo("again");
+        }
+    }
+
+    @Test
+    void worksOnAConnectionThatWasOpenedDuringASlowScript() {
+        server.cli("CONFIG", "SET", "lua-time-limit", "20");
+        redis.ping();
+        var script = Task.run(() -> server.cli("EVAL", "while true do end", "0"));
+        await().untilAsserted(() -> assertThatThrownBy(redis::ping).hasMessageStartingWith("BUSY"));
+        redis.borrow().close();
+        assertThatThrownBy(() -> redis.waitReplicas("k", 0, 1)).hasMessageStartingWith("BUSY");
+        server.cli("SCRIPT", "KILL");
+        await().until(script.result()::isDone);
         assertThat(redis.waitReplicas("k", 0, 1)).isZero();
     }
 
