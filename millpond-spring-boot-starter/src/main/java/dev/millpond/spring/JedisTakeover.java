@@ -64,16 +64,29 @@ final class JedisTakeover implements JedisClientConfigurationBuilderCustomizer, 
         } else {
             naming.lock();
             try {
-                MillpondRedis redis = create(given, jedis instanceof SentinelClientBuilder<?>);
-                redis.forEachPool(pools::add);
-                redis.attachTo(jedis).commandExecutor(new Owner(redis));
-                Log.info("Spring Data Redis runs on Millpond's connections.");
-            } catch (IllegalArgumentException refusal) {
-                leaveAlone("Millpond refuses one of its settings. Change that to switch. " + refusal.getMessage());
+                takeOver(jedis, given);
             } finally {
                 naming.unlock();
             }
         }
+    }
+
+    private void takeOver(AbstractClientBuilder<?, ?> jedis, DirectFieldAccessor given) {
+        MillpondRedis redis;
+        try {
+            redis = create(given, jedis instanceof SentinelClientBuilder<?>);
+        } catch (IllegalArgumentException refusal) {
+            leaveAlone("Millpond refuses one of its settings. Change that to switch. " + refusal.getMessage());
+            return;
+        }
+        try {
+            redis.forEachPool(pools::add); // This runs the application's meter filters.
+            redis.attachTo(jedis).commandExecutor(new Owner(redis));
+        } catch (RuntimeException | Error e) {
+            redis.close();
+            throw e;
+        }
+        Log.info("Spring Data Redis runs on Millpond's connections.");
     }
 
     private static void leaveAlone(String reason) {

@@ -12,8 +12,8 @@ final class RedisPools {
 
     synchronized void add(Pool<?> pool) {
         pools.add(pool);
-        watchers.forEach(watcher -> watcher.accept(pool));
         pool.onClose(() -> remove(pool));
+        watchers.forEach(watcher -> watcher.accept(pool));
     }
 
     private synchronized void remove(Pool<?> pool) {

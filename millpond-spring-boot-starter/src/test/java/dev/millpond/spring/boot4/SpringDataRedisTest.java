@@ -1,6 +1,7 @@
 package dev.millpond.spring.boot4;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import dev.millpond.spring.Logged;
@@ -10,6 +11,7 @@ import dev.millpond.testkit.RedisSentinel;
 import dev.millpond.testkit.RedisServer;
 import dev.millpond.testkit.Tls;
 import io.micrometer.core.instrument.binder.MeterBinder;
+import io.micrometer.core.instrument.config.MeterFilter;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.time.Duration;
 import java.util.List;
@@ -191,6 +193,28 @@ class SpringDataRedisTest {
                     .isPositive();
         });
         assertThat(logged.warnings()).isEmpty();
+    }
+
+    @Test
+    void aRestartThatAMeterFilterBreaksLeavesNoConnections() {
+        TestRedis.application(server)
+                .withPropertyValues("spring.data.redis.jedis.pool.min-idle=3")
+                .run(context -> {
+                    var refusing = new AtomicBoolean();
+                    var registry = new SimpleMeterRegistry();
+                    registry.config().meterFilter(MeterFilter.deny(id -> {
+                        if (refusing.get()) {
+                            throw new IllegalArgumentException("no more meters");
+                        }
+                        return false;
+                    }));
+                    context.getBeanProvider(MeterBinder.class).forEach(binder -> binder.bindTo(registry));
+                    context.stop();
+                    refusing.set(true);
+                    assertThatThrownBy(context::start).hasRootCauseMessage("no more meters");
+                    await().until(() ->
+                            server.cli("CLIENT", "LIST").strip().lines().count() == 1);
+                });
     }
 
     @Test
