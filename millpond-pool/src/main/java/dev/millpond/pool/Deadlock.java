@@ -22,6 +22,9 @@ record Deadlock<T>(int threads, boolean certain, Waiter<T> victim) {
         Set<Thread> holders = new HashSet<>();
         boolean certain = !reclaims;
         for (Slot<T> slot : slots) {
+            if (slot.isUnlentSpare()) {
+                continue;
+            }
             certain &= slot.isConfined();
             if (!slot.isHeld() || !(slot.holder() instanceof Thread holder)) {
                 return null;

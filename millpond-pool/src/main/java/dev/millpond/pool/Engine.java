@@ -128,7 +128,7 @@ final class Engine<T> {
                 return !dropUnlessChecking(waiter, waiter.since);
             }
             if (patience == Patience.OPEN
-                    && (queue.isSuspended() || hot.heldCount() + queue.size() >= lifecycle.maximumSize())) {
+                    && (queue.isSuspended() || (queue.size() >= slots.coldCount() && isFull(queue.size())))) {
                 return false;
             }
             if (queue.size() >= settings.maximumWaiters()) {
@@ -142,8 +142,12 @@ final class Engine<T> {
     /** Whether it is plain, without the lock, that others are waiting or everything is lent. */
     boolean isExhausted() {
         // Whoever takes a cold slot queues for a moment. Their count is only a hint here, so it may race.
-        boolean othersWait = hot.isQueueing() && slots.coldCount() == 0;
-        return (othersWait || hot.heldCount() >= lifecycle.maximumSize()) && !isClosed();
+        return slots.coldCount() == 0 && (hot.isQueueing() || isFull(0)) && !isClosed();
+    }
+
+    /** Spares count as held, so a resource may be idle all the same. */
+    private boolean isFull(int waiting) {
+        return hot.heldCount() + waiting >= lifecycle.maximumSize();
     }
 
     void discardAndEnqueue(Slot<T> slot, long ticket, Waiter<T> waiter) {

@@ -137,7 +137,7 @@ final class Housekeeper<T> {
         for (Slot<T> slot : slots.list()) {
             long ticket = slot.watch(now);
             long held = ticket == Slot.NO_TICKET ? 0 : slot.heldFor(now);
-            shortest = Math.min(shortest, held);
+            shortest = slot.isUnlentSpare() ? shortest : Math.min(shortest, held);
             if (held >= settings.leakWarning() && slot.markLeaked()) {
                 Messages.Holder<T> holder = slot.describe(now);
                 Throwable stack = slot.borrowedFrom();

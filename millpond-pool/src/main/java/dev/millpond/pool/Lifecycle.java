@@ -146,11 +146,10 @@ final class Lifecycle<T> {
 
     /** Can be repeated. Any other open or close may make a spare needless, so those come first. */
     void openSpare(Waiter<T> owner, long now) {
-        int excess = slots.size() - maximumSize;
-        if (excess >= 0
-                && excess < Spares.MOST
+        if (slots.size() >= maximumSize
                 && jobs.opening() + jobs.closing() == 0
-                && spares.mayOpenFor(owner, now)) {
+                && spares.mayOpenFor(owner, now)
+                && slots.list().stream().filter(slot -> slot.chosenFor != null).count() < Spares.MOST) {
             spares.opening = jobs.open(now, settings.openTimeout(), epoch, null);
             listeners.logLater(
                     spareWasLogged ? Level.DEBUG : Level.INFO, () -> Messages.spare(settings.name(), owner.thread));
@@ -212,6 +211,7 @@ final class Lifecycle<T> {
     void evictAll(long now) {
         epoch++;
         backoff.reset();
+        spares.forgetFailure();
         slots.list().forEach(slot -> doom(slot, CloseReason.EVICTED, now));
     }
 
@@ -318,7 +318,7 @@ final class Lifecycle<T> {
         backoff.countFailure();
         if (job == spares.opening) {
             // Nobody's timeout is to be blamed on it, nor another open put off.
-            first = spares.failed(job.wasRejected(), now);
+            first = spares.failed(job.wasRejected() && job.epoch == epoch, now);
         } else if (job.epoch == epoch) {
             backoff.failed(failure, job.timedOut(), now);
             if (job.wasRejected()) {

@@ -18,11 +18,14 @@ import org.jspecify.annotations.Nullable;
  * line, or the map or cache in which they wait, loading a value. Failing that, it is a guess.
  */
 final class LockOwners {
-    // Scores. Below GUESS, a score is the number of lines past the lock.
-    private static final int GUESS = 1 << 20;
-    private static final int NONE = Integer.MAX_VALUE;
+    // Scores, where less is likelier. Below GUESS, a score is the number of lines past the lock.
+    static final int GUESS = 1 << 20;
+    /** A guess that has been made in vain. It may have been right, and the owner gone on to want the lock again. */
+    static final int REPEATED_GUESS = GUESS + 3;
 
-    private enum Role {
+    static final int NONE = Integer.MAX_VALUE;
+
+    enum Role {
         /** A map or a cache. Whoever is in it and wants a resource is loading a value. */
         CACHE,
         /** It is taking the lock. */
@@ -40,7 +43,7 @@ final class LockOwners {
             int past = frame.getLineNumber() - at.getLineNumber();
             return switch (role) {
                 case CACHE -> 0;
-                case LOCKS -> !sameMethod ? GUESS + 1 : past >= 0 ? past : NONE;
+                case LOCKS -> !sameMethod ? GUESS + 1 : past >= 0 ? past : GUESS + 2;
                 case CALLS -> sameMethod && past > 0 ? GUESS : NONE;
             };
         }
@@ -66,21 +69,22 @@ final class LockOwners {
      * The likeliest owner of a lock that any of the blocked threads wants, and the first of those that are as likely.
      *
      * @param inVain the stacks of earlier choices that went on to wait for a lock themselves, as their like would
+     * @param limit the lowest score that is not good enough
      */
     static <T> @Nullable Owner<T> find(
-            List<Thread> blocked, List<Waiter<T>> candidates, Set<List<StackTraceElement>> inVain, boolean guess) {
+            List<Thread> blocked, List<Waiter<T>> candidates, Set<List<StackTraceElement>> inVain, int limit) {
         List<Wait> waits = blocked.stream()
                 .flatMap(thread -> waitsOf(thread).stream())
                 .distinct()
                 .toList();
         Owner<T> owner = null;
-        int best = guess ? NONE : GUESS;
+        int best = limit;
         for (int i = 0; i < candidates.size() && best > 0 && !waits.isEmpty(); i++) {
             List<StackTraceElement> stack = List.of(candidates.get(i).thread.getStackTrace());
             int score = score(stack, waits);
             if (score < best && inVain.contains(stack)) {
                 // A loop may load one key after another from the same place.
-                score = score < GUESS ? GUESS + 2 : NONE;
+                score = score < GUESS ? GUESS + 2 : REPEATED_GUESS;
             }
             if (score < best) {
                 best = score;

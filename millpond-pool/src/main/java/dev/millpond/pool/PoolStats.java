@@ -6,7 +6,7 @@ package dev.millpond.pool;
  * @param maximumSize the limit on open, opening and closing resources together, apart from {@linkplain
  *     Loan#borrowLate spares}
  * @param minimumIdle how many idle resources the pool keeps ready
- * @param size open resources: idle, active, or being checked or cleaned
+ * @param size open resources: idle, active, being checked or cleaned, or kept as a spare
  * @param idle resources ready to lend
  * @param active resources that are lent
  * @param opening resources being opened

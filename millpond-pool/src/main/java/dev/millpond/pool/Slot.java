@@ -201,6 +201,11 @@ final class Slot<T> extends SlotLayout.Tail {
         return (state & STATUS) == FREE;
     }
 
+    /** Such a one is of no help to the queue. */
+    boolean isUnlentSpare() {
+        return spare && isAway();
+    }
+
     boolean isAway() {
         return (state & STATUS) == AWAY;
     }

@@ -38,6 +38,10 @@ final class Spares<T> {
         return !failing || (now - failedAt >= AFTER_FAILURE && (!rejected || waiter.since - failedAt >= 0));
     }
 
+    void forgetFailure() {
+        failing = false;
+    }
+
     void opened() {
         opening = null;
         failing = false;

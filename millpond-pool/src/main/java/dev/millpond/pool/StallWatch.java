@@ -1,5 +1,6 @@
 package dev.millpond.pool;
 
+import dev.millpond.pool.internal.Classes;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -23,6 +24,10 @@ final class StallWatch<T> {
     /** Between two searches, also if an error ends the first. */
     private static final long LONGEST_PAUSE = TimeUnit.SECONDS.toNanos(5);
 
+    static {
+        Classes.initialize(LockOwners.Role.class);
+    }
+
     private final Slots<T> slots;
     private final WaitQueue<T> queue;
     private final Spares<T> spares;
@@ -32,6 +37,8 @@ final class StallWatch<T> {
     private long served = -1;
     private long stillSince;
     private long nextSearch = System.nanoTime();
+    /** The id of the thread that was last found. */
+    private long lastOwner;
 
     StallWatch(
             Slots<T> slots,
@@ -70,22 +77,24 @@ final class StallWatch<T> {
         }
         List<Waiter<T>> late = queue.late();
         boolean longStill = now - stillSince >= STILL_IF_UNSURE;
+        long likeliest = lastOwner;
         nextSearch = now + LONGEST_PAUSE;
         threads.execute(() -> {
             long began = System.nanoTime();
-            LockOwners.Owner<T> owner = search(holders, late, longStill);
+            LockOwners.Owner<T> owner = search(holders, late, longStill, likeliest);
             // Reading thousands of stacks takes time, so searches get a fifth of a core at most.
             long pause =
                     Math.clamp(4 * (System.nanoTime() - began), owner == null ? Housekeeper.TICK : 0, LONGEST_PAUSE);
             underLock.accept(then -> {
                 spares.wantedBy = owner;
+                lastOwner = owner == null ? lastOwner : owner.waiter().thread.threadId();
                 nextSearch = then + pause;
             });
         });
     }
 
     private static <T> LockOwners.@Nullable Owner<T> search(
-            List<Holder> holders, List<Waiter<T>> late, boolean longStill) {
+            List<Holder> holders, List<Waiter<T>> late, boolean longStill, long lastOwner) {
         List<Thread> blocked = new ArrayList<>();
         Set<List<StackTraceElement>> inVain = new HashSet<>();
         for (Holder holder : holders) {
@@ -98,6 +107,20 @@ final class StallWatch<T> {
                 return null;
             }
         }
-        return LockOwners.find(blocked, late, inVain, longStill);
+        // An owner that runs several statements queues last each time, behind what may be thousands of stacks.
+        List<Waiter<T>> again = late.stream()
+                .filter(waiter -> waiter.thread.threadId() == lastOwner)
+                .toList();
+        LockOwners.Owner<T> same = again.isEmpty() ? null : LockOwners.find(blocked, again, inVain, LockOwners.GUESS);
+        return same != null ? same : LockOwners.find(blocked, late, inVain, scoreLimit(holders, longStill));
+    }
+
+    /** The owner may not have joined the queue yet, so the weaker the evidence, the more spares it must leave. */
+    private static int scoreLimit(List<Holder> holders, boolean longStill) {
+        long lent = holders.stream().filter(holder -> holder.chosenFor != null).count();
+        if (!longStill || lent >= Spares.MOST - 2) {
+            return LockOwners.GUESS;
+        }
+        return lent >= Spares.MOST / 2 ? LockOwners.REPEATED_GUESS : LockOwners.NONE;
     }
 }

@@ -11,6 +11,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.Lock;
@@ -19,6 +20,7 @@ import java.util.concurrent.locks.ReentrantReadWriteLock;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a pool lends above its maximum, when its holders wait for a lock whose owner waits for the pool. */
 class SpareTest extends PoolFixture {
@@ -284,11 +286,13 @@ class SpareTest extends PoolFixture {
             return late(pool).end();
         }
 
-        synchronized void rate() {}
+        synchronized void rate(Runnable work) {
+            work.run();
+        }
 
         Thing place() {
             Late loan = late(pool);
-            rate();
+            rate(() -> {});
             return loan.end();
         }
     }
@@ -306,6 +310,123 @@ class SpareTest extends PoolFixture {
         });
         Caller.results(others);
         assertThat(mostPlaces).hasValue(3);
+    }
+
+    private static Thing placeFromDepth(int depth, Service service) {
+        return depth == 0 ? service.place() : placeFromDepth(depth - 1, service);
+    }
+
+    @Test
+    void guessesLeaveSomeForAnOwnerThatIsSlowToAsk() {
+        Pool<Thing> pool = pool(1);
+        var service = new Service(pool);
+        var others = new ArrayList<Caller<Thing>>();
+        service.rate(() -> {
+            while (others.size() < Spares.MOST + 3) {
+                int depth = others.size();
+                others.add(Caller.start(false, () -> placeFromDepth(depth, service)));
+            }
+            eventually(() -> pool.stats().active() == 1 + Spares.MOST - 2);
+            // Long enough for the guesses that must not be made.
+            assertThatThrownBy(() -> pool.get(Duration.ofMillis(500))).isInstanceOf(PoolException.Timeout.class);
+            late(pool).end();
+        });
+        Caller.results(others);
+        assertThat(mostPlaces).hasValue(Spares.MOST);
+    }
+
+    /** Borrows under its own lock, keeps the resource, and then wants another's. */
+    private record Account(Pool<Thing> pool) {
+        Thing inTwoMethods(Account other) {
+            Late loan = open();
+            other.touch();
+            return loan.end();
+        }
+
+        private synchronized Late open() {
+            return unchecked(() -> new Late(pool, FOREVER));
+        }
+
+        private synchronized void touch() {}
+
+        Thing inTwoBlocks(Account other) {
+            Late loan;
+            synchronized (this) {
+                loan = late(pool);
+            }
+            synchronized (other) {
+                return loan.end();
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void anOwnerIsFoundThoughItLooksLikeAWrongGuess(boolean oneMethod) {
+        Pool<Thing> pool = pool(1);
+        var accounts = List.of(new Account(pool), new Account(pool), new Account(pool));
+        var callers = new ArrayList<Caller<Thing>>();
+        pool.suspend();
+        for (Account account : accounts) {
+            Account last = accounts.getLast();
+            callers.add(queued(pool, false, () -> oneMethod ? account.inTwoBlocks(last) : account.inTwoMethods(last)));
+        }
+        pool.resume();
+        Caller.results(callers);
+        assertThat(mostPlaces).hasValue(3);
+    }
+
+    @Test
+    void oneOpensAfterThePoolHasShrunkFarBelowWhatIsLent() {
+        Pool<Thing> pool = pool(Spares.MOST + 1);
+        Thing spare = stalled(pool, () -> {
+            pool.resize(1);
+            return late(pool).end();
+        });
+        assertThat(things.indexOf(spare)).isEqualTo(Spares.MOST + 1);
+    }
+
+    @Test
+    void aParkedOneDoesNotHideADeadlock() {
+        Pool<Thing> pool = pool(2);
+        stalled(pool, () -> late(pool).end());
+        var bothHold = new CyclicBarrier(2);
+        Callable<Boolean> nested = () -> pool.use(thing -> {
+            bothHold.await();
+            try {
+                pool.get(Duration.ofSeconds(3)).close();
+                return false;
+            } catch (PoolException.Deadlock e) {
+                return true;
+            }
+        });
+        assertThat(Caller.results(List.of(Caller.start(nested), Caller.start(nested))))
+                .containsExactlyInAnyOrder(true, false);
+    }
+
+    @Test
+    void aLentOneDoesNotHideAnIdleResource() {
+        Pool<Thing> pool = pool(1);
+        Late kept = stalled(pool, () -> late(pool));
+        eventually(() -> pool.hot.slots().length == 1);
+        assertThat(unchecked(pool::tryGetOrOpen)).isPresent();
+        kept.end();
+    }
+
+    @Test
+    void evictingLetsOneOpenForAnOwnerWhoseLoginWasRejected() {
+        Pool<Thing> pool = pool(1, builder -> builder.failFastOn(failure -> true));
+        whileOpening = attempt -> {
+            if (attempt == 2) {
+                throw new IOException("rejected");
+            }
+        };
+        Caller.start(() -> {
+            eventually(() -> pool.stats().openFailures() == 1);
+            pool.evictAll();
+            return true;
+        });
+        assertThat(stalled(pool, () -> late(pool).end())).isSameAs(things.get(1));
     }
 
     @Test
