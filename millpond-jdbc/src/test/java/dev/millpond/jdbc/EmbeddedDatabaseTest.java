@@ -9,7 +9,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.sql.Connection;
 import java.sql.DriverManager;
+import java.sql.PreparedStatement;
 import java.sql.SQLException;
+import java.sql.SQLTransientConnectionException;
+import java.sql.Statement;
+import java.util.concurrent.Executors;
+import java.util.concurrent.locks.ReentrantLock;
 import javax.sql.DataSource;
 import org.h2.jdbcx.JdbcDataSource;
 import org.junit.jupiter.api.Test;
@@ -82,6 +87,63 @@ class EmbeddedDatabaseTest {
                 eventually(() -> ageing.stats().opened() >= 3);
                 assertThat(Sandbox.query(pool, "SELECT sum(n) FROM item")).isEqualTo("1");
             }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"jdbc:h2:mem:", "jdbc:sqlite::memory:"})
+    void withSharingEveryWayToWriteKeepsTheConnection(String url) throws Exception {
+        try (MillpondDataSource pool = pool(url, false)) {
+            pool.setConnectionSharing(true);
+            try (Connection connection = pool.getConnection();
+                    Statement plain = connection.createStatement()) {
+                plain.executeUpdate("CREATE TABLE item (n int)");
+                assertThat(plain.executeUpdate(insert(1))).isOne();
+                assertThat(plain.executeLargeUpdate(insert(1))).isOne();
+                plain.addBatch(insert(1));
+                assertThat(plain.executeBatch()).containsExactly(1);
+                plain.executeBatch();
+                plain.executeUpdate(insert(1), Statement.RETURN_GENERATED_KEYS);
+                plain.getGeneratedKeys().close();
+                try (PreparedStatement prepared = connection.prepareStatement("INSERT INTO item (n) VALUES (?)")) {
+                    prepared.setInt(1, 1);
+                    assertThat(prepared.executeUpdate()).isOne();
+                    prepared.addBatch();
+                    assertThat(prepared.executeBatch()).containsExactly(1);
+                }
+            }
+            assertThat(Sandbox.query(pool, "SELECT sum(n) FROM item")).isEqualTo("6");
+            assertThat(pool.stats().opened()).isOne();
+        }
+    }
+
+    @Test
+    void aStalledWriteDoesNotGoToAnotherPrivateDatabase() throws Exception {
+        var lock = new ReentrantLock();
+        try (MillpondDataSource pool = pool("jdbc:h2:mem:", false);
+                var threads = Executors.newVirtualThreadPerTaskExecutor()) {
+            pool.setConnectionSharing(true);
+            pool.setConnectionInitSql("CREATE TABLE item (n int)");
+            pool.fill();
+            pool.setConnectionTimeout(700);
+            lock.lock();
+            try {
+                var unused = threads.submit(() -> {
+                    try (Connection connection = pool.getConnection()) {
+                        connection.setAutoCommit(false);
+                        execute(connection, insert(1));
+                        lock.lock();
+                        lock.unlock();
+                        return true;
+                    }
+                });
+                eventually(lock::hasQueuedThreads);
+                assertThatThrownBy(() -> Sandbox.execute(pool, insert(2)))
+                        .isInstanceOf(SQLTransientConnectionException.class);
+            } finally {
+                lock.unlock();
+            }
+            assertThat(pool.stats().opened()).isOne();
         }
     }
 

@@ -64,7 +64,8 @@ abstract class Attachment extends Guarded {
 
     /** A null timeout is the pool's own. */
     final void attach(@Nullable Duration timeout) throws SQLException {
-        boolean stalled = borrowWithin(timeout, handles.borrowsLate());
+        // On a private database a spare would be another, empty one.
+        boolean stalled = borrowWithin(timeout, handles.borrowsLate() && !handles.database.isPrivate());
         keepUnlessClosed();
         if (stalled) {
             noteStall();

@@ -420,7 +420,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         if (leaving != null && from != null && !leaving.isClosed()) {
             try {
                 if (executed && !secondHand) {
-                    keptUpdateCount = leaving.getUpdateCount();
+                    keptUpdateCount = updateCountOf(leaving);
                     keptWarnings = from.dialect.mayHaveWarnings() ? leaving.getWarnings() : null;
                 }
             } finally {
@@ -428,6 +428,15 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             }
         }
         executed = false;
+    }
+
+    /** SQLite's driver fails on this question after a plain {@code executeUpdate}, which does its connection no harm. */
+    private static int updateCountOf(Statement statement) throws SQLException {
+        try {
+            return statement.getUpdateCount();
+        } catch (RuntimeException e) {
+            return -1;
+        }
     }
 
     /** The SQL of a prepared statement, without the values that it or its parameters hold. */

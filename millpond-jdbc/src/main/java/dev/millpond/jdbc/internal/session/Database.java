@@ -73,6 +73,7 @@ public final class Database {
     private volatile int maximumSize;
     private volatile int connectionLimit = Integer.MAX_VALUE;
     private volatile @Nullable Boolean loginHidesState;
+    private volatile boolean isPrivate;
     private volatile boolean everOpened;
     private volatile boolean defersState;
     private volatile boolean keepsReadOnly;
@@ -291,9 +292,10 @@ public final class Database {
                         () -> background.execute(() -> sharers.forEach(Database::evictAfterNewCode)));
                 connectionLimit = dialect.server().connectionLimit();
                 String url = dialect.embeddedUrl();
-                if (login.profile().isInMemory(url) && !login.profile().isPrivate(url)) {
+                isPrivate = login.profile().isPrivate(url);
+                if (login.profile().isInMemory(url) && !isPrivate) {
                     anchor = login.connect(login.newSockets());
-                } else if (login.profile().isPrivate(url) && pool.stats().maximumSize() > 1) {
+                } else if (isPrivate && pool.stats().maximumSize() > 1) {
                     LOG.log(
                             Level.WARNING,
                             "Pool " + options.poolName() + " has a URL that gives each connection a database of its"
@@ -342,6 +344,11 @@ public final class Database {
                             + ": it replaces a changed session instead of resetting it, and batches no reads. Cause: "
                             + why);
         }
+    }
+
+    /** Whether each connection has a database of its own. False until the first has opened. */
+    public boolean isPrivate() {
+        return isPrivate;
     }
 
     private void warnIfOverLimit() {
