@@ -7,6 +7,7 @@ import static dev.millpond.jdbc.Sandbox.insert;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
@@ -18,6 +19,7 @@ import java.util.concurrent.locks.ReentrantLock;
 import javax.sql.DataSource;
 import org.h2.jdbcx.JdbcDataSource;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.sqlite.SQLiteDataSource;
@@ -114,6 +116,23 @@ class EmbeddedDatabaseTest {
             }
             assertThat(Sandbox.query(pool, "SELECT sum(n) FROM item")).isEqualTo("6");
             assertThat(pool.stats().opened()).isOne();
+        }
+    }
+
+    @Test
+    void aStatementThatSqlitesDriverClosesAsItRunsAgainLeavesNoLock(@TempDir Path directory) throws Exception {
+        String url = "jdbc:sqlite:" + directory.resolve("items.db");
+        try (MillpondDataSource pool = pool(url, false);
+                Connection other = DriverManager.getConnection(url)) {
+            execute(other, "CREATE TABLE item AS SELECT 1 AS n UNION SELECT 2");
+            try (Connection connection = pool.getConnection();
+                    Statement statement = connection.createStatement()) {
+                statement.closeOnCompletion();
+                statement.executeQuery("SELECT n FROM item");
+                statement.executeQuery("SELECT n FROM item");
+            }
+            execute(other, insert(3));
+            assertThat(Sandbox.query(pool, "SELECT sum(n) FROM item")).isEqualTo("6");
         }
     }
 

@@ -187,6 +187,25 @@ class StatementCacheTest {
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
+    void oneThatClosesOnCompletionPassesNoLimitOn(boolean sharing) throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            MillpondDataSource pool = pool(box, sharing);
+            for (boolean limited : List.of(false, true, false, true, false)) {
+                try (Connection connection = pool.getConnection();
+                        PreparedStatement statement = connection.prepareStatement("SELECT 1 UNION SELECT 2")) {
+                    if (limited) {
+                        statement.closeOnCompletion();
+                        statement.setMaxRows(1);
+                    }
+                    assertThat(Player.rows(statement.executeQuery())).hasSize(limited ? 1 : 2);
+                    assertThat(statement.isClosed()).isEqualTo(limited);
+                }
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
     void itPassesNoKeysCountOrWarningsToTheNextBorrower(boolean sharing) throws Exception {
         try (var box = new Sandbox(Db.MYSQL)) {
             MillpondDataSource pool = pool(box, sharing);

@@ -207,8 +207,14 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
 
     @Override
     public final void closeOnCompletion() throws SQLException {
-        option("closeOnCompletion", null, Statement::closeOnCompletion);
-        closesOnCompletion = true;
+        lock();
+        try {
+            option("closeOnCompletion", null, Statement::closeOnCompletion);
+            closesOnCompletion = true;
+            keepOutOfCache();
+        } finally {
+            unlock();
+        }
     }
 
     @Override

@@ -183,7 +183,17 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         physical = made;
         on = held;
         secondHand = preparedSql != null && held.dialect.cachesStatements();
+        if (closesOnCompletion) {
+            keepOutOfCache();
+        }
         return made;
+    }
+
+    /** For a statement that the driver will close by itself, and would cache with this caller's limits. */
+    final void keepOutOfCache() throws SQLException {
+        if (preparedSql != null && current() instanceof S statement && on != null && on.dialect.cachesStatements()) {
+            statement.setPoolable(false);
+        }
     }
 
     /** Trades a statement from the driver's cache for a new one. */
@@ -219,7 +229,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     /** Notes, after a call, whether the statement still needs the session. */
     final void settle() {
-        if (closesOnCompletion && !closed && isClosedByDriver()) {
+        if (closesOnCompletion && !closed && finishDriversClose()) {
             closed = true;
             forgetResults();
             link.forget(this);
@@ -231,9 +241,14 @@ abstract class StatementLink<S extends Statement> extends Child implements State
                         || (replay != null && !replay.isComplete())));
     }
 
-    private boolean isClosedByDriver() {
+    /** Returns whether the driver has closed it. SQLite's may do that as it runs it again, and keep the new cursor's lock. */
+    private boolean finishDriversClose() {
         try {
-            return on == link.session && !link.closed && physical != null && physical.isClosed();
+            if (on != link.session || link.closed || physical == null || !physical.isClosed()) {
+                return false;
+            }
+            physical.close();
+            return true;
         } catch (SQLException e) {
             return false;
         }
