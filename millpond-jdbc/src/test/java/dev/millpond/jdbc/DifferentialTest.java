@@ -24,7 +24,9 @@ import org.junit.jupiter.params.provider.MethodSource;
  * connection, so each sequence also shows whether the one before it left anything behind. Where a handle can let go of
  * its session, a rival takes it whenever it does, so that with pipelining its reads find the pool exhausted.
  *
- * <p>{@code -Dmillpond.sequences=500} searches further.
+ * <p>{@code -Dmillpond.sequences=500} searches further. That also finds quirks which the pool does not copy: MariaDB's stale
+ * read-only mode and savepoints, the limits and refused batches that MySQL's driver keeps, HSQLDB's refusal to prepare, and
+ * errors for calls that the pool can honour. Behind a wrapper that lacks large batches, ids may differ with the threads' order.
  */
 class DifferentialTest {
     private static final int SEQUENCES = Integer.getInteger("millpond.sequences", 24);
@@ -127,6 +129,13 @@ class DifferentialTest {
                 playing.set(false);
             }
             rival.succeeds();
+            // Wrappers throw on calls that they lack, and a tuned driver may be left streaming.
+            if (ground.way == Way.DIRECT) {
+                assertThat(pool.sessionStats().replacements())
+                        .as(setup)
+                        .containsEntry(ReplacementReason.UNFINISHED, 0L)
+                        .containsEntry(ReplacementReason.RESET_FAILED, 0L);
+            }
         }
     }
 

@@ -52,6 +52,9 @@ abstract class Link extends Attachment implements Connection {
     /** It keeps its session until the transaction ends. See {@link Reservation}. */
     static final int RESERVED = 8;
 
+    /** The caller was given a LOB that is read through the transaction. */
+    static final int HAS_LOB = 16;
+
     /** In one byte, which keeps a handle, the one allocation of a borrow, within a cache line's size. */
     private byte flags;
 

@@ -307,10 +307,7 @@ abstract class StatefulConnection extends ForwardingConnection {
                 Reservation.reconsider(this);
             }
             State next = wanted.with(setting, value);
-            if (deferrable
-                    && knowsState()
-                    && handles.database.defersState()
-                    && !(session != null && session.inTransaction())) {
+            if (deferrable && knowsState() && handles.database.defersState() && mayLagBehind()) {
                 wanted = next;
                 return;
             }
@@ -347,6 +344,11 @@ abstract class StatefulConnection extends ForwardingConnection {
         } finally {
             unlock();
         }
+    }
+
+    /** Statements, results and LOBs can make the driver send queries, which would begin a transaction in the old mode. */
+    private boolean mayLagBehind() {
+        return session == null || (anyChild() == null && !has(HAS_LOB) && !session.inTransaction());
     }
 
     private void applied(Session held, State next, Setting<?> setting) {

@@ -72,6 +72,7 @@ final class Values {
             if (!guarded) {
                 return value;
             }
+            link.mark(Link.HAS_LOB, true);
             return value instanceof Blob blob
                     ? new Value.OfBlob(blob, link, from)
                     : new Value.OfClob((Clob) value, link, from);

@@ -1,0 +1,100 @@
+package dev.millpond.jdbc;
+
+import static dev.millpond.jdbc.Db.execute;
+import static dev.millpond.jdbc.Db.query;
+import static dev.millpond.jdbc.Sandbox.insert;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.ByteArrayInputStream;
+import java.sql.Blob;
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** PostgreSQL's driver sends queries of its own for results, parameters and LOBs. They run under the latest settings. */
+class DeferredSettingsTest {
+    @AutoClose
+    private final Sandbox box = new Sandbox(Db.POSTGRESQL);
+
+    DeferredSettingsTest() throws Exception {}
+
+    private Connection inTransaction(boolean sharing) throws SQLException {
+        MillpondDataSource pool = box.pool(1);
+        pool.setConnectionSharing(sharing);
+        Connection connection = pool.getConnection();
+        connection.setAutoCommit(false);
+        execute(connection, insert(1));
+        return connection;
+    }
+
+    private static ResultSet updatable(Connection connection) throws SQLException {
+        Statement statement = connection.createStatement(ResultSet.TYPE_FORWARD_ONLY, ResultSet.CONCUR_UPDATABLE);
+        ResultSet rows = statement.executeQuery("SELECT id, n FROM item");
+        rows.next();
+        return rows;
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aRowThatIsChangedOnceAutoCommitIsOnAgainIsCommitted(boolean sharing) throws Exception {
+        try (Connection connection = inTransaction(sharing)) {
+            ResultSet rows = updatable(connection);
+            connection.setAutoCommit(true);
+            rows.updateInt("n", 2);
+            rows.updateRow();
+            execute(connection, insert(3));
+        }
+        assertThat(box.items()).containsExactly(2L, 3L);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aTransactionThatAResultBeginsHasTheIsolationAskedFor(boolean sharing) throws Exception {
+        try (Connection connection = inTransaction(sharing)) {
+            ResultSet rows = updatable(connection);
+            connection.commit();
+            connection.setTransactionIsolation(Connection.TRANSACTION_SERIALIZABLE);
+            rows.updateInt("n", 2);
+            assertThat(query(connection, "SHOW transaction_isolation")).isEqualTo("serializable");
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aKeptLobBeginsNoTransactionUnderAutoCommit(boolean sharing) throws Exception {
+        try (Connection connection = inTransaction(sharing)) {
+            Blob blob;
+            try (Statement statement = connection.createStatement();
+                    ResultSet rows = statement.executeQuery("SELECT lo_from_bytea(0, 'abc')")) {
+                rows.next();
+                blob = rows.getBlob(1);
+            }
+            connection.setAutoCommit(true);
+            assertThatThrownBy(blob::length).isInstanceOf(SQLException.class);
+            execute(connection, insert(2));
+        }
+        assertThat(box.items()).containsExactly(1L, 2L);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aLobIsBoundOnlyWhileAutoCommitIsOff(boolean sharing) throws Exception {
+        try (Connection connection = inTransaction(sharing);
+                PreparedStatement statement = connection.prepareStatement("SELECT length(lo_get(?::oid))")) {
+            connection.setAutoCommit(true);
+            assertThatThrownBy(() -> statement.setBlob(1, new ByteArrayInputStream(new byte[3])))
+                    .hasMessageContaining("auto-commit");
+            execute(connection, insert(2));
+            connection.setAutoCommit(false);
+            statement.setBlob(1, new ByteArrayInputStream(new byte[3]));
+            assertThat(Player.rows(statement.executeQuery())).containsExactly("3");
+        }
+        assertThat(box.items()).containsExactly(1L, 2L);
+    }
+}
