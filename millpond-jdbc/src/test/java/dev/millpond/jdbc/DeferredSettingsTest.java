@@ -17,7 +17,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** PostgreSQL's driver sends queries of its own for results, parameters and LOBs. They run under the latest settings. */
+/** A setting that the pool puts off or skips still holds, also for the queries that PostgreSQL's driver sends by itself. */
 class DeferredSettingsTest {
     @AutoClose
     private final Sandbox box = new Sandbox(Db.POSTGRESQL);
@@ -80,6 +80,18 @@ class DeferredSettingsTest {
             execute(connection, insert(2));
         }
         assertThat(box.items()).containsExactly(1L, 2L);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aSchemaThatWasRolledBackCanBeSetAgain(boolean sharing) throws Exception {
+        try (Connection connection = inTransaction(sharing)) {
+            connection.setSchema("information_schema");
+            connection.rollback();
+            connection.setAutoCommit(true);
+            connection.setSchema("information_schema");
+            assertThat(query(connection, "SELECT current_schema()")).isEqualTo("information_schema");
+        }
     }
 
     @ParameterizedTest

@@ -19,6 +19,8 @@ import java.sql.SQLException;
 import java.sql.Savepoint;
 import java.sql.Statement;
 import java.time.Duration;
+import java.util.List;
+import org.assertj.core.api.ThrowingConsumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -38,6 +40,44 @@ class DriverStateTest {
 
     private static int streaming(Db db) {
         return db == Db.MYSQL ? Integer.MIN_VALUE : 1;
+    }
+
+    /** MySQL's driver forgets the server's status at a ping, and when it prepares or closes a statement there. */
+    @ParameterizedTest
+    @CsvSource({"MYSQL, false", "MYSQL, true", "MARIADB, false", "MARIADB, true"})
+    void aTransactionBegunInSqlIsKnownAfterCallsThatRunNothing(Db db, boolean sharing) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(box.url() + "&useServerPrepStmts=true");
+            pool.setConnectionSharing(sharing);
+            Sandbox.execute(pool, "CREATE PROCEDURE open_one() START TRANSACTION");
+            List<ThrowingConsumer<Connection>> calls = List.of(
+                    connection -> connection.isValid(5),
+                    connection -> connection.prepareStatement("SELECT ?").close(),
+                    connection -> {
+                        connection.isValid(5);
+                        assertThatThrownBy(() -> execute(connection, "SELECT nothing"))
+                                .isInstanceOf(SQLException.class);
+                    });
+            for (ThrowingConsumer<Connection> call : calls) {
+                for (String begin : List.of("BEGIN", "CALL open_one()")) {
+                    try (Connection connection = pool.getConnection()) {
+                        execute(connection, begin);
+                        execute(connection, insert(-1));
+                        call.accept(connection);
+                    }
+                    Sandbox.execute(pool, insert(1));
+                }
+                try (Connection connection = pool.getConnection()) {
+                    execute(connection, "BEGIN");
+                    execute(connection, "COMMIT");
+                    connection.setAutoCommit(false);
+                    call.accept(connection);
+                    execute(connection, insert(-2));
+                }
+            }
+            assertThat(box.items()).containsExactly(1L, 1L, 1L, 1L, 1L, 1L);
+        }
     }
 
     @ParameterizedTest

@@ -192,6 +192,11 @@ public class Dialect {
         return Transaction.UNKNOWN;
     }
 
+    /** Under auto-commit, whether {@link #transaction} says none only because the driver has dropped what it knew. */
+    public boolean mayHaveForgottenReply() {
+        return false;
+    }
+
     /** Brings {@link #transaction} up to date with a query that uses no table. Results that stream are read first. */
     public final Transaction askTransaction() throws SQLException {
         query("SELECT 1");

@@ -43,6 +43,12 @@ final class MySqlDriverDialect extends MySqlDialect {
         return isPlainAndOpen() ? super.driversTransaction() : Transaction.UNKNOWN;
     }
 
+    /** It clears the status before each command. A ping, and preparing or closing a statement, do not set it again. */
+    @Override
+    public boolean mayHaveForgottenReply() {
+        return status() == 0;
+    }
+
     @Override
     Cleaner newCleaner() {
         return new MySqlDriverCleaner(this, driver);

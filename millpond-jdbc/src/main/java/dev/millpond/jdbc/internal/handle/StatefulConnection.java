@@ -271,6 +271,8 @@ abstract class StatefulConnection extends ForwardingConnection {
         lock();
         try {
             try {
+                // It joins a transaction that has begun, and begins none.
+                DeferredBegin.begin(this);
                 Session held = ready();
                 try {
                     change.run(held.raw);
@@ -329,6 +331,7 @@ abstract class StatefulConnection extends ForwardingConnection {
                 } else if (deferrable
                         || value == null
                         || held.isDirty()
+                        || held.isUncertainOf(setting)
                         || held.inTransaction()
                         || (!wanted.autoCommit() && held.dialect.settingsJoinTransaction())) {
                     held = ready();

@@ -192,6 +192,11 @@ public final class Session extends Padding {
         return uncertain;
     }
 
+    /** Whether a rollback may have undone the value that is on record. */
+    public boolean isUncertainOf(Setting<?> setting) {
+        return residue.settingsUncertain && Residue.isUndoable(setting);
+    }
+
     State initial() {
         return state.initial;
     }
@@ -261,6 +266,9 @@ public final class Session extends Padding {
     public boolean end(boolean succeeded) {
         busy = false;
         transaction.answered(succeeded);
+        if (succeeded && state.actual.autoCommit()) {
+            transaction.noteReply(residue.dirty);
+        }
         variables.noteAnswer(lastSql, succeeded);
         wire.heard();
         // After a failure the report may be of a new session, if the driver has reconnected by itself.

@@ -18,6 +18,9 @@ final class TransactionWatch {
 
     private boolean lastCallFailed;
 
+    /** Under auto-commit, whether the last reply that the driver remembered showed one that SQL had begun. */
+    private boolean seenOpen;
+
     /** Whether the server may have committed a part of what the holder takes for one transaction. */
     boolean partlyCommitted;
 
@@ -31,7 +34,8 @@ final class TransactionWatch {
             case OPEN -> true;
             case NONE -> false;
             case PROBABLY_OPEN -> lastCallFailed ? openIfFailed : mayHaveBegun || dirty;
-            case PROBABLY_NONE -> lastCallFailed ? openIfFailed : mayHaveBegun && !autoCommit;
+            case PROBABLY_NONE ->
+                lastCallFailed ? openIfFailed : autoCommit ? seenOpen && dialect.mayHaveForgottenReply() : mayHaveBegun;
             case UNKNOWN -> mayHaveBegun;
         };
     }
@@ -68,6 +72,13 @@ final class TransactionWatch {
         }
     }
 
+    /** Call after a statement has succeeded under auto-commit. */
+    void noteReply(boolean dirty) {
+        if ((mayHaveBegun || dirty) && !dialect.mayHaveForgottenReply()) {
+            seenOpen = dialect.transaction() == Dialect.Transaction.PROBABLY_OPEN;
+        }
+    }
+
     /** Notes a call, other than a statement, that joins the transaction. */
     void joined() {
         mayHaveBegun = true;
@@ -79,6 +90,7 @@ final class TransactionWatch {
         partlyCommitted = false;
         mayHaveBegun &= autoCommit;
         openIfFailed &= autoCommit;
+        seenOpen &= autoCommit;
         lastCallFailed &= autoCommit && !openIfFailed;
     }
 
@@ -88,11 +100,12 @@ final class TransactionWatch {
             nextMayBegin = false;
             openIfFailed = false;
             lastCallFailed = false;
+            seenOpen = false;
             partlyCommitted = false;
         }
     }
 
     private boolean isBlank() {
-        return !(mayHaveBegun || nextMayBegin || openIfFailed || lastCallFailed || partlyCommitted);
+        return !(mayHaveBegun || nextMayBegin || openIfFailed || lastCallFailed || seenOpen || partlyCommitted);
     }
 }
