@@ -50,7 +50,7 @@ final class ReplicaWait {
     /** Call on the caller's thread, once its write has been answered. */
     void wrote(Wire wire) {
         if (inUse) {
-            lastWrittenTo.set(Objects.requireNonNullElse(wire.serverId(), UNKNOWN));
+            lastWrittenTo.set(serverOf(wire));
         }
     }
 
@@ -74,7 +74,7 @@ final class ReplicaWait {
                 throw CommandKind.WAIT.refusal(arguments);
             }
             wrote(wire);
-            if (expected != null && !expected.equals(wire.serverId())) {
+            if (expected != null && !expected.equals(serverOf(wire))) {
                 if (noted == null) {
                     soleServer.set(wire.serverId());
                 }
@@ -84,6 +84,10 @@ final class ReplicaWait {
             }
             return connection.executeCommand(wait);
         }
+    }
+
+    private static String serverOf(Wire wire) {
+        return Objects.requireNonNullElse(wire.serverId(), UNKNOWN);
     }
 
     private static boolean reachEndOfStream(LeasedConnection connection) {
