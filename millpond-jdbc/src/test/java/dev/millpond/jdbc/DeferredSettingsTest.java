@@ -96,6 +96,19 @@ class DeferredSettingsTest {
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
+    void aSchemaThatWasRolledBackDoesNotReturnWithANewConnection(boolean sharing) throws Exception {
+        try (Connection connection = inTransaction(sharing)) {
+            connection.setSchema("information_schema");
+            connection.rollback();
+            connection.setAutoCommit(true);
+            box.killSessions();
+            assertThatThrownBy(() -> query(connection, "SELECT current_schema()"))
+                    .isInstanceOf(SessionLostException.class);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
     void aLobIsBoundOnlyWhileAutoCommitIsOff(boolean sharing) throws Exception {
         try (Connection connection = inTransaction(sharing);
                 PreparedStatement statement = connection.prepareStatement("SELECT length(lo_get(?::oid))")) {

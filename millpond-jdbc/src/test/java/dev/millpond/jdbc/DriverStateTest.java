@@ -81,6 +81,51 @@ class DriverStateTest {
     }
 
     @ParameterizedTest
+    @CsvSource({"MYSQL", "MARIADB"})
+    void aFailedCallAfterACommitInSqlDoesNotKeepAutoCommitOn(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            try (Connection connection = box.pool(1).getConnection()) {
+                execute(connection, "BEGIN");
+                execute(connection, insert(1));
+                execute(connection, "COMMIT");
+                connection.setAutoCommit(false);
+                assertThatThrownBy(() -> connection.setCatalog("missing")).isInstanceOf(SQLException.class);
+                execute(connection, insert(2));
+                connection.rollback();
+            }
+            assertThat(box.items()).containsExactly(1L);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aQueryThatMySqlsDriverRunsToDescribeItLeavesNothing(boolean sharing) throws Exception {
+        try (var box = new Sandbox(Db.MYSQL);
+                Connection other = box.pool(1).getConnection()) {
+            MillpondDataSource pool = box.pool(1);
+            pool.setConnectionSharing(sharing);
+            Sandbox.execute(pool, insert(1));
+            String lock = "'" + box.name + "'";
+            for (String sql : List.of("SELECT n FROM item", "SELECT GET_LOCK(" + lock + ", 0)")) {
+                try (Connection connection = pool.getConnection()) {
+                    connection.setAutoCommit(false);
+                    try (PreparedStatement statement = connection.prepareStatement(sql)) {
+                        statement.getMetaData();
+                    }
+                    connection.rollback();
+                }
+                execute(other, "UPDATE item SET n = n + 1");
+                try (Connection connection = pool.getConnection()) {
+                    connection.setAutoCommit(false);
+                    assertThat(query(connection, "SELECT n FROM item")).isEqualTo(query(other, "SELECT n FROM item"));
+                    assertThat(query(connection, "SELECT IS_FREE_LOCK(" + lock + ")"))
+                            .isEqualTo("1");
+                }
+            }
+        }
+    }
+
+    @ParameterizedTest
     @CsvSource({"MARIADB, false", "MARIADB, true", "MYSQL, false", "MYSQL, true"})
     void theRestOfAStreamedCallStaysWithItsBorrower(Db db, boolean sharing) throws Exception {
         try (var box = new Sandbox(db)) {

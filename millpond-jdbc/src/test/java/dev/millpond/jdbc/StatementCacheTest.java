@@ -195,6 +195,7 @@ class StatementCacheTest {
                         PreparedStatement statement = connection.prepareStatement("SELECT 1 UNION SELECT 2")) {
                     if (limited) {
                         statement.closeOnCompletion();
+                        statement.setPoolable(true);
                         statement.setMaxRows(1);
                     }
                     assertThat(Player.rows(statement.executeQuery())).hasSize(limited ? 1 : 2);

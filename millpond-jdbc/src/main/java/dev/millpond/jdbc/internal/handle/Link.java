@@ -204,7 +204,7 @@ abstract class Link extends Attachment implements Connection {
 
     /** Replaces a session to which nothing has been sent, or throws if the caller would notice. */
     final void swap(Session old, @Nullable SQLException cause, boolean dead) throws SQLException {
-        if (old.inTransaction() || old.isDirty()) {
+        if (old.inTransaction() || Losses.hasStateToLose(this, old)) {
             Losses.drop(this, old, cause);
             checkOpen();
             Losses.checkNothingLost(this);

@@ -2,6 +2,7 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.internal.handle.Link.Sent;
 import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.sql.Unjudged;
 import java.sql.SQLException;
 import org.jspecify.annotations.Nullable;
@@ -53,10 +54,15 @@ final class Losses {
         History record = link.history();
         record.transactionLost |= dead.inTransaction();
         record.partlyCommitted = dead.isPartlyCommitted();
-        record.stateLost |= dead.isDirty();
+        record.stateLost |= hasStateToLose(link, dead);
         record.cause = cause;
         keepUnjudged(link, dead);
         link.discardSession();
+    }
+
+    /** Whether another session could not be made like it. A schema that was set in a transaction may be rolled back. */
+    static boolean hasStateToLose(Link link, Session held) {
+        return held.isDirty() || (held.isUncertainOf(Setting.SCHEMA) && link.wanted.get(Setting.SCHEMA) != null);
     }
 
     /** Only the next session can tell whether what ran on a lost one left state that the caller would miss. */

@@ -1,5 +1,8 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Transactions;
+import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.ParameterMetaData;
 import java.sql.PreparedStatement;
 import java.sql.ResultSetMetaData;
@@ -30,7 +33,13 @@ class PreparedHandle<S extends PreparedStatement> extends ForwardingPreparedStat
         lock();
         try {
             checkOpen();
-            described |= !link.ready().dialect.detachesMetaData();
+            Session held = link.ready();
+            described |= !held.dialect.detachesMetaData();
+            if (preparedSql != null && held.dialect.syntax() == Syntax.MYSQL) {
+                // MySQL's driver runs the statement to learn its columns, unless the server has prepared it.
+                held.note(preparedSql, held.classifier.classify(preparedSql));
+                Transactions.join(held);
+            }
             return super.getMetaData();
         } finally {
             unlock();

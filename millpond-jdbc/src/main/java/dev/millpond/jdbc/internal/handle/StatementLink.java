@@ -183,15 +183,17 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         physical = made;
         on = held;
         secondHand = preparedSql != null && held.dialect.cachesStatements();
-        if (closesOnCompletion) {
-            keepOutOfCache();
-        }
+        keepOutOfCache();
         return made;
     }
 
-    /** For a statement that the driver will close by itself, and would cache with this caller's limits. */
+    /** A statement that the driver closes by itself would be cached with this caller's limits. */
     final void keepOutOfCache() throws SQLException {
-        if (preparedSql != null && current() instanceof S statement && on != null && on.dialect.cachesStatements()) {
+        if (closesOnCompletion
+                && preparedSql != null
+                && current() instanceof S statement
+                && on != null
+                && on.dialect.cachesStatements()) {
             statement.setPoolable(false);
         }
     }
@@ -263,6 +265,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         try {
             tell(call, false);
             replay().option(name, value, call);
+            keepOutOfCache();
         } finally {
             unlock();
         }

@@ -76,6 +76,8 @@ final class TransactionWatch {
     void noteReply(boolean dirty) {
         if ((mayHaveBegun || dirty) && !dialect.mayHaveForgottenReply()) {
             seenOpen = dialect.transaction() == Dialect.Transaction.PROBABLY_OPEN;
+            // A later call that is no statement may fail too, and cannot reopen what this one has ended.
+            openIfFailed &= seenOpen || dirty || dialect.hasUnreadResults();
         }
     }
 
