@@ -152,8 +152,11 @@ class EmbeddedDatabaseTest {
                         connection.setAutoCommit(false);
                         execute(connection, insert(1));
                         lock.lock();
-                        lock.unlock();
-                        return true;
+                        try {
+                            return true;
+                        } finally {
+                            lock.unlock();
+                        }
                     }
                 });
                 eventually(lock::hasQueuedThreads);
