@@ -398,6 +398,28 @@ class ReplicaHealthTest {
         }
     }
 
+    @ParameterizedTest
+    @EnumSource(Mode.class)
+    void aConnectionThatTurnsSerializableLeavesItsStandby(Mode mode) throws Exception {
+        try (MillpondDataSource pool = pool(mode, cluster.replica().url())) {
+            cluster.awaitReadsOn(pool, cluster.replica());
+            for (boolean autoCommit : new boolean[] {true, false}) {
+                try (Connection connection = pool.getConnection()) {
+                    connection.setReadOnly(true);
+                    eventually(() -> cluster.read(connection, 0).port()
+                            == cluster.replica().port());
+                    connection.setTransactionIsolation(Connection.TRANSACTION_SERIALIZABLE);
+                    connection.setAutoCommit(autoCommit);
+                    assertThat(connection.getSchema()).isEqualTo("public");
+                    try (var tables = connection.getMetaData().getTables(null, null, "counter", null)) {
+                        assertThat(tables.next()).isTrue();
+                    }
+                    assertThat(cluster.read(connection, 0).port()).isEqualTo(cluster.primary.port());
+                }
+            }
+        }
+    }
+
     @Test
     @ResourceLock(CLUSTER)
     void aCommitThatIsNotYetOnDiskIsSeenAndWalThatCommitsNothingHoldsNoReadBack() throws Exception {
