@@ -40,6 +40,14 @@ class DeferredSettingsTest {
         return rows;
     }
 
+    private static Blob newBlob(Connection connection) throws SQLException {
+        try (Statement statement = connection.createStatement();
+                ResultSet rows = statement.executeQuery("SELECT lo_from_bytea(0, 'abc')")) {
+            rows.next();
+            return rows.getBlob(1);
+        }
+    }
+
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aRowThatIsChangedOnceAutoCommitIsOnAgainIsCommitted(boolean sharing) throws Exception {
@@ -69,17 +77,27 @@ class DeferredSettingsTest {
     @ValueSource(booleans = {false, true})
     void aKeptLobBeginsNoTransactionUnderAutoCommit(boolean sharing) throws Exception {
         try (Connection connection = inTransaction(sharing)) {
-            Blob blob;
-            try (Statement statement = connection.createStatement();
-                    ResultSet rows = statement.executeQuery("SELECT lo_from_bytea(0, 'abc')")) {
-                rows.next();
-                blob = rows.getBlob(1);
-            }
+            Blob blob = newBlob(connection);
             connection.setAutoCommit(true);
             assertThatThrownBy(blob::length).isInstanceOf(SQLException.class);
             execute(connection, insert(2));
         }
         assertThat(box.items()).containsExactly(1L, 2L);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aKeptLobCanBeReadAfterTheNextTransactionsFirstQuery(boolean pipelining) throws Exception {
+        MillpondDataSource pool = box.pool(1);
+        pool.setPipelining(pipelining);
+        try (Connection connection = pool.getConnection()) {
+            connection.setAutoCommit(false);
+            Blob blob = newBlob(connection);
+            connection.commit();
+            assertThat(query(connection, "SELECT 1")).isEqualTo("1");
+            assertThat(blob.getBytes(1, 3)).asString().isEqualTo("abc");
+        }
+        Sandbox.eventually(() -> pool.stats().active() == 0);
     }
 
     @ParameterizedTest

@@ -47,9 +47,10 @@ final class Sharing {
         }
     }
 
-    /** Notes that the caller has a LOB, which some drivers read through the connection. */
+    /** Notes that the caller has a LOB, which some drivers read through the connection, pgjdbc in any later transaction. */
     static void lobLent(Link link, Session from) {
-        if (from.dialect.lobs() == Dialect.Lobs.ATTACHED) {
+        Dialect.Lobs lobs = from.dialect.lobs();
+        if (lobs == Dialect.Lobs.ATTACHED || (lobs == Dialect.Lobs.IN_TRANSACTION && link.handles.sharing)) {
             pin(link, PinReason.LOB);
         }
     }
