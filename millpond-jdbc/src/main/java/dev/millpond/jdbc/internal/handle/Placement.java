@@ -266,7 +266,7 @@ final class Placement {
         Sharing.share(link);
         // At once when it stops being read-only, since what is bound for a write may not be kept for binding again.
         // And at a level that a standby refuses even for the driver's own queries.
-        if (link.session == null || !link.readOnlyWanted() || (link.handles != primary && !servesIsolation(link))) {
+        if (link.handles != primary && (link.session == null || !link.readOnlyWanted() || !servesIsolation(link))) {
             try {
                 preferPrimary(link);
             } catch (SQLException e) {
