@@ -421,6 +421,27 @@ class ReplicaHealthTest {
     }
 
     @Test
+    void aStandbysConnectionThatWasLeftSerializableServesAgain() throws Exception {
+        try (MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {
+            pool.setMaximumPoolSize(1);
+            cluster.awaitReadsOn(pool, cluster.replica());
+            try (Connection connection = pool.getConnection()) {
+                connection.setReadOnly(true);
+                eventually(() ->
+                        cluster.read(connection, 0).port() == cluster.replica().port());
+                connection.setSchema("pg_catalog");
+                // With a statement open, a setting is sent at once.
+                connection.createStatement();
+                connection.setTransactionIsolation(Connection.TRANSACTION_SERIALIZABLE);
+            }
+            // The new name has to be looked up on that connection.
+            Sandbox.execute(pool, "CREATE VIEW whereabouts AS SELECT inet_server_port() AS port");
+            eventually(() -> pool.read("SELECT port FROM whereabouts", row -> row.getInt(1))
+                    .contains(cluster.replica().port()));
+        }
+    }
+
+    @Test
     @ResourceLock(CLUSTER)
     void aCommitThatIsNotYetOnDiskIsSeenAndWalThatCommitsNothingHoldsNoReadBack() throws Exception {
         try (MillpondDataSource pool = pool(Mode.PLAIN, cluster.replica().url())) {

@@ -22,6 +22,9 @@ final class PostgresCatalog implements CatalogReader {
     /** One page goes in each reply, since the driver closes its connection on one larger than maxResultBuffer. */
     private static final int PAGE_BYTES = 6_000;
 
+    /** Whatever the session's own level is: a standby refuses SERIALIZABLE. */
+    private static final String BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; ";
+
     /** Connection, data, rollback, resources, locks, cancellation. */
     private static final Set<String> PASSING = Set.of("08", "22", "40", "53", "55", "57");
 
@@ -54,18 +57,12 @@ final class PostgresCatalog implements CatalogReader {
 
     private String fetch(Statement statement, String pages) throws SQLException {
         var bytes = new ByteArrayOutputStream();
-        String sql = "BEGIN ISOLATION LEVEL READ COMMITTED; " + settings()
-                + "; DECLARE millpond_catalog NO SCROLL CURSOR FOR " + pages + "; FETCH millpond_catalog";
-        try {
-            for (int length = PAGE_BYTES; length == PAGE_BYTES; sql = "FETCH millpond_catalog") {
-                byte[] page = Base64.getMimeDecoder().decode(lastValue(statement, sql));
-                bytes.writeBytes(page);
-                length = page.length;
-            }
-        } finally {
-            if (!dialect.raw.isClosed()) {
-                statement.execute("ROLLBACK");
-            }
+        String sql = BEGIN + settings() + "; DECLARE millpond_catalog NO SCROLL CURSOR FOR " + pages
+                + "; FETCH millpond_catalog";
+        for (int length = PAGE_BYTES; length == PAGE_BYTES; sql = "FETCH millpond_catalog") {
+            byte[] page = Base64.getMimeDecoder().decode(lastValue(statement, sql));
+            bytes.writeBytes(page);
+            length = page.length;
         }
         return bytes.toString(UTF_8);
     }
@@ -77,20 +74,20 @@ final class PostgresCatalog implements CatalogReader {
         }
         String sql = settings() + "; SELECT coalesce(sum(stamp), 0) FROM ("
                 + PostgresDefinitions.query(List.copyOf(names), version(), false) + ") d";
-        return Long.parseLong(run(statement -> lastValue(statement, sql)));
+        return number(sql);
     }
 
     @Override
     public long wholeStamp() throws SQLException {
         String sql = settings() + ", set_config('enable_seqscan', 'on', true); " + PostgresDefinitions.wholeStamp();
-        return Long.parseLong(run(statement -> lastValue(statement, sql)));
+        return number(sql);
     }
 
     @Override
     public boolean hasEventTriggers() throws SQLException {
         String sql = settings() + "; SELECT count(*) FROM pg_catalog.pg_event_trigger"
                 + " WHERE evtenabled <> 'D' AND evtevent <> 'login'";
-        return !run(statement -> lastValue(statement, sql)).equals("0");
+        return number(sql) != 0;
     }
 
     /**
@@ -112,12 +109,23 @@ final class PostgresCatalog implements CatalogReader {
         String with(Statement statement) throws SQLException;
     }
 
+    private long number(String sql) throws SQLException {
+        return Long.parseLong(run(statement -> lastValue(statement, BEGIN + sql + "; ROLLBACK")));
+    }
+
+    /** Rolls back what the work leaves open. */
     private String run(Work work) throws SQLException {
         boolean autoCommit = dialect.raw.getAutoCommit();
         dialect.raw.setAutoCommit(true);
         try (Statement statement = dialect.ownStatement()) {
             statement.setEscapeProcessing(false);
-            return work.with(statement);
+            try {
+                return work.with(statement);
+            } finally {
+                if (!dialect.raw.isClosed() && dialect.driversTransaction() != Dialect.Transaction.NONE) {
+                    statement.execute("ROLLBACK");
+                }
+            }
         } finally {
             if (!dialect.raw.isClosed()) {
                 dialect.raw.setAutoCommit(autoCommit);

@@ -27,9 +27,12 @@ public final class Setting<V> {
     public static final Setting<Boolean> AUTO_COMMIT =
             new Setting<>(8, Connection::getAutoCommit, Connection::setAutoCommit);
 
-    /** In the order of applying: read-only may pick the server, and auto-commit decides what the others are part of. */
+    /**
+     * In the order of applying: read-only may pick the server, a standby answers no query for the schema while it is
+     * serializable, and auto-commit decides what the others are part of.
+     */
     static final List<Setting<?>> ALL = List.of(
-            NETWORK_TIMEOUT, READ_ONLY, CATALOG, SCHEMA, ISOLATION, HOLDABILITY, TYPE_MAP, CLIENT_INFO, AUTO_COMMIT);
+            NETWORK_TIMEOUT, READ_ONLY, ISOLATION, CATALOG, SCHEMA, HOLDABILITY, TYPE_MAP, CLIENT_INFO, AUTO_COMMIT);
 
     final int index;
     final Reader<V> reader;
