@@ -76,8 +76,9 @@ final class Forwarders {
         new Forwarders(DatabaseMetaData.class).write(folder, "extends Dependent<DatabaseMetaData>", LINK);
         for (Class<?> value : List.of(Array.class, Blob.class, Clob.class)) {
             String name = value.getSimpleName();
+            String parent = value == Array.class ? "Value" : "Lob";
             new Forwarders(value)
-                    .write(folder, "extends Value<" + name + ">", name + " value, Link link, Session from");
+                    .write(folder, "extends %s<%s>".formatted(parent, name), name + " value, Link link, Session from");
         }
         new Forwarders(ResultSet.class).writeRow(Files.createDirectories(folder.resolveSibling("route")));
     }

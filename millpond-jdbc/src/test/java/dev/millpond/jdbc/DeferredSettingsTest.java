@@ -4,9 +4,11 @@ import static dev.millpond.jdbc.Db.execute;
 import static dev.millpond.jdbc.Db.query;
 import static dev.millpond.jdbc.Sandbox.insert;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.ByteArrayInputStream;
+import java.io.InputStream;
 import java.sql.Blob;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -15,6 +17,7 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A setting that the pool puts off or skips still holds, also for the queries that PostgreSQL's driver sends by itself. */
@@ -86,18 +89,29 @@ class DeferredSettingsTest {
     }
 
     @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void aKeptLobCanBeReadAfterTheNextTransactionsFirstQuery(boolean pipelining) throws Exception {
+    @CsvSource({"PLAIN, DIRECT", "SHARING, DIRECT", "PIPELINING, DIRECT", "SHARING, AWS_WRAPPER"})
+    void aKeptLobCanBeReadInALaterTransactionOnAnotherSession(Cluster.Mode mode, Way way) throws Exception {
         MillpondDataSource pool = box.pool(1);
-        pool.setPipelining(pipelining);
+        pool.setJdbcUrl(way.url(Db.POSTGRESQL, box.url()));
+        pool.setConnectionSharing(mode == Cluster.Mode.SHARING);
+        pool.setPipelining(mode == Cluster.Mode.PIPELINING);
         try (Connection connection = pool.getConnection()) {
             connection.setAutoCommit(false);
             Blob blob = newBlob(connection);
+            InputStream stream = blob.getBinaryStream();
             connection.commit();
+            box.killSessions();
             assertThat(query(connection, "SELECT 1")).isEqualTo("1");
+
             assertThat(blob.getBytes(1, 3)).asString().isEqualTo("abc");
+            assertThatIOException().isThrownBy(stream::read).withMessageContaining("transaction is closed");
+            connection.commit();
+            assertThat(pool.pins().getOrDefault(PinReason.LOB, 0L)).isZero();
+            box.killSessions();
+            assertThat(query(connection, "SELECT 1")).isEqualTo("1");
+            blob.free();
+            assertThatThrownBy(blob::length).hasMessageContaining("freed");
         }
-        Sandbox.eventually(() -> pool.stats().active() == 0);
     }
 
     @ParameterizedTest

@@ -300,12 +300,10 @@ class PipeliningTest {
                 assertThat(row.next()).isTrue();
                 busy.needsSession(() -> {
                     assertThat(row.getBlob(1).getBytes(1, 3)).asString().isEqualTo("abc");
+                    row.close();
                     connection.commit();
-                    assertThat(busy.pool.pins()).containsEntry(PinReason.LOB, 1L);
-                    connection.close();
                 });
-            }
-            try (Connection connection = busy.pool.getConnection()) {
+                connection.setAutoCommit(true);
                 ResultSetMetaData columns =
                         connection.createStatement().executeQuery(sql).getMetaData();
                 busy.needsSession(() -> assertThat(columns.getTableName(1)).isEqualTo("file"));

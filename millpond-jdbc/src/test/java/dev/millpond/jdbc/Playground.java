@@ -43,9 +43,14 @@ final class Playground implements AutoCloseable {
     private final Connection owner;
 
     Playground(Driver driver, Way way) throws SQLException, IOException {
+        this(driver, way, driver.hasServer() ? new Sandbox(Db.valueOf(driver.name())) : null);
+    }
+
+    /** It closes the sandbox, which is null for an embedded database. */
+    Playground(Driver driver, Way way, Sandbox box) throws SQLException, IOException {
         this.driver = driver;
         this.way = way;
-        box = driver.hasServer() ? new Sandbox(Db.valueOf(driver.name())) : null;
+        this.box = box;
         file = driver == Driver.SQLITE ? Files.createTempFile("millpond", ".db") : null;
         url = switch (driver) {
             case H2 -> "jdbc:h2:mem:" + UUID.randomUUID();

@@ -90,6 +90,11 @@ abstract class ReplicaCases {
     }
 
     @Test
+    void randomCallsGiveWhatTheyWouldOnThePrimaryAlone() throws Exception {
+        assertThat(ReplicaGame.differences(cluster, db, mode)).isEmpty();
+    }
+
+    @Test
     void anUnloggedNamesakeKeepsNoTableOffTheReplica() throws Exception {
         assumeTrue(db == Db.POSTGRESQL);
         String name = "twin" + VALUES.incrementAndGet();
@@ -117,6 +122,85 @@ abstract class ReplicaCases {
             write(pool);
             assertThatThrownBy(() -> cluster.read(connection, 1)).hasMessageContaining("lacks a commit");
         }
+    }
+
+    @Test
+    void aTransactionThatFollowsAnotherAtOnceOnABoundConnectionGivesNoStaleRead() throws Exception {
+        useImpatientPool();
+        boolean postgres = db == Db.POSTGRESQL;
+        for (String next : List.of(postgres ? "ROLLBACK AND CHAIN" : "BEGIN", "COMMIT AND CHAIN")) {
+            cluster.awaitReadsOn(pool, cluster.replica());
+            try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+                assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+                Db.execute(connection, postgres ? "SET work_mem = '8MB'" : "SET @mark = 1");
+                Db.execute(connection, next);
+                pause();
+                write(pool);
+                assertThatThrownBy(() -> cluster.read(connection, 1)).hasMessageContaining("lacks a commit");
+            }
+            Cluster.pause(cluster.replica(), false);
+        }
+    }
+
+    @Test
+    void aBatchThatIsBuiltInAReplicasTransactionIsNotLost() throws Exception {
+        long value = VALUES.incrementAndGet();
+        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED);
+                Statement batch = connection.createStatement()) {
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            batch.addBatch("UPDATE counter SET n = " + value + " WHERE id = 1");
+            connection.commit();
+            connection.setReadOnly(false);
+            assertThat(batch.executeBatch()).containsExactly(1);
+            connection.commit();
+        }
+        assertThat(cluster.read(pool, 1).value()).isEqualTo(value);
+    }
+
+    @Test
+    void aStatementOfAnEarlierCatalogBindsNoConnectionToItsReplica() throws Exception {
+        assumeTrue(db == Db.MYSQL, "Only that driver's statements keep their catalog.");
+        useImpatientPool();
+        try (Connection connection = pool.getConnection()) {
+            connection.setReadOnly(true);
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            PreparedStatement earlier = connection.prepareStatement(cluster.select(1));
+            connection.setCatalog("information_schema");
+            earlier.executeQuery().close();
+            pause();
+            long value = write(pool);
+            ResultSet row = earlier.executeQuery();
+            assertThat(row.next()).isTrue();
+            assertThat(Seen.of(row)).isEqualTo(new Seen(value, primary));
+        }
+    }
+
+    @Test
+    void aLargeObjectFromAReplicaCanBeReadAndWrittenInLaterTransactions() throws Exception {
+        assumeTrue(db == Db.POSTGRESQL, "Only there is a LOB read through the transaction.");
+        String oid = Sandbox.query(pool, "SELECT lo_from_bytea(0, 'abc')");
+        cluster.awaitReadsOn(pool, cluster.replica());
+        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
+            Blob read;
+            Blob written;
+            try (ResultSet row =
+                    connection.createStatement().executeQuery("SELECT " + oid + "::oid, inet_server_port()")) {
+                assertThat(row.next()).isTrue();
+                assertThat(row.getInt(2)).isEqualTo(replica);
+                read = row.getBlob(1);
+                written = row.getBlob(1);
+            }
+            connection.commit();
+            pause();
+            Sandbox.execute(pool, "SELECT lo_put(" + oid + ", 0, 'x')");
+            assertThat(read.getBytes(1, 3)).asString().isEqualTo("xbc");
+            connection.commit();
+            connection.setReadOnly(false);
+            written.setBytes(2, new byte[] {'y'});
+            connection.commit();
+        }
+        assertThat(Sandbox.query(pool, "SELECT encode(lo_get(" + oid + "), 'escape')"))
+                .isEqualTo("xyc");
     }
 
     @Test

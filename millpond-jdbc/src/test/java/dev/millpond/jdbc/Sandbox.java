@@ -39,7 +39,11 @@ final class Sandbox implements AutoCloseable {
     private Connection admin;
 
     Sandbox(Db db) throws SQLException {
-        this(db, db.server(), newName());
+        this(db, db.server());
+    }
+
+    Sandbox(Db db, SqlServer server) throws SQLException {
+        this(db, server, newName());
     }
 
     private Sandbox(Db db, SqlServer server, String name) throws SQLException {

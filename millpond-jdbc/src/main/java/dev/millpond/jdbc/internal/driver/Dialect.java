@@ -262,6 +262,16 @@ public class Dialect {
         return Lobs.ATTACHED;
     }
 
+    /** The same rows, giving LOBs that {@link #adoptLob} knows. */
+    public ResultSet forLobs(ResultSet rows) throws SQLException {
+        return rows;
+    }
+
+    /** Another connection's LOB, of the kind {@link Lobs#IN_TRANSACTION}, as this connection would have given it. */
+    public <T> T adoptLob(T lob) throws SQLException {
+        return lob;
+    }
+
     /**
      * A description of a result that asks the server, if it has to, only through {@code lender}.
      *

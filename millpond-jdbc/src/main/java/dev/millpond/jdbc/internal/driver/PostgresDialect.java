@@ -4,6 +4,7 @@ import dev.millpond.jdbc.internal.sql.CatalogReader;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import java.io.IOException;
 import java.sql.Array;
+import java.sql.Blob;
 import java.sql.Connection;
 import java.sql.ParameterMetaData;
 import java.sql.PreparedStatement;
@@ -16,7 +17,11 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.TransactionState;
+import org.postgresql.jdbc.AbstractBlobClob;
 import org.postgresql.jdbc.PgArray;
+import org.postgresql.jdbc.PgBlob;
+import org.postgresql.jdbc.PgClob;
+import org.postgresql.jdbc.PgResultSet;
 import org.postgresql.jdbc.PgResultSetMetaData;
 import org.postgresql.util.PSQLException;
 
@@ -88,6 +93,21 @@ final class PostgresDialect extends Dialect {
     @Override
     public Lobs lobs() {
         return Lobs.IN_TRANSACTION;
+    }
+
+    /** A wrapper's LOB would hide the driver's. */
+    @Override
+    public ResultSet forLobs(ResultSet rows) throws SQLException {
+        return rows.unwrap(PgResultSet.class);
+    }
+
+    @Override
+    @SuppressWarnings("unchecked") // A Blob for a Blob, and a Clob for a Clob.
+    public <T> T adoptLob(T lob) throws SQLException {
+        long oid = PostgresInternals.oidOf((AbstractBlobClob) lob);
+        // A wrapper may have put another connection in the driver's place.
+        BaseConnection present = raw.unwrap(BaseConnection.class);
+        return (T) (lob instanceof Blob ? new PgBlob(present, oid) : new PgClob(present, oid));
     }
 
     @Override

@@ -14,6 +14,7 @@ import org.postgresql.core.QueryExecutor;
 import org.postgresql.core.ResultHandler;
 import org.postgresql.core.Tuple;
 import org.postgresql.core.VisibleBufferedInputStream;
+import org.postgresql.jdbc.AbstractBlobClob;
 import org.postgresql.jdbc.PgArray;
 import org.postgresql.jdbc.PgResultSet;
 import org.postgresql.jdbc.PgResultSetMetaData;
@@ -27,6 +28,7 @@ final class PostgresInternals {
     private static final java.lang.reflect.Field COPYING = field("core.v3.QueryExecutorImpl", "lockedFor");
     private static final java.lang.reflect.Field COLUMNS = field("jdbc.PgResultSetMetaData", "fields");
     private static final java.lang.reflect.Field ARRAY_TYPE = field("jdbc.PgArray", "oid");
+    private static final java.lang.reflect.Field LOB = field("jdbc.AbstractBlobClob", "oid");
     private static final java.lang.reflect.Field INPUT = field("core.PGStream", "pgInput");
     private static final java.lang.reflect.Field RESULT_COLUMNS = field("jdbc.PgResultSet", "fields");
     private static final java.lang.reflect.Field RESULT_ROWS = field("jdbc.PgResultSet", "rows");
@@ -117,6 +119,10 @@ final class PostgresInternals {
 
     static int typeOf(PgArray array) {
         return (Integer) Objects.requireNonNull(get(ARRAY_TYPE, array));
+    }
+
+    static long oidOf(AbstractBlobClob lob) {
+        return (Long) Objects.requireNonNull(get(LOB, lob));
     }
 
     static PGStream stream(QueryExecutor executor) {

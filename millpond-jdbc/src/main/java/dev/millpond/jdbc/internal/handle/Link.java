@@ -52,7 +52,7 @@ abstract class Link extends Attachment implements Connection {
     /** It keeps its session until the transaction ends. See {@link Reservation}. */
     static final int RESERVED = 8;
 
-    /** The caller was given a LOB that is read through the transaction. */
+    /** The caller has opened a {@link Lob}, whose streams reach the driver unseen. */
     static final int HAS_LOB = 16;
 
     /** In one byte, which keeps a handle, the one allocation of a borrow, within a cache line's size. */
@@ -318,6 +318,13 @@ abstract class Link extends Attachment implements Connection {
     final void seekPrimary() throws SQLException {
         if (handles.placement instanceof Placement placement) {
             placement.seekPrimary(this);
+        }
+    }
+
+    /** Call before the driver runs a query of its own. */
+    final void beforeQuery() throws SQLException {
+        if (handles.placement instanceof Placement placement) {
+            placement.beforeQuery(this);
         }
     }
 

@@ -16,9 +16,7 @@ final class MetaDataHandle extends ForwardingDatabaseMetaData {
 
     @Override
     DatabaseMetaData raw() throws SQLException {
-        if (link.handles.placement instanceof Placement placement) {
-            placement.beforeQuery(link);
-        }
+        link.beforeQuery();
         return link.ready().raw.getMetaData();
     }
 

@@ -94,11 +94,8 @@ final class Pipelining {
         return known == null ? router.database.login.profile().syntax() == Syntax.MYSQL : !defersBegin(link);
     }
 
-    /** A read outside the transaction leaves the driver under auto-commit, where it refuses a kept LOB. */
     private boolean mayDeferBegin(Link link) {
-        return defersBegin(link)
-                && !link.has(Link.HAS_LOB)
-                && !(link.historyIfAny() instanceof History history && history.failedRead != null);
+        return defersBegin(link) && !(link.historyIfAny() instanceof History history && history.failedRead != null);
     }
 
     private boolean defersBegin(Link link) {

@@ -6,6 +6,7 @@ import dev.millpond.jdbc.internal.route.EarlyLookup;
 import dev.millpond.jdbc.internal.route.Replica;
 import dev.millpond.jdbc.internal.route.Replicas;
 import dev.millpond.jdbc.internal.session.Session;
+import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
@@ -13,6 +14,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientException;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -77,7 +79,7 @@ final class Placement {
             }
         }
         boolean judged = link.handles == primary || !traits.isProvisional();
-        place(link, query && judged && isPlain(traits) && statement.kind != Results.UPDATABLE, sql, traits);
+        place(link, query && judged && isPlain(traits) && isPlain(statement), sql, traits);
         if (!(link.handles.replica instanceof Replica replica)) {
             return run.call();
         }
@@ -106,7 +108,7 @@ final class Placement {
         }
     }
 
-    /** Before the driver runs a query of its own, for metadata. */
+    /** Before the driver runs a query of its own, for metadata or a LOB. */
     void beforeQuery(Link link) throws SQLException {
         if (link.handles.replica instanceof Replica held && !Ties.keepsSnapshot(link)) {
             stayIfFresh(link, held);
@@ -155,6 +157,9 @@ final class Placement {
             }
             if (!plain) {
                 Ties.refuseUnlessHarmless(link, held, traits);
+            }
+            if (traits.controlsTransaction() && Ties.beginsAnew(link, sql)) {
+                link.history().awaitsSnapshot = true;
             }
             if (!Ties.keepsSnapshot(link) || Ties.mayLackSnapshot(link)) {
                 stayIfFresh(link, held);
@@ -222,6 +227,12 @@ final class Placement {
                 && !traits.hasSeveralStatements()
                 && !traits.readsInsertId()
                 && !traits.leavesRowCount();
+    }
+
+    /** MySQL's driver changes the session to run a statement in the catalog that it was made in. */
+    private static boolean isPlain(StatementLink<?> statement) {
+        return statement.kind != Results.UPDATABLE
+                && Objects.equals(statement.madeUnder.get(Setting.CATALOG), statement.link.wanted.get(Setting.CATALOG));
     }
 
     private boolean servesIsolation(Link link) {

@@ -1,13 +1,11 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.PinReason;
-import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.Transactions;
 import java.sql.Blob;
 import java.sql.Clob;
-import java.sql.NClob;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -52,32 +50,13 @@ final class ResultSetHandle extends ForwardingResultSet {
         return raw;
     }
 
-    /** PostgreSQL reads a LOB through the transaction, which then has to be real and the rows on its session. */
     @Override
     ResultSet rawFor(@Nullable Class<?> type) throws SQLException {
-        if (link.handles.pipelining != null
-                && (type == Blob.class || type == Clob.class || type == NClob.class)
-                && from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION) {
-            link.lock();
-            try {
-                raw();
-                DeferredBegin.begin(link);
-                attachRows();
-            } finally {
-                link.unlock();
-            }
-        }
-        return raw();
+        return type == Blob.class || type == Clob.class ? from.dialect.forLobs(raw()) : raw();
     }
 
     @Override
     void attachRows() throws SQLException {
-        // Rows that were left on a replica before their transaction had begun have none to read LOBs through.
-        detached |= link.former() instanceof FormerSession former
-                && former.holds(from)
-                && from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION
-                && !from.inTransaction()
-                && !link.wanted.autoCommit();
         if (detached && statement != null) {
             Session held = link.ready();
             raw = held.dialect.pipeline() instanceof Pipeline pipeline ? pipeline.adopt(raw) : raw;

@@ -1,7 +1,6 @@
 package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.PinReason;
-import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.session.Handover;
 import dev.millpond.jdbc.internal.session.Session;
 import java.sql.SQLException;
@@ -44,14 +43,6 @@ final class Sharing {
             if (handles.sharing) {
                 handles.database.ledger.pinned(reason, link.session == null ? null : link.session.lastSql());
             }
-        }
-    }
-
-    /** Notes that the caller has a LOB, which some drivers read through the connection, pgjdbc in any later transaction. */
-    static void lobLent(Link link, Session from) {
-        Dialect.Lobs lobs = from.dialect.lobs();
-        if (lobs == Dialect.Lobs.ATTACHED || (lobs == Dialect.Lobs.IN_TRANSACTION && link.handles.sharing)) {
-            pin(link, PinReason.LOB);
         }
     }
 

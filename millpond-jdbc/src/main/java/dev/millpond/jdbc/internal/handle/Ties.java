@@ -16,7 +16,8 @@ import java.util.regex.Pattern;
 final class Ties {
     /** A text that ends a transaction, or else begins one. */
     private static final Pattern BOUNDARY = Pattern.compile("(?is)(?:\\s|/\\*.*?\\*/|(?:--|#).*?\\n)*+"
-            + "(?:(?<end>commit|end|abort|rollback(?!\\s+(?:\\w+\\s+)?to\\b))|begin|start)\\b");
+            + "(?:(?<end>commit|end|abort|rollback(?!\\s+(?:\\w+\\s+)?to\\b))|begin|start)\\b"
+            + "(?<chain>\\s+(?:\\w+\\s+)?and\\s+chain\\b)?");
 
     private Ties() {}
 
@@ -30,6 +31,15 @@ final class Ties {
         }
         Matcher boundary = BOUNDARY.matcher(sql);
         return boundary.lookingAt() && (boundary.group("end") != null || held.dialect.syntax() == Syntax.MYSQL);
+    }
+
+    /** Whether it ends the transaction and begins the next, so that the pool never sees the session without one. */
+    static boolean beginsAnew(Link link, String sql) {
+        Matcher boundary = BOUNDARY.matcher(sql);
+        return boundary.lookingAt()
+                && (boundary.group("end") != null
+                        ? boundary.group("chain") != null
+                        : link.session instanceof Session held && held.dialect.syntax() == Syntax.MYSQL);
     }
 
     /** A transaction counts as open after SQL has ended it in a changed session, and before it has touched a table. */

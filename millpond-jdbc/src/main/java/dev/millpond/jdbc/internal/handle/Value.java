@@ -2,51 +2,52 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.internal.driver.Pipeline;
 import dev.millpond.jdbc.internal.session.Session;
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.OutputStream;
-import java.io.Reader;
-import java.io.Writer;
 import java.sql.Array;
-import java.sql.Blob;
-import java.sql.Clob;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** An array or LOB that could lead back to its session, and must not once that session is another caller's. */
+/** An array or {@link Lob} that could lead back to its session, and must not once that session is another caller's. */
 abstract class Value<T> {
-    final T value;
+    /** One loan of a session. */
+    record Origin(Session session, long borrower) {
+        Origin(Session session) {
+            this(session, session.borrowers());
+        }
+
+        boolean isHeldBy(Link link) {
+            return link.stillHolds(session) && session.borrowers() == borrower;
+        }
+    }
+
     final Link link;
-    private final Session from;
-    private final long epoch;
+
+    // A LOB changes these, under the connection's lock.
+    T value;
+    Origin origin;
 
     Value(T value, Link link, Session from) {
         this.value = value;
         this.link = link;
-        this.from = from;
-        this.epoch = from.borrowers();
+        this.origin = new Origin(from);
     }
 
-    T raw() throws SQLException {
-        if (!isLive()) {
-            throw Errors.closedChild("LOB's connection or transaction");
-        }
-        return value;
-    }
+    abstract T raw() throws SQLException;
 
-    final boolean isLive() {
-        return link.stillHolds(from) && from.borrowers() == epoch;
-    }
-
-    /** For a call that needs a connection, which a value that is in memory can find anew. */
+    /** For a call that needs a connection. */
     T rawOnOwnSession() throws SQLException {
         return raw();
     }
 
+    abstract <V> @Nullable V outgoing(@Nullable V result, Class<V> type) throws SQLException;
+
+    final boolean isLive() {
+        return origin.isHeldBy(link);
+    }
+
     final SQLException failed(SQLException failure) {
-        return isLive() ? link.failed(from, failure, Link.Sent.NOTHING_LASTING) : failure;
+        return isLive() ? link.failed(origin.session(), failure, Link.Sent.NOTHING_LASTING) : failure;
     }
 
     /** Its calls go to the server, so they take turns with the connection's. */
@@ -56,27 +57,6 @@ abstract class Value<T> {
 
     final void unlock() {
         link.unlock();
-    }
-
-    final <V> @Nullable V outgoing(@Nullable V result, Class<V> type) throws SQLException {
-        return type.cast(
-                switch (result) {
-                    case InputStream in -> LobStreams.guard(in, this::checkLive);
-                    case OutputStream out -> LobStreams.guard(out, this::checkLive);
-                    case Reader in -> LobStreams.guard(in, this::checkLive);
-                    case Writer out -> LobStreams.guard(out, this::checkLive);
-                    case ResultSet rows -> {
-                        link.checkOpen();
-                        yield new ResultSetHandle(link, Objects.requireNonNullElse(link.session, from), rows, null);
-                    }
-                    case null, default -> result;
-                });
-    }
-
-    private void checkLive() throws IOException {
-        if (!isLive()) {
-            throw new IOException("This LOB's connection or transaction is closed.");
-        }
     }
 
     /** Drivers bind a foreign array by its text. */
@@ -102,31 +82,15 @@ abstract class Value<T> {
                     ? pipeline.adopt(value)
                     : value;
         }
-    }
-
-    static final class OfBlob extends ForwardingBlob {
-        OfBlob(Blob value, Link link, Session from) {
-            super(value, link, from);
-        }
 
         @Override
-        public void free() throws SQLException {
-            if (isLive()) {
-                super.free();
+        <V> @Nullable V outgoing(@Nullable V result, Class<V> type) throws SQLException {
+            if (!(result instanceof ResultSet rows)) {
+                return result;
             }
-        }
-    }
-
-    static final class OfClob extends ForwardingClob {
-        OfClob(Clob value, Link link, Session from) {
-            super(value, link, from);
-        }
-
-        @Override
-        public void free() throws SQLException {
-            if (isLive()) {
-                super.free();
-            }
+            link.checkOpen();
+            Session on = Objects.requireNonNullElse(link.session, origin.session());
+            return type.cast(new ResultSetHandle(link, on, rows, null));
         }
     }
 }

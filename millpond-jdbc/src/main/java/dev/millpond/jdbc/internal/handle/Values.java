@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.session.Session;
 import java.math.BigDecimal;
@@ -68,14 +69,15 @@ final class Values {
         }
         boolean guarded = from.dialect.lobs() == Dialect.Lobs.IN_TRANSACTION;
         if (value instanceof Blob || value instanceof Clob) {
-            Sharing.lobLent(link, from);
-            if (!guarded) {
-                return value;
+            if (guarded) {
+                return value instanceof Blob blob
+                        ? new Lob.OfBlob(blob, link, from)
+                        : new Lob.OfClob((Clob) value, link, from);
             }
-            link.mark(Link.HAS_LOB, true);
-            return value instanceof Blob blob
-                    ? new Value.OfBlob(blob, link, from)
-                    : new Value.OfClob((Clob) value, link, from);
+            if (from.dialect.lobs() == Dialect.Lobs.ATTACHED) {
+                Sharing.pin(link, PinReason.LOB);
+            }
+            return value;
         }
         if (held) {
             from.dialect.complete(value);
