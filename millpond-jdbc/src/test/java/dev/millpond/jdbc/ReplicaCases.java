@@ -145,9 +145,9 @@ abstract class ReplicaCases {
     @Test
     void aBatchThatIsBuiltInAReplicasTransactionIsNotLost() throws Exception {
         long value = VALUES.incrementAndGet();
-        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED);
-                Statement batch = connection.createStatement()) {
+        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
             assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            Statement batch = connection.createStatement();
             batch.addBatch("UPDATE counter SET n = " + value + " WHERE id = 1");
             connection.commit();
             connection.setReadOnly(false);
