@@ -418,7 +418,48 @@ class ReconnectTest {
             } catch (SessionLostException refused) {
                 return;
             }
-            assertThat(count).isIn(2, -1);
+            assertThat(count).isEqualTo(2);
+        }
+    }
+
+    @OnEveryDriver
+    void resultsThatWereNotYetFetchedAreGivenOrRefusedAfterAReconnect(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            if (db != Db.POSTGRESQL) {
+                Sandbox.execute(pool, "CREATE PROCEDURE two() BEGIN SELECT 1; SELECT 2; END");
+            }
+            // A name that is not known yet might hide session state.
+            String two = box.pick("SELECT 1; SELECT 2", "CALL two()");
+            Sandbox.execute(pool, two);
+            for (boolean remade : new boolean[] {false, true}) {
+                try (Connection connection = pool.getConnection()) {
+                    Statement several = connection.createStatement();
+                    Statement write = connection.createStatement();
+                    several.execute(two);
+                    write.execute(insert(1), Statement.RETURN_GENERATED_KEYS);
+                    box.killSessions();
+                    assertThat(Db.query(connection, "SELECT 3")).isEqualTo("3");
+                    if (remade) {
+                        assertThat(several.getMaxRows() + write.getMaxRows()).isZero();
+                    }
+
+                    assertLost(write::getGeneratedKeys);
+                    if (db == Db.MYSQL) {
+                        // That driver closes its statements with their connection.
+                        eventually(() -> Player.answer(write::getUpdateCount).startsWith("error 08006"));
+                        assertLost(several::getResultSet);
+                        assertLost(several::getMoreResults);
+                    } else {
+                        assertThat(write.getUpdateCount()).isEqualTo(1);
+                        assertThat(Player.rows(several.getResultSet())).containsExactly("1");
+                        assertThat(several.getMoreResults()).isTrue();
+                        assertThat(Player.rows(several.getResultSet())).containsExactly("2");
+                    }
+                    assertThat(Player.rows(several.executeQuery("SELECT 4"))).containsExactly("4");
+                    assertThat(several.getMoreResults()).isFalse();
+                }
+            }
         }
     }
 

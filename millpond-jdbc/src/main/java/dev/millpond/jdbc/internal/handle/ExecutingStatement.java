@@ -161,6 +161,7 @@ abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> 
         batched = new ResultSetHandle(link, rows.from(), rows.results(), this);
         batched.detached = true;
         results = batched;
+        executed = false;
         hadKeys = false;
         manyResults = false;
         keptUpdateCount = -1;

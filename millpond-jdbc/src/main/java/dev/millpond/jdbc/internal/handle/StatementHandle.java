@@ -56,6 +56,9 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
             if (batched != null) {
                 return batched;
             }
+            if (stranded() instanceof Stranded last) {
+                return last.ask(Statement::getResultSet) instanceof ResultSet rows ? resultOf(rows, last.on()) : null;
+            }
             if (current() == null) {
                 return null;
             }
@@ -91,7 +94,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     public final int getUpdateCount() throws SQLException {
         lock();
         try {
-            return hasLiveOutcome() && !secondHand ? super.getUpdateCount() : (int) keptUpdateCount;
+            return hasLiveOutcome() && !secondHand ? super.getUpdateCount() : (int) earlierUpdateCount();
         } finally {
             unlock();
         }
@@ -101,10 +104,14 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     public final long getLargeUpdateCount() throws SQLException {
         lock();
         try {
-            return hasLiveOutcome() && !secondHand ? super.getLargeUpdateCount() : keptUpdateCount;
+            return hasLiveOutcome() && !secondHand ? super.getLargeUpdateCount() : earlierUpdateCount();
         } finally {
             unlock();
         }
+    }
+
+    private long earlierUpdateCount() throws SQLException {
+        return stranded() instanceof Stranded last ? last.ask(Statement::getUpdateCount) : keptUpdateCount;
     }
 
     @Override
@@ -117,10 +124,10 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
         return moveOn(current == KEEP_CURRENT_RESULT, statement -> statement.getMoreResults(current));
     }
 
-    private boolean moveOn(boolean keepsCurrent, Query<S, Boolean> move) throws SQLException {
+    private boolean moveOn(boolean keepsCurrent, Query<Statement, Boolean> move) throws SQLException {
         lock();
         try {
-            if (!hasLiveOutcome()) {
+            if (!hasLiveOutcome() && stranded() == null) {
                 if (batched != null && !keepsCurrent) {
                     batched.close();
                 }
@@ -129,8 +136,9 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
                 return false;
             }
             try {
-                S statement = raw();
-                boolean hasRows = move.run(statement);
+                Stranded last = stranded();
+                Statement statement = last == null ? raw() : last.statement();
+                boolean hasRows = last == null ? move.run(statement) : last.ask(move);
                 for (ResultSetHandle open = results; open != null; open = open.sibling) {
                     if (open.isClosed()) {
                         open.closed = true;
@@ -180,7 +188,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
     }
 
     private boolean hasLiveOutcome() throws SQLException {
-        return current() != null && batched == null && (executed || !link.handles.sharing);
+        return current() != null && batched == null && stranded() == null && (executed || !link.handles.sharing);
     }
 
     // The rest.

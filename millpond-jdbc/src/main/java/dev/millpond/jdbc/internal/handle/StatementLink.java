@@ -91,6 +91,9 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     @Nullable
     SQLWarning keptWarnings;
 
+    /** Once another physical statement has taken its place. */
+    private @Nullable Stranded stranded;
+
     StatementLink(Link link, @Nullable String preparedSql, Recipe<S> recipe) {
         super(link);
         this.preparedSql = preparedSql;
@@ -180,6 +183,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
                 throw e;
             }
         }
+        stranded = stranded();
         physical = made;
         on = held;
         secondHand = preparedSql != null && held.dialect.cachesStatements();
@@ -373,6 +377,13 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     // Results.
 
+    /** A session that goes to other callers has had {@link #detach} or {@link #leaveBehind} called, so it is never this. */
+    final @Nullable Stranded stranded() {
+        return stranded == null && executed && physical != null && on != null && on != link.session
+                ? new Stranded(physical, on)
+                : stranded;
+    }
+
     /** The same physical result always gets the same handle. */
     final ResultSet resultOf(ResultSet raw, Session from) {
         for (ResultSetHandle open = results; open != null; open = open.sibling) {
@@ -404,6 +415,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         }
         results = null;
         batched = null;
+        stranded = null;
         unfetched = false;
     }
 
@@ -439,7 +451,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         on = null;
         if (leaving != null && from != null && !leaving.isClosed()) {
             try {
-                if (executed && !secondHand) {
+                if (executed && !secondHand && stranded == null) {
                     keptUpdateCount = updateCountOf(leaving);
                     keptWarnings = from.dialect.mayHaveWarnings() ? leaving.getWarnings() : null;
                 }
