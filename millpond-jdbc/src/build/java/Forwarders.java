@@ -187,12 +187,13 @@ final class Forwarders {
             }
         }
         Class<?> result = method.getReturnType();
+        boolean opensStream = STREAMS.contains(result) && (api == Blob.class || api == Clob.class);
         String forward = "raw()." + call;
         if (api == ResultSet.class && method.getTypeParameters().length > 0) {
             forward = "rawFor(a1)." + call;
         } else if (api == ResultSet.class && (result == Blob.class || Clob.class.isAssignableFrom(result))) {
             forward = "rawFor(" + result.getName() + ".class)." + call;
-        } else if (api == Array.class && result == ResultSet.class) {
+        } else if ((api == Array.class && result == ResultSet.class) || opensStream) {
             forward = "rawOnOwnSession()." + call;
         } else if (api == DatabaseMetaData.class && types.length == 0 && name.matches(CONSTANTS)) {
             forward = "constant(\"%s\", m -> m.%s)".formatted(name, call);
@@ -202,8 +203,7 @@ final class Forwarders {
         }
         if (method.getTypeParameters().length > 0) {
             forward = "outgoing(" + forward + ", a1)";
-        } else if (LEAD_BACK.contains(result)
-                || (STREAMS.contains(result) && (api == Blob.class || api == Clob.class))) {
+        } else if (LEAD_BACK.contains(result) || opensStream) {
             forward = "outgoing(" + forward + ", " + result.getName() + ".class)";
         }
         return "lock(); try { %s%s; } catch (SQLException e) { throw failed(e); } catch (Error e) { throw %s.broken(e); } finally { unlock(); }"

@@ -16,6 +16,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -111,6 +112,28 @@ class DeferredSettingsTest {
             assertThat(query(connection, "SELECT 1")).isEqualTo("1");
             blob.free();
             assertThatThrownBy(blob::length).hasMessageContaining("freed");
+        }
+    }
+
+    @Test
+    void aKeptLobIsRefusedOnASessionThatCannotTakeItOver() throws Exception {
+        try (Sandbox own = Sandbox.withOwnServer(Db.POSTGRESQL)) {
+            MillpondDataSource pool = own.pool(2);
+            pool.setMinimumIdle(0);
+            pool.setConnectionSharing(true);
+            try (Connection keeper = pool.getConnection();
+                    Connection rival = pool.getConnection()) {
+                keeper.setAutoCommit(false);
+                Blob blob = newBlob(keeper);
+                keeper.commit();
+                Sandbox.eventually(() -> pool.stats().idle() == 1);
+                // The next login cannot ask about the server, and so falls back to plain JDBC.
+                own.admin("REVOKE EXECUTE ON FUNCTION pg_postmaster_start_time() FROM PUBLIC");
+                rival.setAutoCommit(false);
+                execute(rival, insert(1));
+
+                assertThatThrownBy(blob::length).hasMessageContaining("Read it from its row again");
+            }
         }
     }
 

@@ -128,33 +128,57 @@ abstract class ReplicaCases {
     void aTransactionThatFollowsAnotherAtOnceOnABoundConnectionGivesNoStaleRead() throws Exception {
         useImpatientPool();
         boolean postgres = db == Db.POSTGRESQL;
-        for (String next : List.of(postgres ? "ROLLBACK AND CHAIN" : "BEGIN", "COMMIT AND CHAIN")) {
-            cluster.awaitReadsOn(pool, cluster.replica());
-            try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
-                assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
-                Db.execute(connection, postgres ? "SET work_mem = '8MB'" : "SET @mark = 1");
-                Db.execute(connection, next);
-                pause();
-                write(pool);
-                assertThatThrownBy(() -> cluster.read(connection, 1)).hasMessageContaining("lacks a commit");
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            Db.execute(connection, postgres ? "SET work_mem = '8MB'" : "SET @mark = 1");
+            pause();
+            write(pool);
+            if (!postgres) {
+                assertThatThrownBy(() -> Db.execute(connection, "START TRANSACTION WITH CONSISTENT SNAPSHOT"))
+                        .hasMessageContaining("lacks a commit");
             }
-            Cluster.pause(cluster.replica(), false);
+            Db.execute(connection, mode == Mode.PLAIN && !postgres ? "BEGIN" : "COMMIT /* and on */ AND CHAIN");
+
+            assertThatThrownBy(() -> cluster.read(connection, 1)).hasMessageContaining("lacks a commit");
+            assertThatThrownBy(() -> connection.getMetaData().getTables(null, null, "counter", null))
+                    .hasMessageContaining("lacks a commit");
         }
     }
 
     @Test
     void aBatchThatIsBuiltInAReplicasTransactionIsNotLost() throws Exception {
-        long value = VALUES.incrementAndGet();
-        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
-            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
-            Statement batch = connection.createStatement();
-            batch.addBatch("UPDATE counter SET n = " + value + " WHERE id = 1");
-            connection.commit();
-            connection.setReadOnly(false);
-            assertThat(batch.executeBatch()).containsExactly(1);
-            connection.commit();
+        for (int level : List.of(Connection.TRANSACTION_READ_COMMITTED, Connection.TRANSACTION_REPEATABLE_READ)) {
+            long value = VALUES.incrementAndGet();
+            cluster.awaitReadsOn(pool, cluster.replica());
+            try (Connection connection = readOnly(level)) {
+                assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+                Statement batch = connection.createStatement();
+                batch.addBatch("UPDATE counter SET n = " + value + " WHERE id = 1");
+                connection.commit();
+                connection.setReadOnly(false);
+                assertThat(batch.executeBatch()).containsExactly(1);
+                connection.commit();
+            }
+            assertThat(cluster.read(pool, 1).value()).isEqualTo(value);
         }
-        assertThat(cluster.read(pool, 1).value()).isEqualTo(value);
+    }
+
+    @Test
+    void aNewStreamOfAnOpenLargeObjectIsNotStale() throws Exception {
+        assumeTrue(db == Db.POSTGRESQL, "Only there is a LOB read through the transaction.");
+        String oid = Sandbox.query(pool, "SELECT lo_from_bytea(0, 'abc')");
+        cluster.awaitReadsOn(pool, cluster.replica());
+        try (Connection connection = readOnly(Connection.TRANSACTION_READ_COMMITTED)) {
+            ResultSet row = connection.createStatement().executeQuery("SELECT " + oid + "::oid, inet_server_port()");
+            assertThat(row.next()).isTrue();
+            assertThat(row.getInt(2)).isEqualTo(replica);
+            Blob blob = row.getBlob(1);
+            assertThat(blob.length()).isEqualTo(3);
+            pause();
+            Sandbox.execute(pool, "SELECT lo_put(" + oid + ", 0, 'x')");
+
+            assertThat(blob.getBinaryStream()).hasContent("xbc");
+        }
     }
 
     @Test

@@ -11,8 +11,10 @@ import dev.millpond.testkit.FaultRelay;
 import dev.millpond.testkit.PgBouncer;
 import dev.millpond.testkit.PostgresServer;
 import java.lang.reflect.Proxy;
+import java.sql.Blob;
 import java.sql.Connection;
 import java.sql.DriverManager;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -55,20 +57,53 @@ class WrappersAndProxiesTest {
     @OnEveryDriver
     void commitsAndRollbacksHoldAfterAWrapperHasSwappedItsConnectionInSilence(Db db) throws Exception {
         try (var box = new Sandbox(db)) {
-            var inner = new AtomicReference<>(box.own(DriverManager.getConnection(box.url(), box.name, box.password)));
-            Object wrapper = Proxy.newProxyInstance(
-                    getClass().getClassLoader(),
-                    new Class<?>[] {Connection.class},
-                    (self, method, arguments) -> method.invoke(inner.get(), arguments));
-            MillpondDataSource pool = box.pool(1);
-            pool.setDataSource((DataSource) Proxy.newProxyInstance(
-                    getClass().getClassLoader(),
-                    new Class<?>[] {DataSource.class},
-                    (self, method, arguments) -> wrapper));
-            pool.fill();
-            inner.set(box.own(DriverManager.getConnection(box.url(), box.name, box.password)));
+            var inner = new AtomicReference<>(connect(box));
+            MillpondDataSource pool = poolOnWrapperOf(box, inner);
+            inner.set(connect(box));
             assertEachTransactionEndsAsAsked(box, pool);
         }
+    }
+
+    @Test
+    void aLargeObjectAndALookUpOfNamesFollowASilentSwap() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            var inner = new AtomicReference<>(connect(box));
+            MillpondDataSource pool = poolOnWrapperOf(box, inner);
+            String oid = Sandbox.query(pool, "SELECT lo_from_bytea(0, 'abc')");
+            try (Connection connection = pool.getConnection()) {
+                connection.setAutoCommit(false);
+                ResultSet row = connection.createStatement().executeQuery("SELECT " + oid + "::oid");
+                assertThat(row.next()).isTrue();
+                Blob blob = row.getBlob(1);
+                connection.commit();
+                inner.set(connect(box));
+                inner.get().setAutoCommit(false);
+                blob.setBytes(1, new byte[] {'x'});
+                execute(connection, "SELECT count(*) FROM item");
+                connection.commit();
+            }
+            Sandbox.execute(pool, insert(1));
+
+            assertThat(box.numbers("SELECT get_byte(lo_get(" + oid + "), 0)")).containsExactly((long) 'x');
+            assertThat(box.items()).containsExactly(1L);
+        }
+    }
+
+    private static Connection connect(Sandbox box) throws SQLException {
+        return box.own(DriverManager.getConnection(box.url(), box.name, box.password));
+    }
+
+    private static MillpondDataSource poolOnWrapperOf(Sandbox box, AtomicReference<Connection> inner) throws Exception {
+        ClassLoader loader = WrappersAndProxiesTest.class.getClassLoader();
+        Object wrapper = Proxy.newProxyInstance(
+                loader,
+                new Class<?>[] {Connection.class},
+                (self, method, arguments) -> method.invoke(inner.get(), arguments));
+        MillpondDataSource pool = box.pool(1);
+        pool.setDataSource((DataSource) Proxy.newProxyInstance(
+                loader, new Class<?>[] {DataSource.class}, (self, method, arguments) -> wrapper));
+        pool.fill();
+        return pool;
     }
 
     private static void assertEachTransactionEndsAsAsked(Sandbox box, DataSource pool) throws SQLException {

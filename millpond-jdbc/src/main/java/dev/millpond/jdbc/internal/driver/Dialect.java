@@ -269,7 +269,7 @@ public class Dialect {
 
     /** Another connection's LOB, of the kind {@link Lobs#IN_TRANSACTION}, as this connection would have given it. */
     public <T> T adoptLob(T lob) throws SQLException {
-        return lob;
+        throw new SQLException("This LOB's transaction is closed. Read it from its row again.", "55000");
     }
 
     /**

@@ -110,10 +110,10 @@ final class PostgresCatalog implements CatalogReader {
     }
 
     private long number(String sql) throws SQLException {
-        return Long.parseLong(run(statement -> lastValue(statement, BEGIN + sql + "; ROLLBACK")));
+        return Long.parseLong(run(statement -> lastValue(statement, BEGIN + sql)));
     }
 
-    /** Rolls back what the work leaves open. */
+    /** Rolls back what the work begins, in a text of its own, since wrappers follow transactions by first words. */
     private String run(Work work) throws SQLException {
         boolean autoCommit = dialect.raw.getAutoCommit();
         dialect.raw.setAutoCommit(true);
@@ -122,7 +122,7 @@ final class PostgresCatalog implements CatalogReader {
             try {
                 return work.with(statement);
             } finally {
-                if (!dialect.raw.isClosed() && dialect.driversTransaction() != Dialect.Transaction.NONE) {
+                if (!dialect.raw.isClosed()) {
                     statement.execute("ROLLBACK");
                 }
             }

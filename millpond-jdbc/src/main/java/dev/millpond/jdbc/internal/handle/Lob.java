@@ -26,24 +26,32 @@ abstract class Lob<T> extends Value<T> {
 
     @Override
     final T raw() throws SQLException {
+        if (!(opened && isLive() && origin.session().inTransaction())) {
+            return rawOnOwnSession();
+        }
+        Transactions.join(origin.session());
+        return value;
+    }
+
+    /** For a call that opens it, as each stream does anew. */
+    @Override
+    final T rawOnOwnSession() throws SQLException {
         if (freed) {
             throw new SQLException("This LOB has been freed.", "55000");
         }
         if (link.closed) {
             throw Errors.closedChild("LOB's connection");
         }
-        if (!(opened && isLive() && origin.session().inTransaction())) {
-            link.beforeQuery();
-            DeferredBegin.begin(link);
-            Session held = link.ready();
-            if (!isLive() || origin.session() != held) {
-                value = held.dialect.adoptLob(value);
-                origin = new Origin(held);
-            }
-            link.mark(Link.HAS_LOB, true);
-            opened = true;
+        link.beforeQuery();
+        DeferredBegin.begin(link);
+        Session held = link.ready();
+        if (!isLive() || origin.session() != held || held.dialect.isOutdated()) {
+            value = held.dialect.adoptLob(value);
+            origin = new Origin(held);
         }
-        Transactions.join(origin.session());
+        link.mark(Link.HAS_LOB, true);
+        opened = true;
+        Transactions.join(held);
         return value;
     }
 
@@ -53,6 +61,7 @@ abstract class Lob<T> extends Value<T> {
             if (opened && isLive()) {
                 free.run(value);
             }
+            opened = false;
             freed = true;
         } catch (SQLException e) {
             throw failed(e);

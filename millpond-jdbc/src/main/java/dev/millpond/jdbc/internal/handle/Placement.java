@@ -14,6 +14,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientException;
 import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -108,9 +109,9 @@ final class Placement {
         }
     }
 
-    /** Before the driver runs a query of its own, for metadata or a LOB. */
+    /** Before a query, which may be the driver's own, for metadata or a LOB. */
     void beforeQuery(Link link) throws SQLException {
-        if (link.handles.replica instanceof Replica held && !Ties.keepsSnapshot(link)) {
+        if (link.handles.replica instanceof Replica held && (!Ties.keepsSnapshot(link) || Ties.mayLackSnapshot(link))) {
             stayIfFresh(link, held);
         }
     }
@@ -158,11 +159,13 @@ final class Placement {
             if (!plain) {
                 Ties.refuseUnlessHarmless(link, held, traits);
             }
+            beforeQuery(link);
             if (traits.controlsTransaction() && Ties.beginsAnew(link, sql)) {
+                if (sql.toLowerCase(Locale.ROOT).contains("snapshot")) {
+                    // WITH CONSISTENT SNAPSHOT takes it at once.
+                    awaitFresh(link, held);
+                }
                 link.history().awaitsSnapshot = true;
-            }
-            if (!Ties.keepsSnapshot(link) || Ties.mayLackSnapshot(link)) {
-                stayIfFresh(link, held);
             }
             if (plain && traits.isDataStatement() && link.historyIfAny() instanceof History history) {
                 history.awaitsSnapshot = false;

@@ -334,9 +334,9 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     /** Adds to the driver's batch, and returns whether the record is to have a copy. */
     final boolean addToBatch(Call<S> add, long size) throws SQLException {
-        // A batch runs on the primary, and the move would lose one of which there is no copy.
-        link.seekPrimary();
-        boolean copied = replay().affords(size) && !(link.session != null && link.session.inTransaction());
+        // In a transaction only a move from a replica to the primary can need one.
+        boolean copied = replay().affords(size)
+                && (link.handles.replica != null || link.session == null || !link.session.inTransaction());
         tell(add, !copied && current() == null);
         if (!copied) {
             replay().spendBatch();

@@ -17,7 +17,7 @@ final class Ties {
     /** A text that ends a transaction, or else begins one. */
     private static final Pattern BOUNDARY = Pattern.compile("(?is)(?:\\s|/\\*.*?\\*/|(?:--|#).*?\\n)*+"
             + "(?:(?<end>commit|end|abort|rollback(?!\\s+(?:\\w+\\s+)?to\\b))|begin|start)\\b"
-            + "(?<chain>\\s+(?:\\w+\\s+)?and\\s+chain\\b)?");
+            + "(?<chain>.*\\bchain\\b)?");
 
     private Ties() {}
 
