@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.millpond.jdbc.Playground.Driver;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -166,22 +165,8 @@ class DifferentialTest {
     }
 
     private static List<String> play(Game game, Playground ground, Connection connection, int seed, boolean raw)
-            throws SQLException {
+            throws Exception {
         Player player = game.players().create(ground, connection, new Random(seed * 7919L));
-        try (connection) {
-            // pgjdbc asks the server the first time only, and that would open a transaction later on.
-            connection.getCatalog();
-            for (int i = 0; i < game.steps(); i++) {
-                player.step();
-            }
-            if (raw && !connection.getAutoCommit()) {
-                // What closing does to an open transaction is the driver's choice. The pool's is to roll back.
-                connection.rollback();
-            }
-        }
-        var trace = new ArrayList<>(player.trace);
-        trace.addAll(ground.contents());
-        trace.add("no lock is left: " + Player.answer(ground::restore));
-        return trace;
+        return ground.play(connection, raw, () -> player.steps(game.steps()));
     }
 }

@@ -34,6 +34,13 @@ abstract class Player {
 
     abstract void step();
 
+    final Player steps(int count) {
+        for (int i = 0; i < count; i++) {
+            step();
+        }
+        return this;
+    }
+
     /** Begins or ends a transaction, or tries to. */
     final void boundary() {
         boolean flag = random.nextBoolean();

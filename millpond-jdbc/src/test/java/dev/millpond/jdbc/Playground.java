@@ -9,6 +9,7 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
+import java.util.concurrent.Callable;
 
 /** A database of one {@link DifferentialTest}'s own, with its tables, and one way to reach it with or without a pool. */
 final class Playground implements AutoCloseable {
@@ -97,7 +98,7 @@ final class Playground implements AutoCloseable {
     }
 
     /** Puts back the rows that every sequence starts with. */
-    boolean restore() throws SQLException {
+    private boolean restore() throws SQLException {
         for (String table : tables()) {
             Db.execute(owner, "DELETE FROM " + table);
         }
@@ -105,8 +106,25 @@ final class Playground implements AutoCloseable {
         return true;
     }
 
+    /** Runs a game on a connection and closes that. Returns the answers and what was committed, which it undoes. */
+    List<String> play(Connection connection, boolean raw, Callable<Player> game) throws Exception {
+        List<String> trace;
+        try (connection) {
+            // pgjdbc asks the server the first time only, and that would open a transaction later on.
+            connection.getCatalog();
+            trace = new ArrayList<>(game.call().trace);
+            if (raw && !connection.getAutoCommit()) {
+                // What closing does to an open transaction is the driver's choice. The pool's is to roll back.
+                connection.rollback();
+            }
+        }
+        trace.addAll(contents());
+        trace.add("no lock is left: " + Player.answer(this::restore));
+        return trace;
+    }
+
     /** What is committed. */
-    List<String> contents() throws SQLException {
+    private List<String> contents() throws SQLException {
         var contents = new ArrayList<String>();
         for (String table : tables()) {
             contents.add(table + " holds " + Db.query(owner, "SELECT COUNT(*) * 100000 + SUM(n) FROM " + table));

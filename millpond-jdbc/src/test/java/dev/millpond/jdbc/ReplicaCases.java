@@ -182,6 +182,21 @@ abstract class ReplicaCases {
     }
 
     @Test
+    void aResultThatWasLeftOnAReplicaCompletesItsStatement() throws Exception {
+        try (Connection connection = pool.getConnection()) {
+            connection.setReadOnly(true);
+            Statement statement = connection.createStatement();
+            statement.closeOnCompletion();
+            try (ResultSet row = statement.executeQuery(cluster.select(1))) {
+                connection.setReadOnly(false);
+                assertThat(row.next()).isTrue();
+                assertThat(Seen.of(row).port()).isEqualTo(replica);
+            }
+            assertThat(statement.isClosed()).isTrue();
+        }
+    }
+
+    @Test
     void aStatementOfAnEarlierCatalogBindsNoConnectionToItsReplica() throws Exception {
         assumeTrue(db == Db.MYSQL, "Only that driver's statements keep their catalog.");
         useImpatientPool();

@@ -4,7 +4,6 @@ import dev.millpond.jdbc.Cluster.Mode;
 import dev.millpond.jdbc.Playground.Driver;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
@@ -109,24 +108,14 @@ final class ReplicaGame {
         box.admin("TRUNCATE $box.item");
         execute(source, "INSERT INTO item VALUES (1, 1), (2, 2), (3, 3)", "INSERT INTO lobs (b) VALUES (" + lob + ")");
         world.setLagging(false);
-        var trace = new ArrayList<String>();
-        try (Connection connection = source.call()) {
-            // pgjdbc asks the server the first time only, and that would open a transaction later on.
-            connection.getCatalog();
-            var player = new ReplicaPlayer(ground, connection, new Random(seed * 7919L), world);
-            for (int i = 0; i < STEPS; i++) {
-                player.step();
-            }
-            trace.addAll(player.trace);
-            if (!pooled && !connection.getAutoCommit()) {
-                connection.rollback();
-            }
+        Connection connection = source.call();
+        var random = new Random(seed * 7919L);
+        try {
+            return ground.play(
+                    connection, !pooled, () -> new ReplicaPlayer(ground, connection, random, world).steps(STEPS));
         } finally {
             world.setLagging(false);
         }
-        trace.addAll(ground.contents());
-        ground.restore();
-        return trace;
     }
 
     private static void execute(Callable<Connection> source, String... statements) throws Exception {

@@ -162,7 +162,8 @@ final class ResultSetHandle extends ForwardingResultSet {
             if (statement != null) {
                 statement.resultClosed(this);
                 statement.settle();
-                if (detached && statement.closesOnCompletion) {
+                // The driver's statement, if there is one, never had this result.
+                if (statement.closesOnCompletion && (detached || statement.batched == this)) {
                     statement.close();
                 }
             } else {
