@@ -77,6 +77,13 @@ class DifferentialTest {
         compare(driver, way, new Game(ReadsPlayer::new, SEQUENCES / 2, 40, List.of(Mode.PIPELINING), batched));
     }
 
+    @ParameterizedTest
+    @Execution(ExecutionMode.CONCURRENT)
+    @MethodSource("serverSetups")
+    void whatIsFetchedLaterIsAsOnAFreshConnection(Driver driver, Way way) throws Exception {
+        compare(driver, way, new Game(CallsPlayer::new, SEQUENCES / 4, 30));
+    }
+
     /** The sequences are played again until the lanes have answered {@code batchedReads} of the reads. */
     private record Game(Player.Factory players, int sequences, int steps, List<Mode> modes, int batchedReads) {
         Game(Player.Factory players, int sequences, int steps) {

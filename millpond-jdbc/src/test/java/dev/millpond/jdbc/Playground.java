@@ -89,6 +89,11 @@ final class Playground implements AutoCloseable {
         if (driver.isMySqlFamily()) {
             all.add("CREATE PROCEDURE several() BEGIN SELECT id, n FROM played ORDER BY id;"
                     + " UPDATE played SET n = n + 1; SELECT COUNT(*) FROM played; END");
+            all.add("CREATE PROCEDURE doubled(a INT, INOUT b INT) BEGIN UPDATE played SET n = n + 1;"
+                    + " SET b = NULLIF(2 * a, 0); END");
+        } else if (driver == Driver.POSTGRESQL) {
+            all.add("CREATE PROCEDURE doubled(a INT, INOUT b INT) LANGUAGE plpgsql AS"
+                    + " 'BEGIN UPDATE played SET n = n + 1; b := NULLIF(2 * a, 0); END'");
         }
         return all;
     }

@@ -21,7 +21,7 @@ class ReconnectDifferentialTest {
     private static final int SEQUENCES = Integer.getInteger("millpond.sequences", 12);
     private static final int STEPS = 30;
     private static final List<Player.Factory> PLAYERS =
-            List.of(SettingsPlayer::new, ResultsPlayer::new, ValuesPlayer::new, ReadsPlayer::new);
+            List.of(SettingsPlayer::new, ResultsPlayer::new, ValuesPlayer::new, ReadsPlayer::new, CallsPlayer::new);
 
     @OnEveryDriver
     void aKilledSessionGivesTheSameAnswersOrAnError(Db db) throws Exception {
@@ -47,10 +47,14 @@ class ReconnectDifferentialTest {
         assertThat(unnoticed).as("sequences that noticed nothing").isGreaterThan(SEQUENCES * PLAYERS.size() / 3);
     }
 
-    /** Drivers close what was open on a dead connection when they please, and a new statement may run where the old refused. */
+    /**
+     * Warnings go with a dead connection, drivers close what was open on it when they please, and a new statement may run where
+     * the old one refused.
+     */
     private static boolean isHonest(String expected, String actual) {
         return actual.contains("error")
                 || actual.equals("isValid: false")
+                || actual.equals("warnings: []")
                 || actual.contains("isClosed")
                 || expected.endsWith("error 55000 0");
     }

@@ -146,7 +146,10 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
                     }
                 }
                 if (link.handles.sharing) {
-                    unfetched = hasRows || (!statement.isClosed() && statement.getUpdateCount() != -1);
+                    // Keys and out parameters are asked for after the last result.
+                    unfetched = (hadKeys && unfetched)
+                            || hasRows
+                            || (!statement.isClosed() && statement.getUpdateCount() != -1);
                 }
                 return hasRows;
             } catch (SQLException e) {
