@@ -22,7 +22,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Guards each execution of a statement: chooses where it runs, refuses what would go wrong there, and notes the rest. */
-abstract class ExecutingStatement<S extends Statement> extends StatementLink<S> {
+abstract class ExecutingStatement<S extends Statement> extends RecordingStatement<S> {
     private static final String NO_DATA = "02000";
 
     ExecutingStatement(Link link, @Nullable String preparedSql, Recipe<S> recipe) {
