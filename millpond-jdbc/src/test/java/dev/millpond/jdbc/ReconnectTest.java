@@ -11,7 +11,9 @@ import dev.millpond.testkit.FaultRelay;
 import java.io.StringReader;
 import java.lang.ref.WeakReference;
 import java.sql.BatchUpdateException;
+import java.sql.CallableStatement;
 import java.sql.Connection;
+import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -20,6 +22,8 @@ import java.sql.Statement;
 import java.time.Duration;
 import java.util.List;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class ReconnectTest {
     @OnEveryRoute
@@ -459,6 +463,34 @@ class ReconnectTest {
                     assertThat(Player.rows(several.executeQuery("SELECT 4"))).containsExactly("4");
                     assertThat(several.getMoreResults()).isFalse();
                 }
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"MARIADB, false", "MARIADB, true", "MYSQL, false", "MYSQL, true"})
+    void aCallStaysInItsCatalogAsOnARawConnection(Db db, boolean sharing) throws Exception {
+        try (var box = new Sandbox(db)) {
+            String other = box.otherSchema();
+            MillpondDataSource pool = box.pool(1);
+            pool.setConnectionSharing(sharing);
+            Sandbox.execute(pool, "CREATE PROCEDURE mark() INSERT INTO item (n) VALUES (1)");
+            Sandbox.execute(pool, "CREATE PROCEDURE " + other + ".mark() INSERT INTO item VALUES ('wrong')");
+            Sandbox.execute(pool, "CALL mark()");
+            for (boolean pooled : new boolean[] {false, true}) {
+                try (Connection connection = pooled
+                        ? pool.getConnection()
+                        : DriverManager.getConnection(box.url(), box.name, box.password)) {
+                    CallableStatement call = connection.prepareCall("{call mark()}");
+                    call.execute();
+                    connection.setCatalog(other);
+                    if (pooled) {
+                        box.killSessions();
+                    }
+                    call.execute();
+                    assertThat(box.currentSchema(connection)).isEqualTo(other);
+                }
+                assertThat(box.items()).hasSize(pooled ? 5 : 3);
             }
         }
     }

@@ -161,6 +161,11 @@ public class Dialect {
         return false;
     }
 
+    /** Whether it is prepared on the server when it is first run or described, and stays in the catalog of that moment. */
+    public boolean preparesWhenFirstRun(Statement statement) throws SQLException {
+        return false;
+    }
+
     /** Whether a prepared statement may run in the schema that was current when it was made. */
     public boolean statementsKeepSchema() {
         return syntax == Syntax.H2 || syntax == Syntax.UNKNOWN;

@@ -2,6 +2,8 @@ package dev.millpond.jdbc.internal.driver;
 
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.Statement;
+import org.mariadb.jdbc.ServerPreparedStatement;
 import org.mariadb.jdbc.export.HaMode;
 
 /** MariaDB Connector/J. */
@@ -28,6 +30,12 @@ final class MariaDbDriverDialect extends MySqlDialect {
     @Override
     public boolean hasUnreadResults() {
         return (status() & MORE_RESULTS) != 0;
+    }
+
+    /** Every callable statement, and with {@code useServerPrepStmts} most prepared ones. */
+    @Override
+    public boolean preparesWhenFirstRun(Statement statement) throws SQLException {
+        return statement.isWrapperFor(ServerPreparedStatement.class);
     }
 
     @Override

@@ -257,6 +257,9 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
             held.spoil();
         }
         executed = true;
+        if (firstRunUnder == null) {
+            firstRunUnder = link.wanted;
+        }
         manyResults = (link.handles.sharing || link.handles.placement != null) && mayGiveSeveralResults(sql, traits);
         boolean plainBatch = batch && preparedSql == null;
         hadKeys = returnsKeys || ((plainBatch || traits.setsInsertId()) && held.dialect.keepsKeys(plainBatch));

@@ -5,6 +5,7 @@ import dev.millpond.jdbc.internal.lane.Read;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
@@ -27,6 +28,10 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     private final Recipe<S> recipe;
     /** Some drivers' statements stay with the catalog or schema that they were made in. */
     State madeUnder;
+
+    /** And some with the catalog that they first ran in. */
+    @Nullable
+    State firstRunUnder;
 
     @Nullable
     S physical;
@@ -160,13 +165,16 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         S made = madeUnder == link.wanted && !(opened && held.isDirty())
                 ? recipe.create(held.raw, sql)
                 : held.createUnder(madeUnder, () -> recipe.create(held.raw, sql));
-        if (replay != null) {
-            try {
+        try {
+            if (replay != null) {
                 replay.onto(made);
-            } catch (SQLException | RuntimeException e) {
-                held.dialect.close(made);
-                throw e;
             }
+            if (firstRunUnder != null && made instanceof PreparedStatement prepared) {
+                held.prepareUnder(firstRunUnder, prepared);
+            }
+        } catch (SQLException | RuntimeException e) {
+            held.dialect.close(made);
+            throw e;
         }
         stranded = stranded();
         physical = made;

@@ -10,6 +10,7 @@ import dev.millpond.jdbc.internal.sql.Syntax;
 import dev.millpond.jdbc.internal.sql.Unjudged;
 import java.net.SocketTimeoutException;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
@@ -209,9 +210,21 @@ public final class Session extends Padding {
         if (place == null || (place == Setting.SCHEMA && Objects.equals(earlier.get(place), state.actual.get(place)))) {
             return create.call();
         }
+        return callWith(place, earlier, create);
+    }
+
+    /** Ties a new statement to the catalog of an earlier state, where the driver's statements keep that of their first run. */
+    public void prepareUnder(State earlier, PreparedStatement statement) throws SQLException {
+        if (!Objects.equals(earlier.get(Setting.CATALOG), state.actual.get(Setting.CATALOG))
+                && dialect.preparesWhenFirstRun(statement)) {
+            callWith(Setting.CATALOG, earlier, statement::getMetaData);
+        }
+    }
+
+    private <R> R callWith(Setting<String> place, State earlier, Sockets.DriverCall<R> call) throws SQLException {
         residue.takeReport(null);
         try {
-            return state.callWith(place, earlier, create);
+            return state.callWith(place, earlier, call);
         } finally {
             dialect.cleaner().forgetChangeReport();
         }
