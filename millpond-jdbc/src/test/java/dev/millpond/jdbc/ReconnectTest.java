@@ -20,10 +20,13 @@ import java.sql.SQLException;
 import java.sql.Savepoint;
 import java.sql.Statement;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ReconnectTest {
     @OnEveryRoute
@@ -492,6 +495,77 @@ class ReconnectTest {
                 }
                 assertThat(box.items()).hasSize(pooled ? 5 : 3);
             }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"run", "empty batch", "duplicate", "unknown column", "described"})
+    void aServerPreparedStatementWritesWhereARawConnectionsWould(String first) throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            String other = box.otherSchema();
+            String column = first.equals("unknown column") ? "m" : "n";
+            box.admin("CREATE TABLE $box.twin (n int UNIQUE)", "CREATE TABLE $box_other.twin (n int, m int)");
+            String url = Way.TUNED.url(Db.MARIADB, box.url());
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(url);
+            var written = new ArrayList<List<Long>>();
+            for (boolean pooled : new boolean[] {false, true}) {
+                box.admin("DELETE FROM $box.twin", "DELETE FROM $box_other.twin", "INSERT INTO $box.twin VALUES (1)");
+                try (Connection connection =
+                        pooled ? pool.getConnection() : DriverManager.getConnection(url, box.name, box.password)) {
+                    PreparedStatement insert =
+                            connection.prepareStatement("INSERT INTO twin (" + column + ") VALUES (?)");
+                    insert.setInt(1, first.equals("duplicate") ? 1 : 2);
+                    switch (first) {
+                        case "run" -> insert.execute();
+                        case "empty batch" -> insert.executeBatch();
+                        case "described" -> insert.getParameterMetaData();
+                        default -> assertThatThrownBy(insert::execute).isInstanceOf(SQLException.class);
+                    }
+                    connection.setCatalog(other);
+                    if (pooled) {
+                        box.killSessions();
+                    }
+                    insert.setInt(1, 3);
+                    insert.execute();
+                }
+                written.add(box.numbers("SELECT count(*) FROM $box_other.twin"));
+            }
+            assertThat(written.getLast()).isEqualTo(written.getFirst());
+        }
+    }
+
+    @OnEveryDriver
+    void theRollbackOfALostTransactionHasNoneOfItsResults(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            Connection held = box.own(box.pool(1).getConnection());
+            held.setAutoCommit(false);
+            Statement statement = held.createStatement();
+            statement.execute(insert(1));
+            box.killSessions();
+            assertLost(held::commit);
+
+            assertThat(statement.execute("ROLLBACK")).isFalse();
+            assertThat(statement.getUpdateCount()).isEqualTo(-1);
+            assertThat(statement.getMoreResults()).isFalse();
+        }
+    }
+
+    @Test
+    void aCountOutlastsBothAReconnectAndSharing() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(1);
+            pool.setConnectionSharing(true);
+            Connection held = box.own(pool.getConnection());
+            Statement statement = held.createStatement();
+            statement.execute(insert(1));
+            ResultSet open = held.createStatement().executeQuery("SELECT 1");
+            statement.execute("INSERT INTO item (n) VALUES (2), (3)");
+            box.killSessions();
+            query(held, "SELECT 1");
+            open.close();
+
+            assertThat(statement.getUpdateCount()).isEqualTo(2);
         }
     }
 

@@ -146,6 +146,37 @@ abstract class ReplicaCases {
     }
 
     @Test
+    void aQueryOfNoTableTakesNoSnapshotAfterBegin() throws Exception {
+        assumeTrue(db != Db.POSTGRESQL, "There any query takes it.");
+        useImpatientPool();
+        try (Connection connection = readOnly(Connection.TRANSACTION_REPEATABLE_READ)) {
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            for (String sql : List.of("SET @mark = 1", "BEGIN", "SELECT 1")) {
+                Db.execute(connection, sql);
+            }
+            pause();
+            write(pool);
+            assertThatThrownBy(() -> cluster.read(connection, 1)).hasMessageContaining("lacks a commit");
+        }
+    }
+
+    @Test
+    void aBatchThatOutgrowsItsCopyOnAReplicaIsNotLost() throws Exception {
+        assumeTrue(mode == Mode.PLAIN, "It is large.");
+        try (Connection connection = pool.getConnection()) {
+            connection.setReadOnly(true);
+            assertThat(cluster.read(connection, 1).port()).isEqualTo(replica);
+            PreparedStatement batch = connection.prepareStatement("UPDATE counter SET n = length(?) WHERE id = 2");
+            for (int i = 0; i < 20; i++) {
+                batch.setString(1, "x".repeat(1_000_000));
+                batch.addBatch();
+            }
+            connection.setReadOnly(false);
+            assertThat(batch.executeBatch()).hasSize(20);
+        }
+    }
+
+    @Test
     void aBatchThatIsBuiltInAReplicasTransactionIsNotLost() throws Exception {
         for (int level : List.of(Connection.TRANSACTION_READ_COMMITTED, Connection.TRANSACTION_REPEATABLE_READ)) {
             long value = VALUES.incrementAndGet();

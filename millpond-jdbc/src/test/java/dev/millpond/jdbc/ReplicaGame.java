@@ -44,6 +44,8 @@ final class ReplicaGame {
             // The replica has to know the new user before the pool logs in there.
             Sandbox.eventually(() -> hasTables(cluster, box));
             pool.setMaximumPoolSize(2);
+            // How long each read waits while its connection is bound to a lagging replica.
+            pool.setValidationTimeout(1_000);
             pool.setReplicaUrls(List.of(box.url(cluster.replica().port())));
             pool.setConnectionSharing(mode == Mode.SHARING);
             pool.setPipelining(mode == Mode.PIPELINING);

@@ -5,11 +5,13 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.ByteArrayInputStream;
 import java.sql.Blob;
+import java.sql.CallableStatement;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.sql.Types;
 import java.util.ArrayList;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CyclicBarrier;
@@ -182,6 +184,22 @@ class SharingTest {
             }
             assertThat(blob.getBinaryStream().readAllBytes()).isEqualTo(content);
             connection.commit();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"MARIADB", "MYSQL"})
+    void outParametersOutlastTheResultOfACall(Db db) throws Exception {
+        try (var box = new Sandbox(db)) {
+            MillpondDataSource pool = box.pool(1);
+            pool.setConnectionSharing(true);
+            Sandbox.execute(pool, "CREATE PROCEDURE five(OUT n INT) BEGIN SELECT 1; SET n = 5; END");
+            try (Connection connection = pool.getConnection();
+                    CallableStatement call = connection.prepareCall("{call five(?)}")) {
+                call.registerOutParameter(1, Types.INTEGER);
+                call.executeQuery().close();
+                assertThat(call.getInt(1)).isEqualTo(5);
+            }
         }
     }
 

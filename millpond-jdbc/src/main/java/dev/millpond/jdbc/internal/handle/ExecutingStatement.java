@@ -25,6 +25,9 @@ import org.jspecify.annotations.Nullable;
 abstract class ExecutingStatement<S extends Statement> extends RecordingStatement<S> {
     private static final String NO_DATA = "02000";
 
+    /** Syntax errors, and unknown or forbidden names. */
+    private static final String UNPREPARABLE = "42";
+
     ExecutingStatement(Link link, @Nullable String preparedSql, Recipe<S> recipe) {
         super(link, preparedSql, recipe);
     }
@@ -33,6 +36,7 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
         lock();
         try {
             ResultSet rows = run(sql, Gives.ROWS, call);
+            unfetched = rows != null && returnsKeys;
             return rows == null ? batched : outgoing(rows, ResultSet.class);
         } finally {
             unlock();
@@ -79,6 +83,7 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
         }
         checkOpen();
         link.history().transactionLost = false;
+        ranElsewhere();
         return true;
     }
 
@@ -158,14 +163,21 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
     private void keep(Rows rows) {
         DeferredBegin.noteRead(link);
         LastStatement.ranNowhere(link);
+        ranElsewhere();
         batched = new ResultSetHandle(link, rows.from(), rows.results(), this);
         batched.detached = true;
         results = batched;
+        keptWarnings = rows.warnings();
+    }
+
+    /** The physical statement had no part in this execution, so what it has to give is an earlier one's. */
+    private void ranElsewhere() {
+        forgetResults();
         executed = false;
         hadKeys = false;
         manyResults = false;
         keptUpdateCount = -1;
-        keptWarnings = rows.warnings();
+        keptWarnings = null;
     }
 
     final boolean hasPlainResults() {
@@ -220,6 +232,7 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
         }
         if (!batch || Array.getLength(result) > 0) {
             secondHand = false;
+            notePrepared();
             LastStatement.succeeded(link, traits, result, held);
         } else if (followsOthers) {
             // An empty batch sends nothing.
@@ -257,9 +270,6 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
             held.spoil();
         }
         executed = true;
-        if (firstRunUnder == null) {
-            firstRunUnder = link.wanted;
-        }
         manyResults = (link.handles.sharing || link.handles.placement != null) && mayGiveSeveralResults(sql, traits);
         boolean plainBatch = batch && preparedSql == null;
         hadKeys = returnsKeys || ((plainBatch || traits.setsInsertId()) && held.dialect.keepsKeys(plainBatch));
@@ -364,6 +374,9 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
         // A batch that fails has the keys of its earlier rows.
         secondHand &= !(e instanceof BatchUpdateException);
         LastStatement.failed(link, e);
+        if (!String.valueOf(e.getSQLState()).startsWith(UNPREPARABLE)) {
+            notePrepared();
+        }
         if (replay != null
                 && replay.hasStreams
                 && !replay.isComplete()

@@ -28,6 +28,9 @@ final class History {
     /** Whether a connection that is bound to a replica has run no query in its transaction. A setting takes no snapshot. */
     boolean awaitsSnapshot;
 
+    /** Whether SQL has begun its transaction on a MySQL replica, after which nothing shows when the snapshot is taken. */
+    boolean hidesSnapshot;
+
     /** That of its transaction on a replica, where the connection's has changed since. */
     @Nullable
     Integer isolation;

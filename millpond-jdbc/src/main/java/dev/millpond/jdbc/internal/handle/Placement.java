@@ -10,6 +10,7 @@ import dev.millpond.jdbc.internal.session.Setting;
 import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
+import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientException;
@@ -166,6 +167,7 @@ final class Placement {
                     awaitFresh(link, held);
                 }
                 link.history().awaitsSnapshot = true;
+                link.history().hidesSnapshot = primary.database.login.profile().syntax() == Syntax.MYSQL;
             }
             if (plain && traits.isDataStatement() && link.historyIfAny() instanceof History history) {
                 history.awaitsSnapshot = false;

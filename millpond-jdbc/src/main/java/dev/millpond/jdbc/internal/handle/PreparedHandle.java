@@ -40,7 +40,9 @@ class PreparedHandle<S extends PreparedStatement> extends ForwardingPreparedStat
                 held.note(preparedSql, held.classifier.classify(preparedSql));
                 Transactions.join(held);
             }
-            return super.getMetaData();
+            ResultSetMetaData columns = super.getMetaData();
+            notePrepared();
+            return columns;
         } finally {
             unlock();
         }
@@ -52,7 +54,9 @@ class PreparedHandle<S extends PreparedStatement> extends ForwardingPreparedStat
         try {
             checkOpen();
             described |= !link.ready().dialect.detachesMetaData();
-            return super.getParameterMetaData();
+            ParameterMetaData parameters = super.getParameterMetaData();
+            notePrepared();
+            return parameters;
         } finally {
             unlock();
         }

@@ -101,6 +101,10 @@ abstract class RecordingStatement<S extends Statement> extends StatementLink<S> 
         // In a transaction only a move from a replica to the primary can need one.
         boolean copied = replay().affords(size)
                 && (link.handles.replica != null || link.session == null || !link.session.inTransaction());
+        if (!copied) {
+            // While the rows so far can still be bound there.
+            link.seekPrimary();
+        }
         tell(add, !copied && current() == null);
         if (!copied) {
             replay().spendBatch();

@@ -29,9 +29,8 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     /** Some drivers' statements stay with the catalog or schema that they were made in. */
     State madeUnder;
 
-    /** And some with the catalog that they first ran in. */
-    @Nullable
-    State firstRunUnder;
+    /** And some with the catalog that they were first run or described in. */
+    private @Nullable State preparedUnder;
 
     @Nullable
     S physical;
@@ -169,8 +168,8 @@ abstract class StatementLink<S extends Statement> extends Child implements State
             if (replay != null) {
                 replay.onto(made);
             }
-            if (firstRunUnder != null && made instanceof PreparedStatement prepared) {
-                held.prepareUnder(firstRunUnder, prepared);
+            if (preparedUnder != null && made instanceof PreparedStatement prepared) {
+                held.prepareUnder(preparedUnder, prepared);
             }
         } catch (SQLException | RuntimeException e) {
             held.dialect.close(made);
@@ -182,6 +181,13 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         secondHand = preparedSql != null && held.dialect.cachesStatements();
         keepOutOfCache();
         return made;
+    }
+
+    /** Call when the server has seen its text. */
+    final void notePrepared() {
+        if (preparedUnder == null) {
+            preparedUnder = link.wanted;
+        }
     }
 
     /** A statement that the driver closes by itself would be cached with this caller's limits. */
@@ -327,6 +333,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     @Override
     final void detach() throws SQLException {
+        stranded = stranded();
         S leaving = on == link.session ? physical : null;
         Session from = on;
         physical = null;

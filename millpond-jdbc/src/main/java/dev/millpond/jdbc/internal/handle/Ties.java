@@ -48,7 +48,7 @@ final class Ties {
     }
 
     static boolean awaitsSnapshot(Link link) {
-        return link.historyIfAny() instanceof History history && history.awaitsSnapshot;
+        return link.historyIfAny() instanceof History history && (history.awaitsSnapshot || history.hidesSnapshot);
     }
 
     static boolean isEmpty(Link link) throws SQLException {
@@ -127,9 +127,10 @@ final class Ties {
 
     static void forgetEndedTransaction(Link link) {
         if (link.historyIfAny() instanceof History history
-                && history.isolation != null
+                && (history.isolation != null || history.hidesSnapshot)
                 && !(link.session instanceof Session held && held.inTransaction())) {
             history.isolation = null;
+            history.hidesSnapshot = false;
         }
     }
 
