@@ -543,7 +543,7 @@ class ReconnectTest {
             Statement statement = held.createStatement();
             statement.execute(insert(1));
             box.killSessions();
-            assertLost(held::commit);
+            assertThatThrownBy(held::commit).isInstanceOfAny(SessionLostException.class, OutcomeUnknownException.class);
 
             assertThat(statement.execute("ROLLBACK")).isFalse();
             assertThat(statement.getUpdateCount()).isEqualTo(-1);
