@@ -55,8 +55,9 @@ final class ReplicaGame {
 
     private static boolean hasTables(Cluster cluster, Sandbox box) {
         String count =
-                "SELECT count(*) FROM information_schema.tables WHERE table_name = 'lobs' AND table_schema = '%s'";
-        return cluster.replica().queryLong(count.formatted(box.name)) == 1;
+                "SELECT count(*) FROM information_schema.tables WHERE table_name = 'lobs' AND table_schema = '%s'"
+                        .formatted(box.name);
+        return cluster.replica().queryLong(count) == 1;
     }
 
     private Collection<String> compare() throws Exception {
