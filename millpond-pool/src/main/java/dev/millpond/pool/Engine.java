@@ -320,8 +320,17 @@ final class Engine<T> {
         });
     }
 
+    /**
+     * No lambda, here or in {@link #suspectAll}: the first call may be the result of a stack overflow, and a lambda that fails
+     * to link for want of stack can stay broken for the life of the JVM.
+     */
     boolean discard(Slot<T> slot, long ticket) {
-        return locked(() -> discard(slot, ticket, System.nanoTime()));
+        return locked(new Supplier<Boolean>() {
+            @Override
+            public Boolean get() {
+                return discard(slot, ticket, System.nanoTime());
+            }
+        });
     }
 
     private boolean discard(Slot<T> slot, long ticket, long now) {
@@ -408,7 +417,12 @@ final class Engine<T> {
     }
 
     void suspectAll() {
-        change(lifecycle::suspectAll);
+        change(new LongConsumer() {
+            @Override
+            public void accept(long now) {
+                lifecycle.suspectAll(now);
+            }
+        });
     }
 
     void resize(int minimumIdle, int maximumSize) {
