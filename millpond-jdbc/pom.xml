@@ -192,6 +192,7 @@
                     <include>PipeliningTest</include>
                     <include>UnawaitedCommitTest</include>
                     <include>StatementCacheTest</include>
+                    <include>StatementCatalogTest</include>
                     <include>WarningsTest</include>
                     <include>DriverStateTest</include>
                   </includes>

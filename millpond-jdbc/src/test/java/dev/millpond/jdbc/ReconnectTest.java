@@ -11,22 +11,16 @@ import dev.millpond.testkit.FaultRelay;
 import java.io.StringReader;
 import java.lang.ref.WeakReference;
 import java.sql.BatchUpdateException;
-import java.sql.CallableStatement;
 import java.sql.Connection;
-import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Savepoint;
 import java.sql.Statement;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 class ReconnectTest {
     @OnEveryRoute
@@ -470,71 +464,6 @@ class ReconnectTest {
         }
     }
 
-    @ParameterizedTest
-    @CsvSource({"MARIADB, false", "MARIADB, true", "MYSQL, false", "MYSQL, true"})
-    void aCallStaysInItsCatalogAsOnARawConnection(Db db, boolean sharing) throws Exception {
-        try (var box = new Sandbox(db)) {
-            String other = box.otherSchema();
-            MillpondDataSource pool = box.pool(1);
-            pool.setConnectionSharing(sharing);
-            Sandbox.execute(pool, "CREATE PROCEDURE mark() INSERT INTO item (n) VALUES (1)");
-            Sandbox.execute(pool, "CREATE PROCEDURE " + other + ".mark() INSERT INTO item VALUES ('wrong')");
-            Sandbox.execute(pool, "CALL mark()");
-            for (boolean pooled : new boolean[] {false, true}) {
-                try (Connection connection = pooled
-                        ? pool.getConnection()
-                        : DriverManager.getConnection(box.url(), box.name, box.password)) {
-                    CallableStatement call = connection.prepareCall("{call mark()}");
-                    call.execute();
-                    connection.setCatalog(other);
-                    if (pooled) {
-                        box.killSessions();
-                    }
-                    call.execute();
-                    assertThat(box.currentSchema(connection)).isEqualTo(other);
-                }
-                assertThat(box.items()).hasSize(pooled ? 5 : 3);
-            }
-        }
-    }
-
-    @ParameterizedTest
-    @ValueSource(strings = {"run", "empty batch", "duplicate", "unknown column", "described"})
-    void aServerPreparedStatementWritesWhereARawConnectionsWould(String first) throws Exception {
-        try (var box = new Sandbox(Db.MARIADB)) {
-            String other = box.otherSchema();
-            String column = first.equals("unknown column") ? "m" : "n";
-            box.admin("CREATE TABLE $box.twin (n int UNIQUE)", "CREATE TABLE $box_other.twin (n int, m int)");
-            String url = Way.TUNED.url(Db.MARIADB, box.url());
-            MillpondDataSource pool = box.pool(1);
-            pool.setJdbcUrl(url);
-            var written = new ArrayList<List<Long>>();
-            for (boolean pooled : new boolean[] {false, true}) {
-                box.admin("DELETE FROM $box.twin", "DELETE FROM $box_other.twin", "INSERT INTO $box.twin VALUES (1)");
-                try (Connection connection =
-                        pooled ? pool.getConnection() : DriverManager.getConnection(url, box.name, box.password)) {
-                    PreparedStatement insert =
-                            connection.prepareStatement("INSERT INTO twin (" + column + ") VALUES (?)");
-                    insert.setInt(1, first.equals("duplicate") ? 1 : 2);
-                    switch (first) {
-                        case "run" -> insert.execute();
-                        case "empty batch" -> insert.executeBatch();
-                        case "described" -> insert.getParameterMetaData();
-                        default -> assertThatThrownBy(insert::execute).isInstanceOf(SQLException.class);
-                    }
-                    connection.setCatalog(other);
-                    if (pooled) {
-                        box.killSessions();
-                    }
-                    insert.setInt(1, 3);
-                    insert.execute();
-                }
-                written.add(box.numbers("SELECT count(*) FROM $box_other.twin"));
-            }
-            assertThat(written.getLast()).isEqualTo(written.getFirst());
-        }
-    }
-
     @OnEveryDriver
     void theRollbackOfALostTransactionHasNoneOfItsResults(Db db) throws Exception {
         try (var box = new Sandbox(db)) {
@@ -546,8 +475,11 @@ class ReconnectTest {
             assertThatThrownBy(held::commit).isInstanceOfAny(SessionLostException.class, OutcomeUnknownException.class);
 
             assertThat(statement.execute("ROLLBACK")).isFalse();
-            assertThat(statement.getUpdateCount()).isEqualTo(-1);
+            assertThat(statement.getUpdateCount()).isZero();
             assertThat(statement.getMoreResults()).isFalse();
+            assertThat(statement.getUpdateCount()).isEqualTo(-1);
+            statement.execute("ROLLBACK");
+            assertThat(statement.getUpdateCount()).as("the driver's own count").isZero();
         }
     }
 

@@ -161,9 +161,22 @@ public class Dialect {
         return false;
     }
 
-    /** Whether it is prepared on the server when it is first run or described, and stays in the catalog of that moment. */
-    public boolean preparesWhenFirstRun(Statement statement) throws SQLException {
-        return false;
+    /** How far a statement is tied to a catalog by the server's having prepared it. */
+    public enum Preparation {
+        /** It never will be. */
+        NONE,
+        /** It will be, to the catalog that it is next run or described in. */
+        PENDING,
+        DONE
+    }
+
+    public Preparation preparationOf(Statement statement) throws SQLException {
+        return Preparation.NONE;
+    }
+
+    /** The setters after which a statement's preparation is pending again. */
+    public Set<String> optionsThatUnprepare() {
+        return Set.of();
     }
 
     /** Whether a prepared statement may run in the schema that was current when it was made. */

@@ -3,7 +3,9 @@ package dev.millpond.jdbc.internal.driver;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.Set;
 import org.mariadb.jdbc.ServerPreparedStatement;
+import org.mariadb.jdbc.client.Context;
 import org.mariadb.jdbc.export.HaMode;
 
 /** MariaDB Connector/J. */
@@ -11,10 +13,12 @@ final class MariaDbDriverDialect extends MySqlDialect {
     private static final int MORE_RESULTS = 8;
 
     private final org.mariadb.jdbc.Connection driver;
+    private final Set<String> limitsInText;
 
     MariaDbDriverDialect(Connection raw) throws SQLException {
         super(raw);
         driver = unwrapDriver(org.mariadb.jdbc.Connection.class);
+        limitsInText = limitsInText(driver.getContext());
     }
 
     @Override
@@ -32,10 +36,37 @@ final class MariaDbDriverDialect extends MySqlDialect {
         return (status() & MORE_RESULTS) != 0;
     }
 
-    /** Every callable statement, and with {@code useServerPrepStmts} most prepared ones. */
+    /**
+     * The server prepares every callable statement, and with {@code useServerPrepStmts} most prepared ones. Only the driver knows
+     * whether it has yet: a run can fail before or after that, and can succeed as plain text if the server refuses.
+     */
     @Override
-    public boolean preparesWhenFirstRun(Statement statement) throws SQLException {
-        return statement.isWrapperFor(ServerPreparedStatement.class);
+    public Preparation preparationOf(Statement statement) throws SQLException {
+        if (!statement.isWrapperFor(ServerPreparedStatement.class)) {
+            return Preparation.NONE;
+        }
+        ServerPreparedStatement own = statement.unwrap(ServerPreparedStatement.class);
+        try {
+            return own.getMeta() == null ? Preparation.PENDING : Preparation.DONE;
+        } catch (NullPointerException unprepared) {
+            // Nothing else that is public tells, and as a module the driver is closed to reflection.
+            return Preparation.PENDING;
+        }
+    }
+
+    @Override
+    public Set<String> optionsThatUnprepare() {
+        return limitsInText;
+    }
+
+    /** The setters whose values the driver sends as {@code SET STATEMENT ... FOR}. */
+    private static Set<String> limitsInText(Context context) {
+        if (!context.getVersion().isMariaDBServer()) {
+            return Set.of();
+        }
+        return Boolean.parseBoolean(context.getConf().nonMappedOptions().getProperty("canUseServerTimeout", "true"))
+                ? Set.of("setMaxRows", "setQueryTimeout")
+                : Set.of("setMaxRows");
     }
 
     @Override

@@ -25,9 +25,6 @@ import org.jspecify.annotations.Nullable;
 abstract class ExecutingStatement<S extends Statement> extends RecordingStatement<S> {
     private static final String NO_DATA = "02000";
 
-    /** Syntax errors, and unknown or forbidden names. */
-    private static final String UNPREPARABLE = "42";
-
     ExecutingStatement(Link link, @Nullable String preparedSql, Recipe<S> recipe) {
         super(link, preparedSql, recipe);
     }
@@ -84,6 +81,7 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
         checkOpen();
         link.history().transactionLost = false;
         ranElsewhere();
+        keptUpdateCount = 0;
         return true;
     }
 
@@ -164,6 +162,10 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
         DeferredBegin.noteRead(link);
         LastStatement.ranNowhere(link);
         ranElsewhere();
+        if (prepared == null && preparedSql != null) {
+            // As its own driver might have.
+            notePrepared(rows.from());
+        }
         batched = new ResultSetHandle(link, rows.from(), rows.results(), this);
         batched.detached = true;
         results = batched;
@@ -187,7 +189,7 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
     /** The execution as data, or null if it cannot be one. */
     @SuppressWarnings("unchecked") // Only a prepared statement has parameters.
     final @Nullable Request request(String sql, SqlTraits traits) {
-        if (madeUnder.affectsReads()) {
+        if (madeUnder.affectsReads() || (prepared != null && prepared.under().affectsReads())) {
             return null;
         }
         if (preparedSql == null) {
@@ -316,6 +318,7 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
             if (!text.equals(sql)) {
                 runText(text, held);
             }
+            prepareAsBefore();
             if (held.hasLeftovers() && (batch || !held.isOverwrittenBy(sql))) {
                 // Making the statement has led to another session.
                 link.ready(state, false);
@@ -374,9 +377,7 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
         // A batch that fails has the keys of its earlier rows.
         secondHand &= !(e instanceof BatchUpdateException);
         LastStatement.failed(link, e);
-        if (!String.valueOf(e.getSQLState()).startsWith(UNPREPARABLE)) {
-            notePrepared();
-        }
+        notePrepared();
         if (replay != null
                 && replay.hasStreams
                 && !replay.isComplete()

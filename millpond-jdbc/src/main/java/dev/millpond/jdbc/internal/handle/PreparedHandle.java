@@ -2,6 +2,7 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.Transactions;
+import dev.millpond.jdbc.internal.socket.Sockets;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import java.sql.ParameterMetaData;
 import java.sql.PreparedStatement;
@@ -40,9 +41,7 @@ class PreparedHandle<S extends PreparedStatement> extends ForwardingPreparedStat
                 held.note(preparedSql, held.classifier.classify(preparedSql));
                 Transactions.join(held);
             }
-            ResultSetMetaData columns = super.getMetaData();
-            notePrepared();
-            return columns;
+            return describe(super::getMetaData);
         } finally {
             unlock();
         }
@@ -54,12 +53,21 @@ class PreparedHandle<S extends PreparedStatement> extends ForwardingPreparedStat
         try {
             checkOpen();
             described |= !link.ready().dialect.detachesMetaData();
-            ParameterMetaData parameters = super.getParameterMetaData();
-            notePrepared();
-            return parameters;
+            return describe(super::getParameterMetaData);
         } finally {
             unlock();
         }
+    }
+
+    private <R> R describe(Sockets.DriverCall<R> ask) throws SQLException {
+        try {
+            prepareAsBefore();
+        } catch (SQLException e) {
+            throw failed(e);
+        }
+        R description = ask.call();
+        notePrepared();
+        return description;
     }
 
     @Override

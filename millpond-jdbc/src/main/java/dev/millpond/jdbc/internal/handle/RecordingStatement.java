@@ -33,6 +33,9 @@ abstract class RecordingStatement<S extends Statement> extends StatementLink<S> 
         try {
             tell(call, false);
             replay().option(name, value, call);
+            if (prepared != null && prepared.until().contains(name)) {
+                prepared = null;
+            }
             keepOutOfCache();
         } finally {
             unlock();

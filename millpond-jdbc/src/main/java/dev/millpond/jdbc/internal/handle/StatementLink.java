@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.handle;
 
+import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.handle.Link.Sent;
 import dev.millpond.jdbc.internal.lane.Read;
 import dev.millpond.jdbc.internal.session.Session;
@@ -12,6 +13,7 @@ import java.sql.SQLWarning;
 import java.sql.Statement;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Ties a logical statement to a physical one on its connection's present session, and keeps its results. */
@@ -29,8 +31,11 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     /** Some drivers' statements stay with the catalog or schema that they were made in. */
     State madeUnder;
 
-    /** And some with the catalog that they were first run or described in. */
-    private @Nullable State preparedUnder;
+    /** And some with the catalog that they were first run or described in, until one of some options is set. */
+    record Prepared(State under, Set<String> until) {}
+
+    @Nullable
+    Prepared prepared;
 
     @Nullable
     S physical;
@@ -164,16 +169,13 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         S made = madeUnder == link.wanted && !(opened && held.isDirty())
                 ? recipe.create(held.raw, sql)
                 : held.createUnder(madeUnder, () -> recipe.create(held.raw, sql));
-        try {
-            if (replay != null) {
+        if (replay != null) {
+            try {
                 replay.onto(made);
+            } catch (SQLException | RuntimeException e) {
+                held.dialect.close(made);
+                throw e;
             }
-            if (preparedUnder != null && made instanceof PreparedStatement prepared) {
-                held.prepareUnder(preparedUnder, prepared);
-            }
-        } catch (SQLException | RuntimeException e) {
-            held.dialect.close(made);
-            throw e;
         }
         stranded = stranded();
         physical = made;
@@ -183,10 +185,31 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         return made;
     }
 
-    /** Call when the server has seen its text. */
+    /** Call after the physical statement has been run or described, with or without success. */
     final void notePrepared() {
-        if (preparedUnder == null) {
-            preparedUnder = link.wanted;
+        try {
+            if (prepared == null
+                    && preparedSql != null
+                    && on != null
+                    && physical != null
+                    && on.dialect.preparationOf(physical) == Dialect.Preparation.DONE) {
+                notePrepared(on);
+            }
+        } catch (SQLException closed) {
+            // It will not run again.
+        }
+    }
+
+    final void notePrepared(Session by) {
+        prepared = new Prepared(link.wanted, by.dialect.optionsThatUnprepare());
+    }
+
+    /** Call before the physical statement is run or described, since it may be newer than the logical one's first run. */
+    final void prepareAsBefore() throws SQLException {
+        if (prepared instanceof Prepared first
+                && first.under() != link.wanted
+                && raw() instanceof PreparedStatement statement) {
+            Objects.requireNonNull(on).prepareUnder(first.under(), statement);
         }
     }
 

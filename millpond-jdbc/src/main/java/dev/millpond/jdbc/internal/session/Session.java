@@ -205,7 +205,7 @@ public final class Session extends Padding {
     /** Makes a statement as it would have been made under an earlier state, where the driver's statements differ by it. */
     public <R> R createUnder(State earlier, Sockets.DriverCall<R> create) throws SQLException {
         Setting<String> place = dialect.statementsKeepCatalog()
-                ? Setting.CATALOG
+                ? databaseSetting()
                 : dialect.statementsKeepSchema() ? Setting.SCHEMA : null;
         if (place == null || (place == Setting.SCHEMA && Objects.equals(earlier.get(place), state.actual.get(place)))) {
             return create.call();
@@ -213,18 +213,25 @@ public final class Session extends Padding {
         return callWith(place, earlier, create);
     }
 
-    /** Ties a new statement to the catalog of an earlier state, where the driver's statements keep that of their first run. */
+    /** Ties a statement to the catalog of an earlier state, where the driver's statements keep that of their first run. */
     public void prepareUnder(State earlier, PreparedStatement statement) throws SQLException {
-        if (!Objects.equals(earlier.get(Setting.CATALOG), state.actual.get(Setting.CATALOG))
-                && dialect.preparesWhenFirstRun(statement)) {
-            callWith(Setting.CATALOG, earlier, statement::getMetaData);
+        if (dialect.preparationOf(statement) == Dialect.Preparation.PENDING) {
+            Setting<String> place = databaseSetting();
+            if (!Objects.equals(earlier.get(place), state.actual.get(place))) {
+                callWith(place, earlier, statement::getMetaData);
+            }
         }
+    }
+
+    /** Both drivers for MySQL can be told to call a database a schema. Neither has a schema otherwise. */
+    private Setting<String> databaseSetting() throws SQLException {
+        return raw.getSchema() == null ? Setting.CATALOG : Setting.SCHEMA;
     }
 
     private <R> R callWith(Setting<String> place, State earlier, Sockets.DriverCall<R> call) throws SQLException {
         residue.takeReport(null);
         try {
-            return state.callWith(place, earlier, call);
+            return state.callWith(place, earlier, call, wire::close);
         } finally {
             dialect.cleaner().forgetChangeReport();
         }

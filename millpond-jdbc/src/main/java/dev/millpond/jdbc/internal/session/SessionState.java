@@ -85,8 +85,13 @@ final class SessionState {
         actual = actual.with(setting, wanted.get(setting));
     }
 
-    /** Runs a call with the catalog or schema of another state, then goes back. */
-    <R> R callWith(Setting<String> place, State other, Sockets.DriverCall<R> call) throws SQLException {
+    /**
+     * Runs a call with the catalog or schema of another state, then goes back.
+     *
+     * @param giveUp ends the session if it cannot go back, since its next statement would run in the wrong place
+     */
+    <R> R callWith(Setting<String> place, State other, Sockets.DriverCall<R> call, Runnable giveUp)
+            throws SQLException {
         String there = other.get(place);
         if (there == null) {
             there = place == Setting.SCHEMA ? initialSchema : initial.get(place);
@@ -99,7 +104,16 @@ final class SessionState {
         try {
             return call.call();
         } finally {
+            goBack(place, here, giveUp);
+        }
+    }
+
+    private void goBack(Setting<String> place, String here, Runnable giveUp) throws SQLException {
+        try {
             place.writer.write(raw, here);
+        } catch (SQLException | RuntimeException e) {
+            giveUp.run();
+            throw e;
         }
     }
 

@@ -1,0 +1,221 @@
+package dev.millpond.jdbc;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.ByteArrayInputStream;
+import java.sql.CallableStatement;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.sql.Types;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** A statement that is kept while its connection changes database runs where a raw connection's would, on any session. */
+class StatementCatalogTest {
+    private static final int SEQUENCES = Integer.getInteger("millpond.sequences", 50);
+    private static final int STEPS = 10;
+
+    private static final List<String> TEXTS = List.of(
+            "{call mark(?, ?)}",
+            "INSERT INTO twin (n, b) VALUES (?, ?)",
+            // The server prepares this in the second database alone, and the next in neither.
+            "INSERT INTO twin (m, b) VALUES (?, ?)",
+            "INSERT INTO twin (n) VALUES (?); UPDATE twin SET b = ?");
+
+    @ParameterizedTest
+    @CsvSource({
+        "MARIADB, false, ''",
+        "MARIADB, true, ''",
+        "MARIADB, true, &useServerPrepStmts=true&allowMultiQueries=true",
+        "MARIADB, false, &useServerPrepStmts=true&allowMultiQueries=true&useCatalogTerm=SCHEMA",
+        "MYSQL, false, ''",
+        "MYSQL, true, &databaseTerm=SCHEMA"
+    })
+    void randomCallsWriteWhereARawConnectionsWould(Db db, boolean sharing, String options) throws Exception {
+        try (var box = new Sandbox(db)) {
+            List<String> databases = twins(box);
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(box.url() + options);
+            pool.setConnectionSharing(sharing);
+            for (String database : databases) {
+                // Until the pool has read a procedure, it cannot go on without the session that ran it.
+                Sandbox.execute(pool, "CALL " + database + ".mark(0, NULL)");
+            }
+            boolean schemas = options.contains("SCHEMA");
+            int whole = 0;
+            for (int seed = 0; seed < SEQUENCES; seed++) {
+                Caller.Work fault = sharing ? () -> {} : box::killSessions;
+                Played actual = play(box, pool.getConnection(), databases, schemas, seed, STEPS, fault);
+                Connection raw = DriverManager.getConnection(box.url() + options, box.name, box.password);
+                int steps = actual.answers().size();
+                assertThat(actual)
+                        .as("seed %d", seed)
+                        .isEqualTo(play(box, raw, databases, schemas, seed, steps, () -> {}));
+                whole += steps == STEPS ? 1 : 0;
+            }
+            assertThat(whole).isGreaterThanOrEqualTo(sharing ? SEQUENCES : SEQUENCES * 2 / 3);
+        }
+    }
+
+    private record Played(String sql, List<String> answers, List<List<Long>> rows) {}
+
+    private static Played play(
+            Sandbox box,
+            Connection connection,
+            List<String> databases,
+            boolean schemas,
+            int seed,
+            int steps,
+            Caller.Work fault)
+            throws Exception {
+        box.admin("DELETE FROM $box.twin", "DELETE FROM $box_other.twin");
+        var random = new Random(seed * 7919L);
+        String sql = TEXTS.get(seed % TEXTS.size());
+        var log = new ArrayList<String>();
+        try (connection;
+                PreparedStatement statement =
+                        sql.startsWith("{") ? connection.prepareCall(sql) : connection.prepareStatement(sql)) {
+            int database = 0;
+            for (int step = 1; step <= steps; step++) {
+                int choice = random.nextInt(14);
+                try {
+                    switch (choice) {
+                        case 0, 1, 2 -> {
+                            database ^= 1;
+                            use(connection, databases.get(database), schemas);
+                        }
+                        case 3 -> fault.run();
+                        case 4 -> statement.setQueryTimeout(30);
+                        case 5 -> statement.setMaxRows(0);
+                        case 6 -> statement.getParameterMetaData();
+                        case 7 -> statement.executeBatch();
+                        case 8 -> {
+                            statement.clearParameters();
+                            statement.setNull(2, Types.BLOB);
+                            statement.execute();
+                        }
+                        case 9 -> {
+                            statement.setBinaryStream(2, new ByteArrayInputStream(new byte[1]));
+                            database ^= 1;
+                            use(connection, databases.get(database), schemas);
+                            run(statement, step);
+                        }
+                        default -> {
+                            statement.setBytes(2, new byte[1]);
+                            // The same key again fails after the server has prepared the text.
+                            run(statement, choice == 10 ? 0 : step);
+                        }
+                    }
+                    log.add(choice + ": done");
+                } catch (SessionLostException e) {
+                    // A run in another database than the connection's can count as session state.
+                    break;
+                } catch (SQLException e) {
+                    log.add(choice + ": " + e.getSQLState());
+                }
+            }
+        }
+        var rows = new ArrayList<List<Long>>();
+        for (String database : databases) {
+            rows.add(box.numbers("SELECT n FROM " + database + ".twin ORDER BY n"));
+        }
+        return new Played(sql, log, rows);
+    }
+
+    private static void use(Connection connection, String database, boolean schemas) throws SQLException {
+        if (schemas) {
+            connection.setSchema(database);
+        } else {
+            connection.setCatalog(database);
+        }
+    }
+
+    private static void run(PreparedStatement statement, int key) throws SQLException {
+        statement.setInt(1, key);
+        try {
+            statement.execute();
+            while (statement.getUpdateCount() != -1) {
+                statement.getMoreResults();
+            }
+        } finally {
+            // A stream that stays bound would keep the statement on its session.
+            statement.clearParameters();
+        }
+    }
+
+    private static List<String> twins(Sandbox box) throws SQLException {
+        List<String> databases = List.of(box.name, box.otherSchema());
+        box.admin(
+                "CREATE TABLE $box.twin (n int UNIQUE, b blob)",
+                "CREATE TABLE $box_other.twin (n int DEFAULT -1 UNIQUE, b blob, m int)");
+        try (Connection owner = DriverManager.getConnection(box.url(), box.name, box.password);
+                Statement statement = owner.createStatement()) {
+            for (String database : databases) {
+                statement.execute(
+                        "CREATE PROCEDURE " + database + ".mark(k int, v blob) INSERT INTO twin (n, b) VALUES (k, v)");
+            }
+        }
+        return databases;
+    }
+
+    @Test
+    void aSessionThatCannotReturnToItsDatabaseWritesNowhereElse() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            List<String> databases = twins(box);
+            MillpondDataSource pool = box.pool(1);
+            pool.setConnectionSharing(true);
+            Sandbox.execute(pool, "CALL mark(0, NULL)");
+            Connection held = box.own(pool.getConnection());
+            CallableStatement call = held.prepareCall("{call mark(1, NULL)}");
+            call.execute();
+            call.getMoreResults();
+            held.setCatalog(databases.getLast());
+            Db.query(held, "SELECT 1");
+            box.admin("DROP DATABASE $box_other");
+
+            assertThatThrownBy(call::execute).isInstanceOf(SQLException.class);
+            assertThatThrownBy(() -> held.createStatement().execute("INSERT INTO twin (n) VALUES (2)"))
+                    .isInstanceOf(SQLException.class);
+            assertThat(box.numbers("SELECT n FROM $box.twin ORDER BY n")).containsExactly(0L, 1L);
+        }
+    }
+
+    @Test
+    void aQueryThatALaneAnsweredFirstStaysInItsDatabase() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            List<String> databases = twins(box);
+            box.admin("INSERT INTO $box.twin (n) VALUES (1)", "INSERT INTO $box_other.twin (n) VALUES (2)");
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(Way.TUNED.url(Db.MARIADB, box.url()));
+            var busy = new Exhausted(pool);
+            String sql = "SELECT n FROM twin";
+            busy.learn(() -> {
+                try (Connection connection = pool.getConnection()) {
+                    assertThat(first(connection.prepareStatement(sql))).isEqualTo(1);
+                }
+            });
+            Connection held = box.own(pool.getConnection());
+            PreparedStatement query = held.prepareStatement(sql);
+            assertThat(first(query)).isEqualTo(1);
+            busy.release();
+            held.setCatalog(databases.getLast());
+
+            assertThat(first(query)).isEqualTo(1);
+        }
+    }
+
+    private static int first(PreparedStatement query) throws SQLException {
+        try (ResultSet rows = query.executeQuery()) {
+            return rows.next() ? rows.getInt(1) : -1;
+        }
+    }
+}
