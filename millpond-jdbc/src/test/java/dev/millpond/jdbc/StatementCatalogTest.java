@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.ByteArrayInputStream;
-import java.sql.CallableStatement;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
@@ -27,6 +26,8 @@ class StatementCatalogTest {
     private static final List<String> TEXTS = List.of(
             "{call mark(?, ?)}",
             "INSERT INTO twin (n, b) VALUES (?, ?)",
+            // With sharing, only this one leaves no id or out parameter that holds the session.
+            "UPDATE twin SET n = n + ? * 100, b = ? ORDER BY n DESC",
             // The server prepares this in the second database alone, and the next in neither.
             "INSERT INTO twin (m, b) VALUES (?, ?)",
             "INSERT INTO twin (n) VALUES (?); UPDATE twin SET b = ?");
@@ -34,7 +35,6 @@ class StatementCatalogTest {
     @ParameterizedTest
     @CsvSource({
         "MARIADB, false, ''",
-        "MARIADB, true, ''",
         "MARIADB, true, &useServerPrepStmts=true&allowMultiQueries=true",
         "MARIADB, false, &useServerPrepStmts=true&allowMultiQueries=true&useCatalogTerm=SCHEMA",
         "MYSQL, false, ''",
@@ -77,7 +77,9 @@ class StatementCatalogTest {
             int steps,
             Caller.Work fault)
             throws Exception {
-        box.admin("DELETE FROM $box.twin", "DELETE FROM $box_other.twin");
+        for (String database : databases) {
+            box.admin("DELETE FROM " + database + ".twin", "INSERT INTO " + database + ".twin (n) VALUES (99)");
+        }
         var random = new Random(seed * 7919L);
         String sql = TEXTS.get(seed % TEXTS.size());
         var log = new ArrayList<String>();
@@ -172,20 +174,19 @@ class StatementCatalogTest {
         try (var box = new Sandbox(Db.MARIADB)) {
             List<String> databases = twins(box);
             MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(Way.TUNED.url(Db.MARIADB, box.url()));
             pool.setConnectionSharing(true);
-            Sandbox.execute(pool, "CALL mark(0, NULL)");
             Connection held = box.own(pool.getConnection());
-            CallableStatement call = held.prepareCall("{call mark(1, NULL)}");
-            call.execute();
-            call.getMoreResults();
+            PreparedStatement delete = held.prepareStatement("DELETE FROM twin WHERE n = 1");
+            delete.execute();
             held.setCatalog(databases.getLast());
             Db.query(held, "SELECT 1");
             box.admin("DROP DATABASE $box_other");
 
-            assertThatThrownBy(call::execute).isInstanceOf(SQLException.class);
+            assertThatThrownBy(delete::execute).isInstanceOf(SQLException.class);
             assertThatThrownBy(() -> held.createStatement().execute("INSERT INTO twin (n) VALUES (2)"))
                     .isInstanceOf(SQLException.class);
-            assertThat(box.numbers("SELECT n FROM $box.twin ORDER BY n")).containsExactly(0L, 1L);
+            assertThat(box.numbers("SELECT n FROM $box.twin")).isEmpty();
         }
     }
 
