@@ -2,6 +2,7 @@ package dev.millpond.jdbc;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.ByteArrayInputStream;
 import java.sql.Connection;
@@ -17,6 +18,7 @@ import java.util.Random;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.mariadb.jdbc.ServerPreparedStatement;
 
 /** A statement that is kept while its connection changes database runs where a raw connection's would, on any session. */
 class StatementCatalogTest {
@@ -88,7 +90,7 @@ class StatementCatalogTest {
                         sql.startsWith("{") ? connection.prepareCall(sql) : connection.prepareStatement(sql)) {
             int database = 0;
             for (int step = 1; step <= steps; step++) {
-                int choice = random.nextInt(14);
+                int choice = random.nextInt(15);
                 try {
                     switch (choice) {
                         case 0, 1, 2 -> {
@@ -100,6 +102,13 @@ class StatementCatalogTest {
                         case 5 -> statement.setMaxRows(0);
                         case 6 -> statement.getParameterMetaData();
                         case 7 -> statement.executeBatch();
+                        case 14 -> {
+                            statement.setInt(1, step);
+                            statement.setBytes(2, new byte[1]);
+                            statement.addBatch();
+                            statement.clearParameters();
+                            statement.executeBatch();
+                        }
                         case 8 -> {
                             statement.clearParameters();
                             statement.setNull(2, Types.BLOB);
@@ -191,6 +200,23 @@ class StatementCatalogTest {
     }
 
     @Test
+    void anUnwrappedStatementStaysInItsDatabase() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            List<String> databases = twins(box);
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(Way.TUNED.url(Db.MARIADB, box.url()));
+            Connection held = box.own(pool.getConnection());
+            PreparedStatement insert = held.prepareStatement("INSERT INTO twin (b) VALUES (NULL)");
+            insert.execute();
+            held.setCatalog(databases.getLast());
+            box.killSessions();
+
+            insert.unwrap(ServerPreparedStatement.class).execute();
+            assertThat(box.numbers("SELECT count(*) FROM $box.twin")).containsExactly(2L);
+        }
+    }
+
+    @Test
     void aQueryThatALaneAnsweredFirstStaysInItsDatabase() throws Exception {
         try (var box = new Sandbox(Db.MARIADB)) {
             List<String> databases = twins(box);
@@ -212,6 +238,40 @@ class StatementCatalogTest {
 
             assertThat(first(query)).isEqualTo(1);
         }
+    }
+
+    @Test
+    void aQueryThatTheServerCannotPrepareRunsAfterALaneAsOnARawConnection() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            List<String> databases = twins(box);
+            box.admin("INSERT INTO $box.twin (n) VALUES (1)", "INSERT INTO $box_other.twin (n) VALUES (2)");
+            String url = Way.TUNED.url(Db.MARIADB, box.url());
+            Connection raw = box.own(DriverManager.getConnection(url, box.name, box.password));
+            assumeTrue(raw.getMetaData().getDriverMajorVersion() >= 4, "older drivers do not fall back to text");
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(url);
+            var busy = new Exhausted(pool);
+            busy.learn(() -> {
+                try (Connection connection = pool.getConnection()) {
+                    first(joining(connection));
+                }
+            });
+            for (Connection connection : List.of(raw, box.own(pool.getConnection()))) {
+                PreparedStatement query = joining(connection);
+                assertThat(first(query)).isEqualTo(1);
+                if (!connection.equals(raw)) {
+                    busy.release();
+                }
+                connection.setCatalog(databases.getLast());
+                assertThat(first(query)).isEqualTo(2);
+            }
+        }
+    }
+
+    private static PreparedStatement joining(Connection connection) throws SQLException {
+        PreparedStatement query = connection.prepareStatement("SELECT GROUP_CONCAT(n SEPARATOR ?) FROM twin");
+        query.setString(1, ",");
+        return query;
     }
 
     private static int first(PreparedStatement query) throws SQLException {

@@ -5,6 +5,7 @@ import dev.millpond.jdbc.internal.sql.Syntax;
 import java.io.IOException;
 import java.net.Socket;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
@@ -174,8 +175,13 @@ public class Dialect {
         return Preparation.NONE;
     }
 
-    /** The setters after which a statement's preparation is pending again. */
-    public Set<String> optionsThatUnprepare() {
+    /** Has the server prepare a pending statement now. Returns false if its text can only be sent as text. */
+    public boolean prepare(PreparedStatement statement) throws SQLException {
+        return false;
+    }
+
+    /** The methods of a statement that drop its preparation. */
+    public Set<String> callsThatUnprepare() {
         return Set.of();
     }
 

@@ -1,6 +1,7 @@
 package dev.millpond.jdbc.internal.driver;
 
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.Set;
@@ -12,13 +13,16 @@ import org.mariadb.jdbc.export.HaMode;
 final class MariaDbDriverDialect extends MySqlDialect {
     private static final int MORE_RESULTS = 8;
 
+    /** A syntax error, an unsupported command and too many parameters: the same in any database. */
+    private static final Set<Integer> UNPREPARABLE = Set.of(1064, 1295, 1390);
+
     private final org.mariadb.jdbc.Connection driver;
-    private final Set<String> limitsInText;
+    private final Set<String> callsThatUnprepare;
 
     MariaDbDriverDialect(Connection raw) throws SQLException {
         super(raw);
         driver = unwrapDriver(org.mariadb.jdbc.Connection.class);
-        limitsInText = limitsInText(driver.getContext());
+        callsThatUnprepare = callsThatUnprepare(driver);
     }
 
     @Override
@@ -55,14 +59,29 @@ final class MariaDbDriverDialect extends MySqlDialect {
     }
 
     @Override
-    public Set<String> optionsThatUnprepare() {
-        return limitsInText;
+    public boolean prepare(PreparedStatement statement) throws SQLException {
+        try {
+            statement.getMetaData();
+            return true;
+        } catch (SQLException e) {
+            if (UNPREPARABLE.contains(e.getErrorCode())) {
+                return false;
+            }
+            throw e;
+        }
     }
 
-    /** The setters whose values the driver sends as {@code SET STATEMENT ... FOR}. */
-    private static Set<String> limitsInText(Context context) {
+    @Override
+    public Set<String> callsThatUnprepare() {
+        return callsThatUnprepare;
+    }
+
+    /** For MariaDB the driver writes limits into the text. For MySQL it prepares each batch anew, from version 3.5.2. */
+    private static Set<String> callsThatUnprepare(org.mariadb.jdbc.Connection driver) throws SQLException {
+        Context context = driver.getContext();
         if (!context.getVersion().isMariaDBServer()) {
-            return Set.of();
+            boolean older = driver.getMetaData().getDriverVersion().matches("3\\.([0-4]\\..*|5\\.[01])");
+            return older ? Set.of() : Set.of("executeBatch");
         }
         return Boolean.parseBoolean(context.getConf().nonMappedOptions().getProperty("canUseServerTimeout", "true"))
                 ? Set.of("setMaxRows", "setQueryTimeout")

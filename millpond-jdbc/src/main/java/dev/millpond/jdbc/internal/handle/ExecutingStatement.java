@@ -233,8 +233,7 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
             texts.succeeded(link, held);
         }
         if (!batch || Array.getLength(result) > 0) {
-            secondHand = false;
-            notePrepared();
+            noteSent(batch);
             LastStatement.succeeded(link, traits, result, held);
         } else if (followsOthers) {
             // An empty batch sends nothing.
@@ -248,6 +247,14 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
             throw Errors.cancelled();
         }
         return result;
+    }
+
+    private void noteSent(boolean batch) {
+        secondHand = false;
+        if (batch) {
+            noteCall("executeBatch");
+        }
+        notePrepared();
     }
 
     /** The cancel came during the wait for a session or for the pool's own statements, when the driver had nothing to cancel. */
@@ -375,9 +382,12 @@ abstract class ExecutingStatement<S extends Statement> extends RecordingStatemen
 
     private void noteFailure(SQLException e, String sql, SqlTraits traits, boolean batch, Session held) {
         // A batch that fails has the keys of its earlier rows.
-        secondHand &= !(e instanceof BatchUpdateException);
+        if (e instanceof BatchUpdateException) {
+            noteSent(true);
+        } else {
+            notePrepared();
+        }
         LastStatement.failed(link, e);
-        notePrepared();
         if (replay != null
                 && replay.hasStreams
                 && !replay.isComplete()

@@ -60,11 +60,7 @@ class PreparedHandle<S extends PreparedStatement> extends ForwardingPreparedStat
     }
 
     private <R> R describe(Sockets.DriverCall<R> ask) throws SQLException {
-        try {
-            prepareAsBefore();
-        } catch (SQLException e) {
-            throw failed(e);
-        }
+        prepareAsBefore();
         R description = ask.call();
         notePrepared();
         return description;

@@ -33,9 +33,7 @@ abstract class RecordingStatement<S extends Statement> extends StatementLink<S> 
         try {
             tell(call, false);
             replay().option(name, value, call);
-            if (prepared != null && prepared.until().contains(name)) {
-                prepared = null;
-            }
+            noteCall(name);
             keepOutOfCache();
         } finally {
             unlock();

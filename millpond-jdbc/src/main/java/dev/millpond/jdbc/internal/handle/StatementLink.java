@@ -31,7 +31,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     /** Some drivers' statements stay with the catalog or schema that they were made in. */
     State madeUnder;
 
-    /** And some with the catalog that they were first run or described in, until one of some options is set. */
+    /** And some with the catalog that they were first run or described in, until one of some methods is called. */
     record Prepared(State under, Set<String> until) {}
 
     @Nullable
@@ -201,7 +201,13 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     }
 
     final void notePrepared(Session by) {
-        prepared = new Prepared(link.wanted, by.dialect.optionsThatUnprepare());
+        prepared = new Prepared(link.wanted, by.dialect.callsThatUnprepare());
+    }
+
+    final void noteCall(String method) {
+        if (prepared != null && prepared.until().contains(method)) {
+            prepared = null;
+        }
     }
 
     /** Call before the physical statement is run or described, since it may be newer than the logical one's first run. */
@@ -209,7 +215,13 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         if (prepared instanceof Prepared first
                 && first.under() != link.wanted
                 && raw() instanceof PreparedStatement statement) {
-            Objects.requireNonNull(on).prepareUnder(first.under(), statement);
+            try {
+                if (!Objects.requireNonNull(on).prepareUnder(first.under(), statement)) {
+                    prepared = null;
+                }
+            } catch (SQLException e) {
+                throw failed(e);
+            }
         }
     }
 

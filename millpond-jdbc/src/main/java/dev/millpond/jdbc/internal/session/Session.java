@@ -8,6 +8,7 @@ import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import dev.millpond.jdbc.internal.sql.Unjudged;
+import java.lang.System.Logger.Level;
 import java.net.SocketTimeoutException;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -204,23 +205,28 @@ public final class Session extends Padding {
 
     /** Makes a statement as it would have been made under an earlier state, where the driver's statements differ by it. */
     public <R> R createUnder(State earlier, Sockets.DriverCall<R> create) throws SQLException {
-        Setting<String> place = dialect.statementsKeepCatalog()
-                ? databaseSetting()
-                : dialect.statementsKeepSchema() ? Setting.SCHEMA : null;
-        if (place == null || (place == Setting.SCHEMA && Objects.equals(earlier.get(place), state.actual.get(place)))) {
-            return create.call();
+        if (dialect.statementsKeepCatalog()) {
+            return callWith(databaseSetting(), earlier, create);
         }
-        return callWith(place, earlier, create);
+        return dialect.statementsKeepSchema() && differsFrom(earlier, Setting.SCHEMA)
+                ? callWith(Setting.SCHEMA, earlier, create)
+                : create.call();
     }
 
-    /** Ties a statement to the catalog of an earlier state, where the driver's statements keep that of their first run. */
-    public void prepareUnder(State earlier, PreparedStatement statement) throws SQLException {
-        if (dialect.preparationOf(statement) == Dialect.Preparation.PENDING) {
-            Setting<String> place = databaseSetting();
-            if (!Objects.equals(earlier.get(place), state.actual.get(place))) {
-                callWith(place, earlier, statement::getMetaData);
-            }
+    /**
+     * Ties a statement to the catalog of an earlier state, where the driver's statements keep that of their first run. Returns
+     * false if the server refuses to prepare such a text.
+     */
+    public boolean prepareUnder(State earlier, PreparedStatement statement) throws SQLException {
+        if (dialect.preparationOf(statement) != Dialect.Preparation.PENDING) {
+            return true;
         }
+        Setting<String> place = databaseSetting();
+        return !differsFrom(earlier, place) || callWith(place, earlier, () -> dialect.prepare(statement));
+    }
+
+    private boolean differsFrom(State earlier, Setting<String> place) {
+        return !Objects.equals(earlier.get(place), state.actual.get(place));
     }
 
     /** Both drivers for MySQL can be told to call a database a schema. Neither has a schema otherwise. */
@@ -231,9 +237,17 @@ public final class Session extends Padding {
     private <R> R callWith(Setting<String> place, State earlier, Sockets.DriverCall<R> call) throws SQLException {
         residue.takeReport(null);
         try {
-            return state.callWith(place, earlier, call, wire::close);
+            return state.callWith(place, earlier, call, this::giveUp);
         } finally {
             dialect.cleaner().forgetChangeReport();
+        }
+    }
+
+    private void giveUp() {
+        try {
+            close();
+        } catch (SQLException e) {
+            Database.LOG.log(Level.DEBUG, "A connection could not be rolled back.", e);
         }
     }
 
