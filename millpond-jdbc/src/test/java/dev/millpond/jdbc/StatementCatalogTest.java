@@ -20,7 +20,12 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.mariadb.jdbc.ServerPreparedStatement;
 
-/** A statement that is kept while its connection changes database runs where a raw connection's would, on any session. */
+/**
+ * A statement that is kept while its connection changes database runs where a raw connection's would, on any session.
+ *
+ * <p>{@code -Dmillpond.sequences=1000} searches further. With version 3 of MariaDB's driver it then finds a known difference: a
+ * text in the driver's cache is tied to its database when the statement is made, and a new raw connection's cache is empty.
+ */
 class StatementCatalogTest {
     private static final int SEQUENCES = Integer.getInteger("millpond.sequences", 50);
     private static final int STEPS = 10;

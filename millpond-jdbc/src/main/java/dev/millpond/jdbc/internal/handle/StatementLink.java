@@ -169,6 +169,13 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         S made = madeUnder == link.wanted && !(opened && held.isDirty())
                 ? recipe.create(held.raw, sql)
                 : held.createUnder(madeUnder, () -> recipe.create(held.raw, sql));
+        if (prepared != null
+                && prepared.under() != link.wanted
+                && held.dialect.preparationOf(made) == Dialect.Preparation.DONE) {
+            // Some versions of the driver give a new statement the present catalog's preparation from their cache.
+            held.dialect.close(made);
+            made = held.inDatabaseOf(prepared.under(), () -> recipe.create(held.raw, sql));
+        }
         if (replay != null) {
             try {
                 replay.onto(made);

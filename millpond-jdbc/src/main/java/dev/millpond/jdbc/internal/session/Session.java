@@ -206,7 +206,7 @@ public final class Session extends Padding {
     /** Makes a statement as it would have been made under an earlier state, where the driver's statements differ by it. */
     public <R> R createUnder(State earlier, Sockets.DriverCall<R> create) throws SQLException {
         if (dialect.statementsKeepCatalog()) {
-            return callWith(databaseSetting(), earlier, create);
+            return inDatabaseOf(earlier, create);
         }
         return dialect.statementsKeepSchema() && differsFrom(earlier, Setting.SCHEMA)
                 ? callWith(Setting.SCHEMA, earlier, create)
@@ -223,6 +223,11 @@ public final class Session extends Padding {
         }
         Setting<String> place = databaseSetting();
         return !differsFrom(earlier, place) || callWith(place, earlier, () -> dialect.prepare(statement));
+    }
+
+    /** Runs a call in the MySQL database of an earlier state. */
+    public <R> R inDatabaseOf(State earlier, Sockets.DriverCall<R> call) throws SQLException {
+        return callWith(databaseSetting(), earlier, call);
     }
 
     private boolean differsFrom(State earlier, Setting<String> place) {
