@@ -3,6 +3,7 @@ package dev.millpond.jdbc.internal.handle;
 import dev.millpond.jdbc.internal.driver.Dialect;
 import dev.millpond.jdbc.internal.handle.Link.Sent;
 import dev.millpond.jdbc.internal.lane.Read;
+import dev.millpond.jdbc.internal.session.Detour;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
 import java.sql.Connection;
@@ -168,13 +169,13 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         // A failed statement can leave MySQL's driver in another catalog, which shows as a dirty session.
         S made = madeUnder == link.wanted && !(opened && held.isDirty())
                 ? recipe.create(held.raw, sql)
-                : held.createUnder(madeUnder, () -> recipe.create(held.raw, sql));
+                : Detour.createUnder(held, madeUnder, () -> recipe.create(held.raw, sql));
         if (prepared != null
                 && prepared.under() != link.wanted
                 && held.dialect.preparationOf(made) == Dialect.Preparation.DONE) {
             // Some versions of the driver give a new statement the present catalog's preparation from their cache.
             held.dialect.close(made);
-            made = held.inDatabaseOf(prepared.under(), () -> recipe.create(held.raw, sql));
+            made = Detour.inDatabaseOf(held, prepared.under(), () -> recipe.create(held.raw, sql));
         }
         if (replay != null) {
             try {
@@ -223,7 +224,7 @@ abstract class StatementLink<S extends Statement> extends Child implements State
                 && first.under() != link.wanted
                 && raw() instanceof PreparedStatement statement) {
             try {
-                if (!Objects.requireNonNull(on).prepareUnder(first.under(), statement)) {
+                if (!Detour.prepareUnder(Objects.requireNonNull(on), first.under(), statement)) {
                     prepared = null;
                 }
             } catch (SQLException e) {

@@ -8,15 +8,12 @@ import dev.millpond.jdbc.internal.sql.SqlClassifier;
 import dev.millpond.jdbc.internal.sql.SqlTraits;
 import dev.millpond.jdbc.internal.sql.Syntax;
 import dev.millpond.jdbc.internal.sql.Unjudged;
-import java.lang.System.Logger.Level;
 import java.net.SocketTimeoutException;
 import java.sql.Connection;
-import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -201,59 +198,6 @@ public final class Session extends Padding {
 
     State initial() {
         return state.initial;
-    }
-
-    /** Makes a statement as it would have been made under an earlier state, where the driver's statements differ by it. */
-    public <R> R createUnder(State earlier, Sockets.DriverCall<R> create) throws SQLException {
-        if (dialect.statementsKeepCatalog()) {
-            return inDatabaseOf(earlier, create);
-        }
-        return dialect.statementsKeepSchema() && differsFrom(earlier, Setting.SCHEMA)
-                ? callWith(Setting.SCHEMA, earlier, create)
-                : create.call();
-    }
-
-    /**
-     * Ties a statement to the catalog of an earlier state, where the driver's statements keep that of their first run. Returns
-     * false if the server refuses to prepare such a text.
-     */
-    public boolean prepareUnder(State earlier, PreparedStatement statement) throws SQLException {
-        if (dialect.preparationOf(statement) != Dialect.Preparation.PENDING) {
-            return true;
-        }
-        Setting<String> place = databaseSetting();
-        return !differsFrom(earlier, place) || callWith(place, earlier, () -> dialect.prepare(statement));
-    }
-
-    /** Runs a call in the MySQL database of an earlier state. */
-    public <R> R inDatabaseOf(State earlier, Sockets.DriverCall<R> call) throws SQLException {
-        return callWith(databaseSetting(), earlier, call);
-    }
-
-    private boolean differsFrom(State earlier, Setting<String> place) {
-        return !Objects.equals(earlier.get(place), state.actual.get(place));
-    }
-
-    /** Both drivers for MySQL can be told to call a database a schema. Neither has a schema otherwise. */
-    private Setting<String> databaseSetting() throws SQLException {
-        return raw.getSchema() == null ? Setting.CATALOG : Setting.SCHEMA;
-    }
-
-    private <R> R callWith(Setting<String> place, State earlier, Sockets.DriverCall<R> call) throws SQLException {
-        residue.takeReport(null);
-        try {
-            return state.callWith(place, earlier, call, this::giveUp);
-        } finally {
-            dialect.cleaner().forgetChangeReport();
-        }
-    }
-
-    private void giveUp() {
-        try {
-            close();
-        } catch (SQLException e) {
-            Database.LOG.log(Level.DEBUG, "A connection could not be rolled back.", e);
-        }
     }
 
     /** Counts the borrowers that have used the session, so that what one obtained can tell when it has gone. */

@@ -1,7 +1,6 @@
 package dev.millpond.jdbc.internal.session;
 
 import dev.millpond.jdbc.internal.driver.Dialect;
-import dev.millpond.jdbc.internal.socket.Sockets;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLFeatureNotSupportedException;
@@ -85,36 +84,10 @@ final class SessionState {
         actual = actual.with(setting, wanted.get(setting));
     }
 
-    /**
-     * Runs a call with the catalog or schema of another state, then goes back.
-     *
-     * @param giveUp ends the session if it cannot go back, since its next statement would run in the wrong place
-     */
-    <R> R callWith(Setting<String> place, State other, Sockets.DriverCall<R> call, Runnable giveUp)
-            throws SQLException {
-        String there = other.get(place);
-        if (there == null) {
-            there = place == Setting.SCHEMA ? initialSchema : initial.get(place);
-        }
-        String here = place.reader.read(raw);
-        if (there == null || here == null || there.equals(here)) {
-            return call.call();
-        }
-        place.writer.write(raw, there);
-        try {
-            return call.call();
-        } finally {
-            goBack(place, here, giveUp);
-        }
-    }
-
-    private void goBack(Setting<String> place, String here, Runnable giveUp) throws SQLException {
-        try {
-            place.writer.write(raw, here);
-        } catch (SQLException | RuntimeException e) {
-            giveUp.run();
-            throw e;
-        }
+    /** The catalog or schema that a state stands for on this connection. */
+    @Nullable
+    String nameOf(Setting<String> place, State state) {
+        return place == Setting.SCHEMA && state.get(place) == null ? initialSchema : resolve(place, state);
     }
 
     private <V> @Nullable V resolve(Setting<V> setting, State state) {
