@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.ByteArrayInputStream;
+import java.sql.CallableStatement;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
@@ -18,6 +19,7 @@ import java.util.Random;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.mariadb.jdbc.ServerPreparedStatement;
 
 /**
@@ -183,12 +185,82 @@ class StatementCatalogTest {
         return databases;
     }
 
+    private static MillpondDataSource serverPreparing(Sandbox box) throws SQLException {
+        MillpondDataSource pool = box.pool(1);
+        pool.setJdbcUrl(Way.TUNED.url(Db.MARIADB, box.url()));
+        return pool;
+    }
+
+    @ParameterizedTest
+    @CsvSource({"MARIADB, false", "MARIADB, true", "MYSQL, false", "MYSQL, true"})
+    void aCallStaysInItsCatalogAsOnARawConnection(Db db, boolean sharing) throws Exception {
+        try (var box = new Sandbox(db)) {
+            String other = box.otherSchema();
+            MillpondDataSource pool = box.pool(1);
+            pool.setConnectionSharing(sharing);
+            Sandbox.execute(pool, "CREATE PROCEDURE mark() INSERT INTO item (n) VALUES (1)");
+            Sandbox.execute(pool, "CREATE PROCEDURE " + other + ".mark() INSERT INTO item VALUES ('wrong')");
+            Sandbox.execute(pool, "CALL mark()");
+            for (boolean pooled : new boolean[] {false, true}) {
+                try (Connection connection = pooled
+                        ? pool.getConnection()
+                        : DriverManager.getConnection(box.url(), box.name, box.password)) {
+                    CallableStatement call = connection.prepareCall("{call mark()}");
+                    call.execute();
+                    connection.setCatalog(other);
+                    if (pooled) {
+                        box.killSessions();
+                    }
+                    call.execute();
+                    assertThat(box.currentSchema(connection)).isEqualTo(other);
+                }
+                assertThat(box.items()).hasSize(pooled ? 5 : 3);
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"run", "empty batch", "duplicate", "unknown column", "described"})
+    void aServerPreparedStatementWritesWhereARawConnectionsWould(String first) throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            String other = box.otherSchema();
+            String column = first.equals("unknown column") ? "m" : "n";
+            box.admin("CREATE TABLE $box.twin (n int UNIQUE)", "CREATE TABLE $box_other.twin (n int, m int)");
+            String url = Way.TUNED.url(Db.MARIADB, box.url());
+            MillpondDataSource pool = box.pool(1);
+            pool.setJdbcUrl(url);
+            var written = new ArrayList<List<Long>>();
+            for (boolean pooled : new boolean[] {false, true}) {
+                box.admin("DELETE FROM $box.twin", "DELETE FROM $box_other.twin", "INSERT INTO $box.twin VALUES (1)");
+                try (Connection connection =
+                        pooled ? pool.getConnection() : DriverManager.getConnection(url, box.name, box.password)) {
+                    PreparedStatement insert =
+                            connection.prepareStatement("INSERT INTO twin (" + column + ") VALUES (?)");
+                    insert.setInt(1, first.equals("duplicate") ? 1 : 2);
+                    switch (first) {
+                        case "run" -> insert.execute();
+                        case "empty batch" -> insert.executeBatch();
+                        case "described" -> insert.getParameterMetaData();
+                        default -> assertThatThrownBy(insert::execute).isInstanceOf(SQLException.class);
+                    }
+                    connection.setCatalog(other);
+                    if (pooled) {
+                        box.killSessions();
+                    }
+                    insert.setInt(1, 3);
+                    insert.execute();
+                }
+                written.add(box.numbers("SELECT count(*) FROM $box_other.twin"));
+            }
+            assertThat(written.getLast()).isEqualTo(written.getFirst());
+        }
+    }
+
     @Test
     void aSessionThatCannotReturnToItsDatabaseWritesNowhereElse() throws Exception {
         try (var box = new Sandbox(Db.MARIADB)) {
             List<String> databases = twins(box);
-            MillpondDataSource pool = box.pool(1);
-            pool.setJdbcUrl(Way.TUNED.url(Db.MARIADB, box.url()));
+            MillpondDataSource pool = serverPreparing(box);
             pool.setConnectionSharing(true);
             Connection held = box.own(pool.getConnection());
             PreparedStatement delete = held.prepareStatement("DELETE FROM twin WHERE n = 1");
@@ -208,8 +280,7 @@ class StatementCatalogTest {
     void anUnwrappedStatementStaysInItsDatabase() throws Exception {
         try (var box = new Sandbox(Db.MARIADB)) {
             List<String> databases = twins(box);
-            MillpondDataSource pool = box.pool(1);
-            pool.setJdbcUrl(Way.TUNED.url(Db.MARIADB, box.url()));
+            MillpondDataSource pool = serverPreparing(box);
             Connection held = box.own(pool.getConnection());
             PreparedStatement insert = held.prepareStatement("INSERT INTO twin (b) VALUES (NULL)");
             insert.execute();
@@ -226,8 +297,7 @@ class StatementCatalogTest {
         try (var box = new Sandbox(Db.MARIADB)) {
             List<String> databases = twins(box);
             box.admin("INSERT INTO $box.twin (n) VALUES (1)", "INSERT INTO $box_other.twin (n) VALUES (2)");
-            MillpondDataSource pool = box.pool(1);
-            pool.setJdbcUrl(Way.TUNED.url(Db.MARIADB, box.url()));
+            MillpondDataSource pool = serverPreparing(box);
             var busy = new Exhausted(pool);
             String sql = "SELECT n FROM twin";
             busy.learn(() -> {
@@ -250,11 +320,9 @@ class StatementCatalogTest {
         try (var box = new Sandbox(Db.MARIADB)) {
             List<String> databases = twins(box);
             box.admin("INSERT INTO $box.twin (n) VALUES (1)", "INSERT INTO $box_other.twin (n) VALUES (2)");
-            String url = Way.TUNED.url(Db.MARIADB, box.url());
-            Connection raw = box.own(DriverManager.getConnection(url, box.name, box.password));
+            MillpondDataSource pool = serverPreparing(box);
+            Connection raw = box.own(DriverManager.getConnection(pool.getJdbcUrl(), box.name, box.password));
             assumeTrue(raw.getMetaData().getDriverMajorVersion() >= 4, "older drivers do not fall back to text");
-            MillpondDataSource pool = box.pool(1);
-            pool.setJdbcUrl(url);
             var busy = new Exhausted(pool);
             busy.learn(() -> {
                 try (Connection connection = pool.getConnection()) {
