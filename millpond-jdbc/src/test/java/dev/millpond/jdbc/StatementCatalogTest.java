@@ -185,6 +185,12 @@ class StatementCatalogTest {
         return databases;
     }
 
+    private static List<String> twinsHoldingOneAndTwo(Sandbox box) throws SQLException {
+        List<String> databases = twins(box);
+        box.admin("INSERT INTO $box.twin (n) VALUES (1)", "INSERT INTO $box_other.twin (n) VALUES (2)");
+        return databases;
+    }
+
     private static MillpondDataSource serverPreparing(Sandbox box) throws SQLException {
         MillpondDataSource pool = box.pool(1);
         pool.setJdbcUrl(Way.TUNED.url(Db.MARIADB, box.url()));
@@ -226,9 +232,8 @@ class StatementCatalogTest {
             String other = box.otherSchema();
             String column = first.equals("unknown column") ? "m" : "n";
             box.admin("CREATE TABLE $box.twin (n int UNIQUE)", "CREATE TABLE $box_other.twin (n int, m int)");
-            String url = Way.TUNED.url(Db.MARIADB, box.url());
-            MillpondDataSource pool = box.pool(1);
-            pool.setJdbcUrl(url);
+            MillpondDataSource pool = serverPreparing(box);
+            String url = pool.getJdbcUrl();
             var written = new ArrayList<List<Long>>();
             for (boolean pooled : new boolean[] {false, true}) {
                 box.admin("DELETE FROM $box.twin", "DELETE FROM $box_other.twin", "INSERT INTO $box.twin VALUES (1)");
@@ -295,8 +300,7 @@ class StatementCatalogTest {
     @Test
     void aQueryThatALaneAnsweredFirstStaysInItsDatabase() throws Exception {
         try (var box = new Sandbox(Db.MARIADB)) {
-            List<String> databases = twins(box);
-            box.admin("INSERT INTO $box.twin (n) VALUES (1)", "INSERT INTO $box_other.twin (n) VALUES (2)");
+            List<String> databases = twinsHoldingOneAndTwo(box);
             MillpondDataSource pool = serverPreparing(box);
             var busy = new Exhausted(pool);
             String sql = "SELECT n FROM twin";
@@ -318,8 +322,7 @@ class StatementCatalogTest {
     @Test
     void aQueryThatTheServerCannotPrepareRunsAfterALaneAsOnARawConnection() throws Exception {
         try (var box = new Sandbox(Db.MARIADB)) {
-            List<String> databases = twins(box);
-            box.admin("INSERT INTO $box.twin (n) VALUES (1)", "INSERT INTO $box_other.twin (n) VALUES (2)");
+            List<String> databases = twinsHoldingOneAndTwo(box);
             MillpondDataSource pool = serverPreparing(box);
             Connection raw = box.own(DriverManager.getConnection(pool.getJdbcUrl(), box.name, box.password));
             assumeTrue(raw.getMetaData().getDriverMajorVersion() >= 4, "older drivers do not fall back to text");
