@@ -10,7 +10,7 @@ public enum ResetReason {
     OPAQUE_SQL,
     /** The server reported a change that no SQL explains. */
     SERVER_REPORT,
-    /** The borrower unwrapped one of the driver's objects. */
+    /** The borrower may have reached the server through one of the driver's own objects. */
     UNWRAPPED,
     /** {@link SessionReset#ALWAYS} is set. */
     ALWAYS

@@ -63,7 +63,7 @@ class CostTest {
     void aUnitOfWorkCostsNoMoreThanOnHikariCp(Db db, Way way) throws Exception {
         List<String> dearer = new ArrayList<>();
         try (var box = new Sandbox(db)) {
-            List<UnitOfWork> units = UnitOfWork.in(box);
+            List<UnitOfWork> units = UnitOfWork.in(box, way);
             Counted hikari = hikari(box, way);
             Counted millpond = millpond(box, way);
             for (UnitOfWork unit : units) {

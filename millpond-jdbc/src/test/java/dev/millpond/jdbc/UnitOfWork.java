@@ -31,10 +31,10 @@ record UnitOfWork(String name, int extraTrips, Work work) {
     }
 
     /** Creates what the units need, and returns them. Those that leave state behind on HikariCP come last. */
-    static List<UnitOfWork> in(Sandbox box) throws SQLException {
+    static List<UnitOfWork> in(Sandbox box, Way way) throws SQLException {
         box.admin("INSERT INTO $box.item (n) VALUES (7)");
         var units = new ArrayList<>(everyday(box));
-        units.addAll(box.db == Db.POSTGRESQL ? postgres(box) : mySql(box));
+        units.addAll(box.db == Db.POSTGRESQL ? postgres(box, way) : mySql(box));
         return units;
     }
 
@@ -105,7 +105,7 @@ record UnitOfWork(String name, int extraTrips, Work work) {
                 }));
     }
 
-    private static List<UnitOfWork> postgres(Sandbox box) throws SQLException {
+    private static List<UnitOfWork> postgres(Sandbox box, Way way) throws SQLException {
         box.admin(
                 "ALTER ROLE $box SET search_path = $box",
                 "CREATE PROCEDURE $box.touch(k int) LANGUAGE plpgsql AS 'BEGIN UPDATE item SET n = 7 WHERE id = k; END'",
@@ -120,7 +120,7 @@ record UnitOfWork(String name, int extraTrips, Work work) {
         String path = "search_path = " + box.name + "_%d, " + box.name;
         String role = "ROLE " + box.name + "_%d";
         return List.of(
-                new UnitOfWork("unwrap", 1, (c, tenant) -> {
+                new UnitOfWork("unwrap", way == Way.OWN_DATA_SOURCE ? 1 : 0, (c, tenant) -> {
                     assertThat(c.unwrap(PGConnection.class).getBackendPID()).isPositive();
                     lookUp(c);
                 }),

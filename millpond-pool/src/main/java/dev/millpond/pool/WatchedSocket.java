@@ -107,6 +107,11 @@ public final class WatchedSocket extends Socket {
         streams.setCanceller(canceller);
     }
 
+    /** Runs {@code observer} on the writing thread before each write, until it is replaced. Null is for none. */
+    public void onWrite(@Nullable Runnable observer) {
+        streams.setWriteObserver(observer);
+    }
+
     /** How many bytes have arrived so far. It is exact only on the thread that reads. */
     public long bytesReceived() {
         return streams.bytesReceived();

@@ -137,6 +137,17 @@ class WatchedSocketTest {
     }
 
     @Test
+    void anObserverHearsOfEachWriteUntilItIsRemoved() throws Exception {
+        connect(Kind.TCP);
+        var writers = new CopyOnWriteArrayList<Thread>();
+        socket.onWrite(() -> writers.add(Thread.currentThread()));
+        socket.getOutputStream().write(1);
+        socket.onWrite(null);
+        socket.getOutputStream().write(2);
+        assertThat(writers).containsExactly(Thread.currentThread());
+    }
+
+    @Test
     void keepAliveFindsASilentPeerWithinThreeMinutes() throws Exception {
         connect(Kind.TCP);
         assertThat(socket.getKeepAlive()).isTrue();

@@ -118,6 +118,14 @@ public class Cleaner {
         throw new SQLException("This database has no way to reset a session.");
     }
 
+    /** Whether {@link #restoreDriver} is all that an unwrapped connection needs if nothing was sent through it. */
+    public boolean restoresDriver() {
+        return false;
+    }
+
+    /** Puts back the options that only the driver's own interface can change. Sends nothing. */
+    public void restoreDriver() throws SQLException {}
+
     /** Whether {@link #reset} restores the isolation, read-only mode, catalog and schema, in the driver's record too. */
     public boolean resetsJdbcSettings() {
         return false;

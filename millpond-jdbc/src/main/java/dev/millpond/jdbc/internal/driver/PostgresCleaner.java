@@ -206,7 +206,12 @@ final class PostgresCleaner extends Cleaner {
     }
 
     @Override
-    public void reset(Prepared prepared, @Nullable String initSql, boolean onlySets) throws SQLException {
+    public boolean restoresDriver() {
+        return true;
+    }
+
+    @Override
+    public void restoreDriver() throws SQLException {
         driver.setPrepareThreshold(prepareThreshold);
         driver.setDefaultFetchSize(fetchSize);
         driver.setAutosave(autosave);
@@ -214,6 +219,11 @@ final class PostgresCleaner extends Cleaner {
         if (queryTimeout >= 0) {
             driver.setQueryTimeout(queryTimeout);
         }
+    }
+
+    @Override
+    public void reset(Prepared prepared, @Nullable String initSql, boolean onlySets) throws SQLException {
+        restoreDriver();
         driver.setReadOnly(readOnly);
         var sql = new StringJoiner("; ").add(RESET);
         setAtLogin.forEach((name, value) -> sql.add(restore(name, value)));

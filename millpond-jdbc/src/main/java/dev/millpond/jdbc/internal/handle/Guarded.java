@@ -69,12 +69,21 @@ abstract class Guarded extends Loan<Session> {
     }
 
     final boolean tryLock() {
-        int me = (int) (Thread.currentThread().threadId() << 1) | 1;
+        int me = currentThread();
         int seen = (int) OWNER.compareAndExchange(this, FREE, me);
         if (seen == me) {
             reentries++;
         }
         return seen == FREE || seen == me || (seen == REPLACED && realLock().tryLock());
+    }
+
+    private static int currentThread() {
+        return (int) (Thread.currentThread().threadId() << 1) | 1;
+    }
+
+    final boolean isLockedByCurrentThread() {
+        int seen = owner;
+        return seen == REPLACED ? realLock().isHeldByCurrentThread() : seen == currentThread();
     }
 
     private void lockSlowly() {

@@ -2,6 +2,7 @@ package dev.millpond.jdbc.internal.handle;
 
 import dev.millpond.jdbc.PinReason;
 import dev.millpond.jdbc.internal.session.Session;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Wrapper;
 import org.jspecify.annotations.Nullable;
@@ -24,7 +25,12 @@ final class Unwrapping {
         link.undoLeftovers(from);
         from.emptyOutParameters();
         link.history().insertIds.drawUnseen(link, from);
-        from.markUnwrapped();
+        if (raw instanceof Connection) {
+            from.markConnectionUnwrapped(link::isLockedByCurrentThread);
+        } else {
+            // What the caller adds to the driver's statement, a call of the pool's would send.
+            from.markUnwrapped();
+        }
         Sharing.pin(link, PinReason.UNWRAPPED);
         if (link.handles.placement instanceof Placement placement) {
             placement.commits.unwrapped(link);

@@ -59,6 +59,9 @@ public final class Handover {
         }
         session.explainRefusedWrite();
         residue.takeReport(session.lastSql);
+        if (residue.unwrapped) {
+            session.endUnwrapped();
+        }
         boolean reset = residue.needsReset(state.actual);
         state.actual = residue.keepWhatIsCertain(state.actual.with(Setting.AUTO_COMMIT, autoCommit));
         session.leave();

@@ -26,6 +26,9 @@ final class Residue {
     private static final Set<Setting<?>> RESET =
             Set.of(Setting.ISOLATION, Setting.READ_ONLY, Setting.CATALOG, Setting.SCHEMA);
 
+    /** What no holder can change without sending something. */
+    private static final Set<Setting<?>> ON_SERVER = Set.of(Setting.ISOLATION, Setting.CATALOG, Setting.SCHEMA);
+
     private static final Pattern DROPS_PREPARED = Pattern.compile("(?i)deallocate|discard");
     private static final Pattern MAKES_OBJECTS = Pattern.compile("(?i)\\b(temp|temporary|prepare)\\b");
     private static final Pattern RELEASES_LOCK = Pattern.compile("(?i)unlock|release_");
@@ -52,6 +55,9 @@ final class Residue {
     boolean mayHaveTransaction;
     /** Settings that a rollback may have undone. */
     boolean settingsUncertain;
+
+    /** Whether it may have sent something through them. */
+    private boolean sentUnseen;
 
     /** Why a reset is due, or null if undoing the variables is enough. */
     private @Nullable ResetReason due;
@@ -231,13 +237,22 @@ final class Residue {
         return variables.assigned.isEmpty() ? blamed : variables.assignedBy;
     }
 
-    void noteUnwrapped() {
+    /** Unless the holder {@code mayHaveSent} anything unseen, only the driver itself can have changed. */
+    void noteUnwrapped(boolean mayHaveSent) {
         dirty = true;
         mayHaveTransaction = true;
+        mayHaveSetMore = true;
         unwrapped = true;
-        if (!ignoresSuspicion) {
+        sentUnseen |= mayHaveSent;
+        if (mayHaveSent && !ignoresSuspicion) {
             resetFor(ResetReason.UNWRAPPED, null);
             prepared = prepared == Prepared.UNTOUCHED ? Prepared.ADDED : prepared;
+        }
+    }
+
+    void restoreDriver() throws SQLException {
+        if (resets) {
+            cleaner.restoreDriver();
         }
     }
 
@@ -312,12 +327,16 @@ final class Residue {
         State known = recorded;
         boolean resetComes = resets && due != null && cleaner.resetsJdbcSettings();
         for (Setting<?> setting : Setting.ALL) {
-            boolean exposed = unwrapped && setting != Setting.AUTO_COMMIT && !(resetComes && RESET.contains(setting));
+            boolean exposed = unwrapped
+                    && setting != Setting.AUTO_COMMIT
+                    && (sentUnseen || !ON_SERVER.contains(setting))
+                    && !(resetComes && RESET.contains(setting));
             if (exposed || (settingsUncertain && isUndoable(setting))) {
                 known = known.unknown(setting);
             }
         }
         unwrapped = false;
+        sentUnseen = false;
         settingsUncertain = false;
         return known;
     }

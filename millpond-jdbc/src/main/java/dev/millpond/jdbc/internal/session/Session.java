@@ -15,6 +15,7 @@ import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -401,7 +402,26 @@ public final class Session extends Padding {
     /** The holder has the driver's own objects, and could do anything unseen. */
     public void markUnwrapped() {
         noteUnfollowed("");
-        residue.noteUnwrapped();
+        residue.noteUnwrapped(true);
+    }
+
+    /**
+     * As {@link #markUnwrapped}, for the driver's connection. Libraries ask for that at every borrow only to register their
+     * types, so it costs no reset if the socket shows that nothing was sent through it.
+     */
+    public void markConnectionUnwrapped(BooleanSupplier inPoolsCall) {
+        noteUnfollowed("");
+        boolean watched = dialect.cleaner().restoresDriver() && wire.watchSending(inPoolsCall);
+        residue.noteUnwrapped(!watched);
+    }
+
+    /** Call when the holder of an unwrapped object has gone. */
+    void endUnwrapped() throws SQLException {
+        // A wrapper may have gone on to a socket that nobody watched.
+        if (wire.stopWatching() || dialect.isOutdated()) {
+            residue.noteUnwrapped(true);
+        }
+        residue.restoreDriver();
     }
 
     /** The driver threw something unforeseen, and may be half-way through a reply. */

@@ -137,6 +137,12 @@ public final class Sockets {
         }
     }
 
+    public void onWrite(@Nullable Runnable observer) {
+        for (WatchedSocket socket : watched) {
+            socket.onWrite(observer);
+        }
+    }
+
     public void close() {
         for (WatchedSocket socket : opened) {
             // MySQL's driver keeps a socket until its connection is unreachable, and the canceller reaches that.

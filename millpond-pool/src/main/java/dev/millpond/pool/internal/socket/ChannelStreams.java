@@ -35,6 +35,7 @@ public final class ChannelStreams {
     private volatile int readTimeout;
     private volatile int writeTimeout = SAME_AS_READS;
     private volatile @Nullable Canceller canceller;
+    private volatile @Nullable Runnable writeObserver;
     private volatile boolean closed;
     /** An error struck part way through a read or write, so bytes may have been lost. */
     private volatile boolean broken;
@@ -108,6 +109,10 @@ public final class ChannelStreams {
 
     public void setCanceller(Canceller value) {
         canceller = value;
+    }
+
+    public void setWriteObserver(@Nullable Runnable value) {
+        writeObserver = value;
     }
 
     public void gatherReplies() {
@@ -348,6 +353,9 @@ public final class ChannelStreams {
             try {
                 // An error may have left the lock held.
                 intact();
+                if (writeObserver instanceof Runnable observer) {
+                    observer.run();
+                }
                 takeTurn();
                 try {
                     writeAll(bytes, offset, length);
