@@ -16,8 +16,9 @@ import redis.clients.jedis.exceptions.JedisDataException;
  * replicated, changes no data and reaches no pattern's subscribers. Before Redis 7, which lacks it, any command does.
  *
  * <p>The borrow rides out a failover, and the new primary's replicas say nothing about a write to the old. So a WAIT
- * fails if its server is not the one that took its thread's last write. Only a client that has sent a WAIT pays for
- * noting that. For a thread with no note, it fails if any connection has found another server since the last such WAIT.
+ * fails unless its server took all of {@linkplain RecentWrites its thread's writes}. Only a client that has sent a WAIT
+ * pays for noting those. For a thread with no note, it fails if any connection has found another server since the last
+ * such WAIT.
  */
 final class ReplicaWait {
     private static final String CHANNEL = "millpond:wait";
@@ -25,7 +26,7 @@ final class ReplicaWait {
     /** Equal to no server's id. */
     private static final String UNKNOWN = "";
 
-    private final ThreadLocal<@Nullable String> lastWrittenTo = new ThreadLocal<>();
+    private final ThreadLocal<RecentWrites> writes = ThreadLocal.withInitial(() -> new RecentWrites(System.nanoTime()));
 
     /** The server of every connection opened since a thread with no note was told of a change. Null before the first. */
     private final AtomicReference<@Nullable String> soleServer = new AtomicReference<>();
@@ -50,7 +51,7 @@ final class ReplicaWait {
     /** Call on the caller's thread, once its write has been answered. */
     void wrote(Wire wire) {
         if (inUse) {
-            lastWrittenTo.set(serverOf(wire));
+            writes.get().wrote(serverOf(wire), System.nanoTime());
         }
     }
 
@@ -60,9 +61,11 @@ final class ReplicaWait {
             throw CommandKind.WAIT.refusal(arguments); // WAITAOF needs a write that reaches the file.
         }
         inUse = true;
-        String noted = lastWrittenTo.get();
+        RecentWrites own = writes.get();
+        boolean scattered = own.areScattered(System.nanoTime());
+        String noted = own.server;
         String expected = noted != null ? noted : soleServer.get();
-        lastWrittenTo.set(expected); // For a retry, in case the borrow fails and another thread is told first.
+        own.server = expected; // For a retry, in case the borrow fails and another thread is told first.
         try (var connection = node.borrow(node.settings.protocol(), () -> null, node.settings.borrowTimeout())) {
             Wire wire = connection.wire();
             if (wire.serverId() == null) {
@@ -73,11 +76,12 @@ final class ReplicaWait {
             if (!wire.isStandalone() || !reachEndOfStream(connection)) {
                 throw CommandKind.WAIT.refusal(arguments);
             }
-            wrote(wire);
-            if (expected != null && !expected.equals(serverOf(wire))) {
-                if (noted == null) {
-                    soleServer.set(wire.serverId());
-                }
+            own.awaited(serverOf(wire), System.nanoTime());
+            boolean moved = expected != null && !expected.equals(serverOf(wire));
+            if (moved && noted == null) {
+                soleServer.set(wire.serverId());
+            }
+            if (moved || scattered) {
                 node.reconnect(); // Both servers may be alive, with a repeated write going to the other again.
                 throw new OutcomeUnknownException(
                         "a write before WAIT", "its server may since have restarted or been replaced", null);

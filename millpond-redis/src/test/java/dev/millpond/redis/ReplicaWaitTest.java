@@ -70,6 +70,25 @@ class ReplicaWaitTest {
         assertThat(redis.waitReplicas("k", 0, 1)).isZero();
     }
 
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aLaterWriteDoesNotHideOneThatWasLost(boolean onlyPublishes) {
+        redis.waitReplicas("k", 0, 1);
+        redis.set("k", "v");
+        server.restart();
+        if (onlyPublishes) {
+            redis.publish("changes", "k");
+        } else {
+            redis.set("other", "v");
+        }
+        assertThatThrownBy(() -> redis.waitReplicas("k", 0, 1)).isInstanceOf(OutcomeUnknownException.class);
+        redis.set("k", "v");
+        assertThat(redis.waitReplicas("k", 0, 1)).isZero();
+        server.restart();
+        redis.set("k", "v");
+        assertThat(redis.waitReplicas("k", 0, 1)).isZero();
+    }
+
     @Test
     void aWaitThatIsRepeatedAfterAnOutageStillTellsOfIt() {
         try (var next = RedisServer.start();
