@@ -128,7 +128,7 @@ abstract class StatefulConnection extends ForwardingConnection {
             } finally {
                 // SQLite's driver turns auto-commit off by itself, even if it then fails. From here on only it knows.
                 if (wanted.autoCommit() && !held.raw.isClosed() && !held.raw.getAutoCommit()) {
-                    held.markUnwrapped();
+                    held.unwrapped.assumeAnything();
                 }
             }
         } catch (SQLException e) {

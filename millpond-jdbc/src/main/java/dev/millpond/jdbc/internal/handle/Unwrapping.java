@@ -26,10 +26,10 @@ final class Unwrapping {
         from.emptyOutParameters();
         link.history().insertIds.drawUnseen(link, from);
         if (raw instanceof Connection) {
-            from.markConnectionUnwrapped(link::isLockedByCurrentThread);
+            from.unwrapped.watchConnection(link::isLockedByCurrentThread);
         } else {
             // What the caller adds to the driver's statement, a call of the pool's would send.
-            from.markUnwrapped();
+            from.unwrapped.assumeAnything();
         }
         Sharing.pin(link, PinReason.UNWRAPPED);
         if (link.handles.placement instanceof Placement placement) {

@@ -59,9 +59,7 @@ public final class Handover {
         }
         session.explainRefusedWrite();
         residue.takeReport(session.lastSql);
-        if (residue.unwrapped) {
-            session.endUnwrapped();
-        }
+        session.unwrapped.finish();
         boolean reset = residue.needsReset(state.actual);
         state.actual = residue.keepWhatIsCertain(state.actual.with(Setting.AUTO_COMMIT, autoCommit));
         session.leave();

@@ -239,6 +239,7 @@ final class Residue {
 
     /** Unless the holder {@code mayHaveSent} anything unseen, only the driver itself can have changed. */
     void noteUnwrapped(boolean mayHaveSent) {
+        variables.noteUnfollowed("");
         dirty = true;
         mayHaveTransaction = true;
         mayHaveSetMore = true;

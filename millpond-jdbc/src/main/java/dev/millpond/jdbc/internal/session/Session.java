@@ -15,7 +15,6 @@ import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,6 +32,7 @@ public final class Session extends Padding {
     public final Cancellation cancellation;
     public final Unjudged unjudged;
     public final SessionIds ids;
+    public final UnwrapWatch unwrapped;
     public final long loginBegan;
 
     /** What a lane keeps with its session. */
@@ -83,6 +83,7 @@ public final class Session extends Padding {
         this.defersState = dialect.defersState();
         this.residue = new Residue(database, dialect, classifier);
         this.ids = new SessionIds(dialect.cleaner().drawnIds(), residue.initMayDraw());
+        this.unwrapped = new UnwrapWatch(dialect, sockets, residue);
         this.variables = residue.variables;
         this.pingRunsSql = options.testQuery() != null;
         this.state = new SessionState(raw, dialect, options);
@@ -397,31 +398,6 @@ public final class Session extends Padding {
     /** The holder has changed it in a way that no other session can repeat. */
     public void markChanged() {
         residue.resetFor(ResetReason.SESSION_STATE, null);
-    }
-
-    /** The holder has the driver's own objects, and could do anything unseen. */
-    public void markUnwrapped() {
-        noteUnfollowed("");
-        residue.noteUnwrapped(true);
-    }
-
-    /**
-     * As {@link #markUnwrapped}, for the driver's connection. Libraries ask for that at every borrow only to register their
-     * types, so it costs no reset if the socket shows that nothing was sent through it.
-     */
-    public void markConnectionUnwrapped(BooleanSupplier inPoolsCall) {
-        noteUnfollowed("");
-        boolean watched = dialect.cleaner().restoresDriver() && wire.watchSending(inPoolsCall);
-        residue.noteUnwrapped(!watched);
-    }
-
-    /** Call when the holder of an unwrapped object has gone. */
-    void endUnwrapped() throws SQLException {
-        // A wrapper may have gone on to a socket that nobody watched.
-        if (wire.stopWatching() || dialect.isOutdated()) {
-            residue.noteUnwrapped(true);
-        }
-        residue.restoreDriver();
     }
 
     /** The driver threw something unforeseen, and may be half-way through a reply. */

@@ -9,7 +9,6 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
-import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** A session's link to its server: whether that is alive, and the ways to end it. */
@@ -24,7 +23,6 @@ final class Wire {
     private final Executor background;
     private final boolean pingsWhenSilent;
     private long lastHeard = System.nanoTime();
-    private volatile boolean sentUnseen;
 
     /** What shows without sending anything. */
     enum Sign {
@@ -66,24 +64,6 @@ final class Wire {
 
     long bytesReceived() {
         return sockets.count() == 0 ? -1 : sockets.bytesReceived();
-    }
-
-    /** Starts to note what is sent outside the pool's own calls. Returns false if there is no socket to watch. */
-    boolean watchSending(BooleanSupplier inPoolsCall) {
-        sockets.onWrite(() -> {
-            if (!inPoolsCall.getAsBoolean()) {
-                sentUnseen = true;
-            }
-        });
-        return sockets.count() > 0;
-    }
-
-    /** Returns whether anything was sent unseen. */
-    boolean stopWatching() {
-        sockets.onWrite(null);
-        boolean sent = sentUnseen;
-        sentUnseen = false;
-        return sent;
     }
 
     void heard() {
