@@ -10,15 +10,14 @@ import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.SQLWarning;
 import java.sql.Statement;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Ties a logical statement to a physical one on its connection's present session, and keeps its results. */
-abstract class StatementLink<S extends Statement> extends Child implements Statement {
+/** Ties a logical statement to a physical one on its connection's present session. */
+abstract class StatementLink<S extends Statement> extends Outcome implements Statement {
     /** Makes the physical statement. */
     @FunctionalInterface
     interface Recipe<S> {
@@ -62,23 +61,8 @@ abstract class StatementLink<S extends Statement> extends Child implements State
 
     boolean returnsKeys;
 
-    /** Whether the last execution may have left generated keys. */
-    boolean hadKeys;
-
     /** Whether the driver's statement may still hold the keys and count of an earlier borrower's batch, which no call clears. */
     boolean secondHand;
-
-    /** Open result sets, as a linked list. */
-    @Nullable
-    ResultSetHandle results;
-    /** Whether the last execution has results or keys that the caller has not yet asked for. */
-    boolean unfetched;
-    /** Whether more than one result may follow from the last execution. */
-    boolean manyResults;
-
-    /** The last execution's result, if a lane gave it and the caller has not moved past it. */
-    @Nullable
-    ResultSetHandle batched;
 
     /** The wait for a lane, which {@code cancel()} ends. Other threads may see it late, as they would a query. */
     @Nullable
@@ -87,16 +71,6 @@ abstract class StatementLink<S extends Statement> extends Child implements State
     // Hints for and from other threads, like waiting.
     boolean sending;
     boolean cancelRequested;
-
-    // What the last execution left, kept for a caller who asks after the session has gone to others.
-    boolean executed;
-    long keptUpdateCount = -1;
-
-    @Nullable
-    SQLWarning keptWarnings;
-
-    /** Once another physical statement has taken its place. */
-    private @Nullable Stranded stranded;
 
     StatementLink(Link link, @Nullable String preparedSql, Recipe<S> recipe) {
         super(link);
@@ -326,28 +300,6 @@ abstract class StatementLink<S extends Statement> extends Child implements State
         made.sibling = results;
         results = made;
         return made;
-    }
-
-    final void resultClosed(ResultSetHandle result) {
-        if (results == result) {
-            results = result.sibling;
-        }
-        for (ResultSetHandle open = results; open != null; open = open.sibling) {
-            if (open.sibling == result) {
-                open.sibling = result.sibling;
-            }
-        }
-    }
-
-    /** The driver closes them when their statement runs again or is closed. */
-    final void forgetResults() {
-        for (ResultSetHandle open = results; open != null; open = open.sibling) {
-            open.closed = true;
-        }
-        results = null;
-        batched = null;
-        stranded = null;
-        unfetched = false;
     }
 
     @Override
