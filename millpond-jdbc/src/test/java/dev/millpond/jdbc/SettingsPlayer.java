@@ -63,11 +63,11 @@ final class SettingsPlayer extends Player {
             }
             case 2, 3 -> call("setIsolation " + level, () -> c.setTransactionIsolation(level));
             case 4 -> {
-                String catalog = flag ? ground.other : number < 5 ? "missing" : ground.home;
+                String catalog = flag ? ground.other : number < 5 ? "missing" : number < 12 ? null : ground.home;
                 call("setCatalog " + catalog, () -> c.setCatalog(catalog));
             }
             case 5 -> {
-                String schema = flag ? ground.other : ground.home;
+                String schema = flag ? ground.other : number < 12 ? null : ground.home;
                 call("setSchema " + schema, () -> c.setSchema(schema));
             }
             case 6 -> call("setNetworkTimeout", () -> c.setNetworkTimeout(Runnable::run, 20_000 + number));

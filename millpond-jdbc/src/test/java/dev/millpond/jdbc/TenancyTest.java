@@ -15,6 +15,8 @@ import java.sql.Statement;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Borrowers who each set their own tenant pay for no reset, and those who set none see none. */
 class TenancyTest {
@@ -212,6 +214,62 @@ class TenancyTest {
                 }
                 Sandbox.execute(pool, set);
                 assertThat(Sandbox.query(pool, show)).as(set).isEqualTo(nobody);
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @Execution(CONCURRENT)
+    @CsvSource({
+        "POSTGRESQL, nothing",
+        "POSTGRESQL, setting",
+        "POSTGRESQL, init SQL",
+        "MARIADB, nothing",
+        "MARIADB, setting"
+    })
+    void nullForASchemaMeansWhatItDoesToTheDriverAndOnlyForThatBorrower(Db db, String startsElsewhereBy)
+            throws Exception {
+        try (var box = new Sandbox(db)) {
+            String other = box.otherSchema();
+            MillpondDataSource pool = box.pool(1);
+            if (startsElsewhereBy.equals("init SQL")) {
+                pool.setConnectionInitSql("SET search_path = " + other);
+            } else if (startsElsewhereBy.equals("setting")) {
+                pool.set(box.pick("schema", "catalog"), other);
+            }
+            String start = startsElsewhereBy.equals("nothing") ? box.name : other;
+            String tenant = start.equals(other) ? box.name : other;
+            for (boolean killed : new boolean[] {false, true}) {
+                try (Connection connection = pool.getConnection()) {
+                    box.setSchema(connection, tenant);
+                    box.setSchema(connection, null);
+                    if (killed) {
+                        box.killSessions();
+                    }
+                    // PostgreSQL's driver goes to the default path, and MariaDB's stays where it is.
+                    assertThat(box.currentSchema(connection)).isEqualTo(box.pick(box.name, tenant));
+                }
+                try (Connection connection = pool.getConnection()) {
+                    assertThat(box.currentSchema(connection)).isEqualTo(start);
+                }
+            }
+        }
+    }
+
+    @Test
+    @Execution(CONCURRENT)
+    void aPathThatNullHasPutBackIsNotSentAgain() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            FaultRelay relay = box.relay();
+            MillpondDataSource pool = box.pool(1, relay);
+            try (Connection connection = pool.getConnection()) {
+                connection.setSchema("a");
+                connection.setSchema(null);
+            }
+            try (Connection connection = pool.getConnection()) {
+                long before = relay.roundTrips();
+                query(connection, "SELECT 1");
+                assertThat(relay.roundTrips() - before).isOne();
             }
         }
     }

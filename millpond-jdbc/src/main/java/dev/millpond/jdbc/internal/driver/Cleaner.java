@@ -65,6 +65,11 @@ public class Cleaner {
         atLogin.clear();
     }
 
+    /** Whether it is certain that the session still had {@link Dialect#DEFAULT_SCHEMA} once it was set up. */
+    public boolean beganInDefaultSchema() {
+        return false;
+    }
+
     /** Gives up resetting, because the server refused a question. */
     public final void giveUp(String why) {
         obstacle = why;

@@ -21,6 +21,9 @@ import org.jspecify.annotations.Nullable;
  * least; each known one overrides what it can do better.
  */
 public class Dialect {
+    /** Stands for PostgreSQL's default search path, which only {@code setSchema(null)} asks for. No name has a zero byte. */
+    public static final String DEFAULT_SCHEMA = "\0default";
+
     private static final Set<String> FATAL_STATES = Set.of("57P01", "57P02", "57P03", "01002", "JZ0C0", "JZ0C1");
     /** Oracle's connect time limit, and Redshift's lost connection. */
     private static final Set<Integer> FATAL_CODES = Set.of(2399, 500150);
@@ -196,6 +199,11 @@ public class Dialect {
 
     public void restoreSchema(String saved) throws SQLException {
         raw.setSchema(saved);
+    }
+
+    /** The schema that {@code setSchema(null)} has just left. Some drivers ignore that call. */
+    public @Nullable String schemaAfterNull() throws SQLException {
+        return raw.getSchema();
     }
 
     /** Whether {@code isReadOnly()} answers with what was set. */

@@ -145,6 +145,11 @@ final class PostgresCleaner extends Cleaner {
         path = String.valueOf(ask(driver, "SELECT " + PATH));
     }
 
+    @Override
+    public boolean beganInDefaultSchema() {
+        return obstacle == null && !loginSetsAnything && !setAtLogin.containsKey("search_path");
+    }
+
     /** Only another session can see a new one's last statement, since asking would replace it. */
     @Override
     public boolean loginHidesState(Relogin relogin) throws SQLException {

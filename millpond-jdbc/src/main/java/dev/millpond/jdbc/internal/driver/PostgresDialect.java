@@ -86,6 +86,11 @@ final class PostgresDialect extends Dialect {
     }
 
     @Override
+    public String schemaAfterNull() {
+        return DEFAULT_SCHEMA;
+    }
+
+    @Override
     Transaction driversTransaction() {
         return driver.getTransactionState() == TransactionState.IDLE ? Transaction.NONE : Transaction.OPEN;
     }

@@ -336,6 +336,7 @@ abstract class StatefulConnection extends ForwardingConnection {
                         || (!wanted.autoCommit() && held.dialect.settingsJoinTransaction())) {
                     held = ready();
                     direct.run(held.raw);
+                    next = value == null ? afterNull(held, setting) : next;
                     applied(held, next, setting);
                 } else {
                     ready(next, true);
@@ -343,10 +344,19 @@ abstract class StatefulConnection extends ForwardingConnection {
                 wanted = next;
             } catch (SQLException e) {
                 throw failed(e);
+            } catch (Error e) {
+                throw broken(e);
             }
         } finally {
             unlock();
         }
+    }
+
+    /** On record, null is what the session began with. To a driver it is the server's default, or no change at all. */
+    private State afterNull(Session held, Setting<?> setting) throws SQLException {
+        return setting == Setting.SCHEMA
+                ? wanted.with(Setting.SCHEMA, held.dialect.schemaAfterNull())
+                : wanted.with(Setting.CATALOG, held.raw.getCatalog());
     }
 
     /** Statements, results and LOBs can make the driver send queries, which would begin a transaction in the old mode. */

@@ -92,7 +92,9 @@ final class SessionState {
 
     private <V> @Nullable V resolve(Setting<V> setting, State state) {
         V value = state.get(setting);
-        return value == null ? initial.get(setting) : value;
+        boolean asBegun = value == null
+                || (Dialect.DEFAULT_SCHEMA.equals(value) && dialect.cleaner().beganInDefaultSchema());
+        return asBegun ? initial.get(setting) : value;
     }
 
     private <V> State withReported(State state, Setting<V> setting) throws SQLException {

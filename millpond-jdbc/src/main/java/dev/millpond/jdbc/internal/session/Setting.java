@@ -1,5 +1,6 @@
 package dev.millpond.jdbc.internal.session;
 
+import dev.millpond.jdbc.internal.driver.Dialect;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.HashMap;
@@ -14,7 +15,8 @@ public final class Setting<V> {
             0, Connection::getNetworkTimeout, (raw, millis) -> raw.setNetworkTimeout(Runnable::run, millis));
     public static final Setting<Boolean> READ_ONLY = new Setting<>(1, Connection::isReadOnly, Connection::setReadOnly);
     public static final Setting<String> CATALOG = new Setting<>(2, Connection::getCatalog, Connection::setCatalog);
-    public static final Setting<String> SCHEMA = new Setting<>(3, Connection::getSchema, Connection::setSchema);
+    public static final Setting<String> SCHEMA = new Setting<>(
+            3, Connection::getSchema, (raw, name) -> raw.setSchema(name.equals(Dialect.DEFAULT_SCHEMA) ? null : name));
     public static final Setting<Integer> ISOLATION =
             new Setting<>(4, Connection::getTransactionIsolation, Connection::setTransactionIsolation);
     public static final Setting<Integer> HOLDABILITY =
