@@ -16,6 +16,7 @@ import java.sql.Types;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -110,9 +111,12 @@ class StatementCatalogTest {
                         case 6 -> statement.getParameterMetaData();
                         case 7 -> statement.executeBatch();
                         case 14 -> {
-                            statement.setInt(1, step);
-                            statement.setBytes(2, new byte[1]);
-                            statement.addBatch();
+                            // MariaDB's driver sends two rows in bulk, for which the server prepares the text.
+                            for (int row = 0; row <= step % 2; row++) {
+                                statement.setInt(1, step + 20 * row);
+                                statement.setBytes(2, new byte[1]);
+                                statement.addBatch();
+                            }
                             statement.clearParameters();
                             statement.executeBatch();
                         }
@@ -258,6 +262,111 @@ class StatementCatalogTest {
                 written.add(box.numbers("SELECT count(*) FROM $box_other.twin"));
             }
             assertThat(written.getLast()).isEqualTo(written.getFirst());
+        }
+    }
+
+    @Test
+    void aBatchInBulkStaysInItsDatabase() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            List<String> databases = twins(box);
+            assertWritesAsOnARawConnection(box, box.pool(1), (connection, fault) -> {
+                PreparedStatement insert = connection.prepareStatement("INSERT INTO twin (n) VALUES (?)");
+                for (int row = 1; row <= 4; row++) {
+                    insert.setInt(1, row);
+                    insert.addBatch();
+                    if (row % 2 == 0) {
+                        insert.executeBatch();
+                        connection.setCatalog(databases.getLast());
+                        fault.run();
+                    }
+                }
+            });
+        }
+    }
+
+    @Test
+    void aCallKeepsTheNamesOfItsParameters() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            List<String> databases = twins(box);
+            MillpondDataSource pool = box.pool(1);
+            String body = " INSERT INTO twin (n) VALUES (10 * x + y)";
+            Sandbox.execute(pool, "CREATE PROCEDURE pair(x int, y int)" + body);
+            Sandbox.execute(pool, "CREATE PROCEDURE " + databases.getLast() + ".pair(y int, x int)" + body);
+            Sandbox.execute(pool, "CALL pair(0, 0)");
+            assertWritesAsOnARawConnection(box, pool, (connection, fault) -> {
+                CallableStatement call = connection.prepareCall("{call pair(?, ?)}");
+                for (int x = 1; x <= 2; x++) {
+                    call.setInt("x", x);
+                    call.setInt("y", 9);
+                    call.execute();
+                    connection.setCatalog(databases.getLast());
+                    fault.run();
+                }
+            });
+        }
+    }
+
+    @Test
+    void aSharedStatementDoesNotFollowAUseInSql() throws Exception {
+        try (var box = new Sandbox(Db.MARIADB)) {
+            List<String> databases = twins(box);
+            MillpondDataSource pool = serverPreparing(box);
+            pool.setConnectionSharing(true);
+            assertWritesAsOnARawConnection(box, pool, (connection, fault) -> {
+                PreparedStatement update = connection.prepareStatement("UPDATE twin SET n = n + 1");
+                update.execute();
+                Db.execute(connection, "USE " + databases.getLast());
+                update.execute();
+            });
+        }
+    }
+
+    private interface Writes {
+        void run(Connection connection, Caller.Work fault) throws Exception;
+    }
+
+    private static void assertWritesAsOnARawConnection(Sandbox box, MillpondDataSource pool, Writes writes)
+            throws Exception {
+        var rows = new ArrayList<List<Long>>();
+        for (boolean pooled : new boolean[] {false, true}) {
+            box.admin("DELETE FROM $box.twin", "DELETE FROM $box_other.twin");
+            box.admin("INSERT INTO $box.twin (n) VALUES (100)", "INSERT INTO $box_other.twin (n) VALUES (200)");
+            try (Connection connection = pooled
+                    ? pool.getConnection()
+                    : DriverManager.getConnection(pool.getJdbcUrl(), box.name, box.password)) {
+                writes.run(connection, pooled ? box::killSessions : () -> {});
+            }
+            rows.add(box.numbers("SELECT n FROM $box.twin UNION ALL SELECT -n FROM $box_other.twin ORDER BY 1"));
+        }
+        assertThat(rows.getLast()).isEqualTo(rows.getFirst()).isNotEqualTo(List.of(-200L, 100L));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void anErrorOnTheWayBackLeavesNobodyInTheWrongDatabase(boolean sameBorrower) throws Exception {
+        try (var box = new Sandbox(Db.MYSQL)) {
+            String other = twins(box).getLast();
+            var armed = new AtomicBoolean();
+            var pool = box.own(new MillpondDataSource());
+            pool.setMaximumPoolSize(1);
+            pool.setDataSource(Spy.on(box, (method, arguments) -> {
+                if (method.equals("setCatalog") && other.equals(arguments[0]) && armed.getAndSet(false)) {
+                    throw new OutOfMemoryError("staged");
+                }
+            }));
+            pool.setConnectionSharing(true);
+            Connection held = box.own(pool.getConnection());
+            PreparedStatement delete = held.prepareStatement("DELETE FROM twin");
+            held.setCatalog(other);
+            armed.set(true);
+            assertThatThrownBy(delete::execute).hasMessage("staged");
+
+            if (!sameBorrower) {
+                held.close();
+                held = box.own(pool.getConnection());
+                held.setCatalog(other);
+            }
+            assertThat(box.currentSchema(held)).isEqualTo(other);
         }
     }
 

@@ -174,7 +174,8 @@ public class Dialect {
         DONE
     }
 
-    public Preparation preparationOf(Statement statement) throws SQLException {
+    /** Unless {@code forBatches}, a preparation does not count that only batches and descriptions use. */
+    public Preparation preparationOf(Statement statement, boolean forBatches) throws SQLException {
         return Preparation.NONE;
     }
 

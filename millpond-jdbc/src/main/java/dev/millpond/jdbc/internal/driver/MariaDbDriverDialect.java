@@ -5,6 +5,7 @@ import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.Set;
+import org.mariadb.jdbc.BasePreparedStatement;
 import org.mariadb.jdbc.ServerPreparedStatement;
 import org.mariadb.jdbc.client.Context;
 import org.mariadb.jdbc.export.HaMode;
@@ -41,15 +42,16 @@ final class MariaDbDriverDialect extends MySqlDialect {
     }
 
     /**
-     * The server prepares every callable statement, and with {@code useServerPrepStmts} most prepared ones. Only the driver knows
-     * whether it has yet: a run can fail before or after that, and can succeed as plain text if the server refuses.
+     * The server prepares every callable statement, with {@code useServerPrepStmts} most prepared ones, and any for a batch in
+     * bulk. Only the driver knows whether it has yet: a run can fail before or after that, and can succeed as plain text if the
+     * server refuses.
      */
     @Override
-    public Preparation preparationOf(Statement statement) throws SQLException {
-        if (!statement.isWrapperFor(ServerPreparedStatement.class)) {
+    public Preparation preparationOf(Statement statement, boolean forBatches) throws SQLException {
+        if (!statement.isWrapperFor(forBatches ? BasePreparedStatement.class : ServerPreparedStatement.class)) {
             return Preparation.NONE;
         }
-        ServerPreparedStatement own = statement.unwrap(ServerPreparedStatement.class);
+        BasePreparedStatement own = statement.unwrap(BasePreparedStatement.class);
         try {
             return own.getMeta() == null ? Preparation.PENDING : Preparation.DONE;
         } catch (NullPointerException unprepared) {

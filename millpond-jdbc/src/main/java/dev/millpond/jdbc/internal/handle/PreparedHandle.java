@@ -62,7 +62,7 @@ class PreparedHandle<S extends PreparedStatement> extends ForwardingPreparedStat
     private <R> R describe(Sockets.DriverCall<R> ask) throws SQLException {
         prepareAsBefore();
         R description = ask.call();
-        notePrepared();
+        notePrepared(true);
         return description;
     }
 

@@ -69,7 +69,7 @@ abstract class SendingStatement<S extends Statement> extends RecordingStatement<
         if (batch) {
             noteCall("executeBatch");
         }
-        notePrepared();
+        notePrepared(batch);
     }
 
     /** The cancel came during the wait for a session or for the pool's own statements, when the driver had nothing to cancel. */
@@ -200,7 +200,7 @@ abstract class SendingStatement<S extends Statement> extends RecordingStatement<
         if (e instanceof BatchUpdateException) {
             noteSent(true);
         } else {
-            notePrepared();
+            notePrepared(batch);
         }
         LastStatement.failed(link, e);
         if (replay != null

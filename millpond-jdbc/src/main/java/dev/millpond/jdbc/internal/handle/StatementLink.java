@@ -6,6 +6,7 @@ import dev.millpond.jdbc.internal.lane.Read;
 import dev.millpond.jdbc.internal.session.Detour;
 import dev.millpond.jdbc.internal.session.Session;
 import dev.millpond.jdbc.internal.session.State;
+import java.sql.CallableStatement;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -145,9 +146,11 @@ abstract class StatementLink<S extends Statement> extends Outcome implements Sta
                 ? recipe.create(held.raw, sql)
                 : Detour.createUnder(held, madeUnder, () -> recipe.create(held.raw, sql));
         if (prepared != null
-                && prepared.under() != link.wanted
-                && held.dialect.preparationOf(made) == Dialect.Preparation.DONE) {
-            // Some versions of the driver give a new statement the present catalog's preparation from their cache.
+                && !prepared.under().hasCatalogAndSchemaOf(link.wanted)
+                && (this instanceof CallableStatement
+                        || held.dialect.preparationOf(made, false) == Dialect.Preparation.DONE)) {
+            // A call looks up its parameters' names where it was made. And some versions of the driver give a new
+            // statement the present catalog's preparation from their cache.
             held.dialect.close(made);
             made = Detour.inDatabaseOf(held, prepared.under(), () -> recipe.create(held.raw, sql));
         }
@@ -168,13 +171,13 @@ abstract class StatementLink<S extends Statement> extends Outcome implements Sta
     }
 
     /** Call after the physical statement has been run or described, with or without success. */
-    final void notePrepared() {
+    final void notePrepared(boolean batchOrDescription) {
         try {
             if (prepared == null
                     && preparedSql != null
                     && on != null
                     && physical != null
-                    && on.dialect.preparationOf(physical) == Dialect.Preparation.DONE) {
+                    && on.dialect.preparationOf(physical, batchOrDescription) == Dialect.Preparation.DONE) {
                 notePrepared(on);
             }
         } catch (SQLException closed) {
@@ -194,9 +197,13 @@ abstract class StatementLink<S extends Statement> extends Outcome implements Sta
 
     /** Call before the physical statement is run or described, since it may be newer than the logical one's first run. */
     final void prepareAsBefore() throws SQLException {
-        if (prepared instanceof Prepared first
-                && first.under() != link.wanted
-                && raw() instanceof PreparedStatement statement) {
+        if (prepared != null && !prepared.under().hasCatalogAndSchemaOf(link.wanted)) {
+            prepareAgain();
+        }
+    }
+
+    private void prepareAgain() throws SQLException {
+        if (prepared instanceof Prepared first && raw() instanceof PreparedStatement statement) {
             try {
                 if (!Detour.prepareUnder(Objects.requireNonNull(on), first.under(), statement)) {
                     prepared = null;
@@ -306,6 +313,7 @@ abstract class StatementLink<S extends Statement> extends Outcome implements Sta
     final void attach() {
         try {
             raw();
+            prepareAgain();
         } catch (SQLException ignored) {
             // Its own next use will report this.
         }

@@ -27,12 +27,10 @@ public final class Detour {
      */
     public static boolean prepareUnder(Session session, State earlier, PreparedStatement statement)
             throws SQLException {
-        if (session.dialect.preparationOf(statement) != Dialect.Preparation.PENDING) {
+        if (session.dialect.preparationOf(statement, true) != Dialect.Preparation.PENDING) {
             return true;
         }
-        Setting<String> place = databaseSetting(session);
-        return !differs(session, place, earlier)
-                || callWith(session, place, earlier, () -> session.dialect.prepare(statement));
+        return inDatabaseOf(session, earlier, () -> session.dialect.prepare(statement));
     }
 
     /** Runs a call in the MySQL database of an earlier state. */
@@ -64,6 +62,11 @@ public final class Detour {
             } finally {
                 goBack(session, place, here);
             }
+        } catch (Error e) {
+            // The session may be in either place.
+            session.spoil();
+            close(session);
+            throw e;
         } finally {
             session.dialect.cleaner().forgetChangeReport();
         }
@@ -74,12 +77,16 @@ public final class Detour {
         try {
             place.writer.write(session.raw, here);
         } catch (SQLException | RuntimeException e) {
-            try {
-                session.close();
-            } catch (SQLException unclean) {
-                Database.LOG.log(Level.DEBUG, "A connection could not be rolled back.", unclean);
-            }
+            close(session);
             throw e;
+        }
+    }
+
+    private static void close(Session session) {
+        try {
+            session.close();
+        } catch (SQLException unclean) {
+            Database.LOG.log(Level.DEBUG, "A connection could not be rolled back.", unclean);
         }
     }
 }

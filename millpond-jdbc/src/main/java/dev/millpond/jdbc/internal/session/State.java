@@ -47,6 +47,11 @@ public final class State {
         return false;
     }
 
+    public boolean hasCatalogAndSchemaOf(State other) {
+        return Objects.equals(get(Setting.CATALOG), other.get(Setting.CATALOG))
+                && Objects.equals(get(Setting.SCHEMA), other.get(Setting.SCHEMA));
+    }
+
     State unknown(Setting<?> setting) {
         return put(setting, UNKNOWN);
     }
