@@ -5,7 +5,10 @@ import static dev.millpond.jdbc.Db.execute;
 import static dev.millpond.jdbc.Db.query;
 import static dev.millpond.jdbc.Sandbox.eventually;
 import static dev.millpond.jdbc.Sandbox.insert;
+import static java.sql.Connection.TRANSACTION_REPEATABLE_READ;
+import static java.sql.Connection.TRANSACTION_SERIALIZABLE;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatNoException;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.millpond.testkit.FaultRelay;
@@ -16,7 +19,6 @@ import java.sql.Statement;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -107,7 +109,7 @@ class UnwrapTest {
                 BaseConnection driver = connection.unwrap(BaseConnection.class);
                 query(connection, "SELECT 1");
                 execute(driver, SET);
-                driver.setTransactionIsolation(Connection.TRANSACTION_SERIALIZABLE);
+                driver.setTransactionIsolation(TRANSACTION_SERIALIZABLE);
                 connection.unwrap(PGConnection.class);
             }
             for (int borrow = 0; borrow < 2; borrow++) {
@@ -123,7 +125,30 @@ class UnwrapTest {
     }
 
     @Test
-    void anotherThreadIsSeenWhileTheBorrowerIsInACall() throws Exception {
+    void theIsolationIsAskedForOnlyIfItMayHaveChanged() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            FaultRelay relay = box.relay();
+            MillpondDataSource pool = box.pool(1, relay);
+            for (boolean inSql : new boolean[] {false, true}) {
+                try (Connection connection = pool.getConnection()) {
+                    BaseConnection driver = connection.unwrap(BaseConnection.class);
+                    connection.setTransactionIsolation(TRANSACTION_REPEATABLE_READ);
+                    long before = relay.roundTrips();
+                    assertThat(connection.getTransactionIsolation()).isEqualTo(TRANSACTION_REPEATABLE_READ);
+                    assertThat(relay.roundTrips()).isEqualTo(before);
+                    if (inSql) {
+                        execute(connection, "SET default_transaction_isolation = serializable");
+                    } else {
+                        driver.setTransactionIsolation(TRANSACTION_SERIALIZABLE);
+                    }
+                    assertThat(connection.getTransactionIsolation()).isEqualTo(TRANSACTION_SERIALIZABLE);
+                }
+            }
+        }
+    }
+
+    @Test
+    void whatAParameterSendsWhileItIsBoundIsUndone() throws Exception {
         try (var box = new Sandbox(Db.POSTGRESQL)) {
             MillpondDataSource pool = box.pool(1);
             try (Connection connection = pool.getConnection();
@@ -132,19 +157,32 @@ class UnwrapTest {
                 var value = new PGobject() {
                     @Override
                     public String getValue() {
-                        CompletableFuture.runAsync(() -> {
-                                    try {
-                                        execute(driver, SET);
-                                    } catch (SQLException e) {
-                                        throw new IllegalStateException(e);
-                                    }
-                                })
-                                .join();
+                        assertThatNoException().isThrownBy(() -> execute(driver, SET));
                         return "a";
                     }
                 };
                 value.setType("text");
                 select.setObject(1, value);
+                assertThat(query(connection, TENANT)).isEqualTo("a");
+            }
+            assertThat(Sandbox.query(pool, TENANT)).isNull();
+        }
+    }
+
+    @Test
+    void anotherThreadIsSeenWhileTheBorrowerIsInACall() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            MillpondDataSource pool = box.pool(1);
+            try (Connection connection = pool.getConnection()) {
+                BaseConnection driver = connection.unwrap(BaseConnection.class);
+                var element = new Object() {
+                    @Override
+                    public String toString() {
+                        assertThatNoException().isThrownBy(Caller.start(() -> execute(driver, SET))::succeeds);
+                        return "a";
+                    }
+                };
+                connection.createArrayOf("text", new Object[] {element});
                 assertThat(query(connection, TENANT)).isEqualTo("a");
             }
             assertThat(Sandbox.query(pool, TENANT)).isNull();

@@ -55,6 +55,9 @@ abstract class Link extends Attachment implements Connection {
     /** The caller has opened a {@link Lob}, whose streams reach the driver unseen. */
     static final int HAS_LOB = 16;
 
+    /** The driver is reading a value of the caller's, and so may run the caller's code. */
+    static final int BINDING = 32;
+
     /** In one byte, which keeps a handle, the one allocation of a borrow, within a cache line's size. */
     private byte flags;
 

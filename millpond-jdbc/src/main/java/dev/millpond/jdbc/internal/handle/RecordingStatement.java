@@ -80,7 +80,7 @@ abstract class RecordingStatement<S extends Statement> extends StatementLink<S> 
     final void parameter(int index, boolean repeatable, long size, Parameter<S> value) throws SQLException {
         lock();
         try {
-            tell(statement -> value.bind(statement, index), !repeatable);
+            bind(value, index, repeatable);
             replay().parameter(index, size, repeatable ? value : null);
         } finally {
             unlock();
@@ -90,10 +90,27 @@ abstract class RecordingStatement<S extends Statement> extends StatementLink<S> 
     final void parameter(String name, boolean repeatable, long size, Parameter<S> value) throws SQLException {
         lock();
         try {
-            tell(statement -> value.bind(statement, 0), !repeatable);
+            bind(value, 0, repeatable);
             replay().parameter(name, size, repeatable ? value : null);
         } finally {
             unlock();
+        }
+    }
+
+    private void bind(Parameter<S> value, int index, boolean repeatable) throws SQLException {
+        if (repeatable) {
+            tell(statement -> value.bind(statement, index), false);
+        } else {
+            tell(statement -> bindCallersObject(value, statement, index), true);
+        }
+    }
+
+    private void bindCallersObject(Parameter<S> value, S statement, int index) throws SQLException {
+        link.mark(Link.BINDING, true);
+        try {
+            value.bind(statement, index);
+        } finally {
+            link.mark(Link.BINDING, false);
         }
     }
 

@@ -385,8 +385,10 @@ abstract class StatefulConnection extends ForwardingConnection {
 
     /** The value of a setting, if it is certain without asking the server. */
     private <V> @Nullable V known(Setting<V> setting) throws SQLException {
+        boolean unchanged = knowsState()
+                || (setting == Setting.ISOLATION && session != null && session.unwrapped.hasLeftServerAlone());
         // SET TRANSACTION changes these without dirtying the session.
-        if (!knowsState()
+        if (!unchanged
                 || DeferredBegin.hasFailedRead(this)
                 || !handles.database.defersState()
                 || (session != null && session.inTransaction())) {

@@ -26,7 +26,7 @@ final class Unwrapping {
         from.emptyOutParameters();
         link.history().insertIds.drawUnseen(link, from);
         if (raw instanceof Connection) {
-            from.unwrapped.watchConnection(link::isLockedByCurrentThread);
+            from.unwrapped.watchConnection(() -> link.isLockedByCurrentThread() && !link.has(Link.BINDING));
         } else {
             // What the caller adds to the driver's statement, a call of the pool's would send.
             from.unwrapped.assumeAnything();

@@ -251,6 +251,10 @@ final class Residue {
         }
     }
 
+    boolean isOnlyUnwrapped() {
+        return unwrapped && !sentUnseen && due == null && variables.assigned.isEmpty();
+    }
+
     void restoreDriver() throws SQLException {
         if (resets) {
             cleaner.restoreDriver();

@@ -39,12 +39,21 @@ public final class UnwrapWatch {
         residue.noteUnwrapped(!watched);
     }
 
+    /** Whether the session is dirty only by an unwrapped connection, through which nothing has reached the server. */
+    public boolean hasLeftServerAlone() {
+        return residue.isOnlyUnwrapped() && !mayHaveSent();
+    }
+
+    /** A wrapper may have gone on to a socket that nobody watched. */
+    private boolean mayHaveSent() {
+        return sentUnseen || dialect.isOutdated();
+    }
+
     /** Call when the holder has gone. */
     void finish() throws SQLException {
         if (residue.unwrapped) {
             sockets.onWrite(null);
-            // A wrapper may have gone on to a socket that nobody watched.
-            if (sentUnseen || dialect.isOutdated()) {
+            if (mayHaveSent()) {
                 assumeAnything();
             }
             sentUnseen = false;
