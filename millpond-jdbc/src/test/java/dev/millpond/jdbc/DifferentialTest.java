@@ -74,7 +74,10 @@ class DifferentialTest {
     void batchedReadsAreAsOnAFreshConnection(Driver driver, Way way) throws Exception {
         // These drivers batch only with an option, which the pool cannot set inside a DataSource.
         int batched = way == Way.OWN_DATA_SOURCE && driver.isMySqlFamily() ? 0 : 10;
-        compare(driver, way, new Game(ReadsPlayer::new, SEQUENCES / 2, 40, List.of(Mode.PIPELINING), batched));
+        compare(
+                driver,
+                way,
+                new Game(ReadsPlayer::new, SEQUENCES / 2, 40, List.of(Mode.PIPELINING), batched, Preset.NONE));
     }
 
     @ParameterizedTest
@@ -84,10 +87,28 @@ class DifferentialTest {
         compare(driver, way, new Game(CallsPlayer::new, SEQUENCES / 4, 30));
     }
 
+    static Stream<Arguments> presets() {
+        // SQLite has no schemas, and fixes its read-only mode when it opens.
+        return Stream.of(Driver.values())
+                .filter(driver -> driver != Driver.SQLITE)
+                .flatMap(driver -> Stream.of(Preset.values())
+                        .filter(preset -> preset != Preset.NONE)
+                        .map(preset -> Arguments.of(driver, preset)));
+    }
+
+    @ParameterizedTest
+    @Execution(ExecutionMode.CONCURRENT)
+    @MethodSource("presets")
+    void thePoolsOwnSettingsAreThoseOfEveryBorrower(Driver driver, Preset preset) throws Exception {
+        var modes = List.of(Mode.PLAIN, Mode.PIPELINING);
+        compare(driver, Way.DIRECT, new Game(SettingsPlayer::new, SEQUENCES / 3, 40, modes, 0, preset));
+    }
+
     /** The sequences are played again until the lanes have answered {@code batchedReads} of the reads. */
-    private record Game(Player.Factory players, int sequences, int steps, List<Mode> modes, int batchedReads) {
+    private record Game(
+            Player.Factory players, int sequences, int steps, List<Mode> modes, int batchedReads, Preset preset) {
         Game(Player.Factory players, int sequences, int steps) {
-            this(players, sequences, steps, List.of(Mode.values()), 0);
+            this(players, sequences, steps, List.of(Mode.values()), 0, Preset.NONE);
         }
     }
 
@@ -98,7 +119,7 @@ class DifferentialTest {
             Map<Integer, List<String>> raw = new LinkedHashMap<>();
             for (int i = 0; i < (way == Way.DIRECT ? game.sequences() : game.sequences() / 3); i++) {
                 int seed = List.of(Way.values()).indexOf(way) * 10_000 + i;
-                raw.put(seed, play(game, ground, ground.connect(), seed, true));
+                raw.put(seed, play(game, ground, game.preset().giveTo(ground.connect(), ground), seed, true));
             }
             for (Mode mode : game.modes()) {
                 // Pipelining includes sharing, which therefore needs no turn of its own behind every wrapper.
@@ -115,10 +136,11 @@ class DifferentialTest {
             throws Exception {
         String setup = "%s %s %s".formatted(ground.driver, ground.way, mode);
         try (MillpondDataSource pool = ground.pool()) {
+            game.preset().giveTo(pool, ground);
             pool.setConnectionSharing(mode == Mode.SHARING);
             pool.setPipelining(mode == Mode.PIPELINING);
             var playing = new AtomicBoolean(mode != Mode.PLAIN && ground.driver.hasServer());
-            Caller rival = Caller.start(() -> compete(pool, playing));
+            Caller rival = Caller.start(() -> compete(pool, ground, playing));
             try {
                 for (int round = 0; round == 0 || batched(pool) < game.batchedReads(); round++) {
                     assertThat(round).as("rounds, with " + pool.readRoutes()).isLessThan(MOST_ROUNDS);
@@ -160,12 +182,13 @@ class DifferentialTest {
     }
 
     /** Holds the session for a moment at a time, and leaves an insert id and a setting of its own on it. */
-    private static void compete(MillpondDataSource pool, AtomicBoolean playing) throws SQLException {
+    private static void compete(MillpondDataSource pool, Playground ground, AtomicBoolean playing) throws SQLException {
         while (playing.get()) {
             try (Connection connection = pool.getConnection()) {
                 connection.setTransactionIsolation(Connection.TRANSACTION_READ_UNCOMMITTED);
+                connection.setReadOnly(false);
                 connection.setAutoCommit(false);
-                Db.execute(connection, Sandbox.insert(1));
+                Db.execute(connection, "INSERT INTO " + ground.home + ".item (n) VALUES (1)");
                 connection.rollback();
             }
         }

@@ -41,6 +41,51 @@ class EmbeddedDatabaseTest {
         return source;
     }
 
+    @Test
+    void aSharedStatementThatCouldNotBeMadeBeforeTheSchemaChangedStaysInItsOwn() throws Exception {
+        try (MillpondDataSource pool = pool("jdbc:hsqldb:mem:stays;shutdown=true", false)) {
+            pool.setConnectionSharing(true);
+            try (Connection connection = pool.getConnection()) {
+                execute(connection, "CREATE TABLE item (n int)");
+                execute(connection, "CREATE SCHEMA other CREATE TABLE item (n int)");
+                PreparedStatement insert = connection.prepareStatement(insert(1));
+                // HSQLDB prepares no write while it is read-only.
+                connection.setReadOnly(true);
+                execute(connection, "SET SCHEMA other");
+                connection.setReadOnly(false);
+                insert.execute();
+                assertThat(query(connection, "SELECT count(*) FROM public.item"))
+                        .isEqualTo("1");
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"login", "timeout", "getter"})
+    void aSerializableBorrowerOnH2GetsNoEarlierSnapshot(String takenBy) throws Exception {
+        String url = "jdbc:h2:mem:snapshot-" + takenBy;
+        try (MillpondDataSource pool = pool(url, false);
+                Connection writer = DriverManager.getConnection(url)) {
+            execute(writer, "CREATE TABLE item (n int)");
+            pool.setAutoCommit(false);
+            pool.setTransactionIsolation("TRANSACTION_SERIALIZABLE");
+            pool.fill();
+            if (!takenBy.equals("login")) {
+                try (Connection connection = pool.getConnection();
+                        Statement statement = connection.createStatement()) {
+                    statement.setQueryTimeout(takenBy.equals("timeout") ? 5 : 0);
+                    statement.execute("SELECT 1");
+                    connection.commit();
+                    if (takenBy.equals("getter")) {
+                        assertThat(connection.isReadOnly()).isFalse();
+                    }
+                }
+            }
+            execute(writer, insert(1));
+            assertThat(Sandbox.query(pool, "SELECT count(*) FROM item")).isEqualTo("1");
+        }
+    }
+
     @ParameterizedTest
     @ValueSource(
             strings = {

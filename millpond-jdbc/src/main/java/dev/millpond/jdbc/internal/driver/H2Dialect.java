@@ -30,11 +30,6 @@ final class H2Dialect extends Dialect {
     }
 
     @Override
-    public boolean settingsJoinTransaction() {
-        return false;
-    }
-
-    @Override
     public boolean isRemote() {
         return remote;
     }
@@ -63,7 +58,13 @@ final class H2Dialect extends Dialect {
                 queryTimeout = statement.getQueryTimeout();
             } else if (statement.getQueryTimeout() != queryTimeout) {
                 statement.setQueryTimeout(queryTimeout);
+            } else {
+                return;
             }
+        }
+        // Either is a command, which under SERIALIZABLE has taken the snapshot that the next borrower would read.
+        if (!raw.getAutoCommit()) {
+            raw.rollback();
         }
     }
 }

@@ -16,7 +16,10 @@ public final class Detour {
         if (session.dialect.statementsKeepCatalog()) {
             return inDatabaseOf(session, earlier, create);
         }
-        return session.dialect.statementsKeepSchema() && differs(session, Setting.SCHEMA, earlier)
+        // SQL may have changed the schema, which no record shows.
+        boolean moved = session.isDirty()
+                || !Objects.equals(earlier.get(Setting.SCHEMA), session.state.actual.get(Setting.SCHEMA));
+        return moved && session.dialect.statementsKeepSchema()
                 ? callWith(session, Setting.SCHEMA, earlier, create)
                 : create.call();
     }
@@ -36,10 +39,6 @@ public final class Detour {
     /** Runs a call in the MySQL database of an earlier state. */
     public static <R> R inDatabaseOf(Session session, State earlier, DriverCall<R> call) throws SQLException {
         return callWith(session, databaseSetting(session), earlier, call);
-    }
-
-    private static boolean differs(Session session, Setting<String> place, State earlier) {
-        return !Objects.equals(earlier.get(place), session.state.actual.get(place));
     }
 
     /** Both drivers for MySQL can be told to call a database a schema. Neither has a schema otherwise. */
