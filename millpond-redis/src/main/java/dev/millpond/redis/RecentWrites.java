@@ -36,9 +36,8 @@ final class RecentWrites {
         return scatteredUntil - now > 0;
     }
 
-    /** Notes that a WAIT has answered for all the writes so far. */
-    void awaited(String on, long now) {
-        server = on;
+    /** Notes that a WAIT has confirmed the writes so far, or told of their loss. */
+    void settled(long now) {
         lastIsRecentUntil = now;
         scatteredUntil = now;
     }

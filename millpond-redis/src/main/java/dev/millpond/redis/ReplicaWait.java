@@ -76,17 +76,22 @@ final class ReplicaWait {
             if (!wire.isStandalone() || !reachEndOfStream(connection)) {
                 throw CommandKind.WAIT.refusal(arguments);
             }
-            own.awaited(serverOf(wire), System.nanoTime());
+            own.server = serverOf(wire);
             boolean moved = expected != null && !expected.equals(serverOf(wire));
             if (moved && noted == null) {
                 soleServer.set(wire.serverId());
             }
             if (moved || scattered) {
+                own.settled(System.nanoTime());
                 node.reconnect(); // Both servers may be alive, with a repeated write going to the other again.
                 throw new OutcomeUnknownException(
                         "a write before WAIT", "its server may since have restarted or been replaced", null);
             }
-            return connection.executeCommand(wait);
+            T reply = connection.executeCommand(wait);
+            if (reply instanceof Long replicas && replicas >= Long.parseLong(CommandKind.word(arguments, 1))) {
+                own.settled(System.nanoTime());
+            }
+            return reply;
         }
     }
 

@@ -19,9 +19,9 @@ class RecentWritesTest {
     }
 
     @Test
-    void aWriteThatWasAwaitedDoesNotCount() {
+    void aWriteThatWasConfirmedDoesNotCount() {
         writes.wrote("old", 1);
-        writes.awaited("old", 2);
+        writes.settled(2);
         writes.wrote("new", 3);
         assertThat(writes.areScattered(3)).isFalse();
     }

@@ -90,6 +90,16 @@ class ReplicaWaitTest {
     }
 
     @Test
+    void aWriteThatTooFewReplicasConfirmedIsStillToldOf() {
+        redis.waitReplicas("k", 0, 1);
+        redis.set("k", "v");
+        assertThat(redis.waitReplicas("k", 1, 1)).isZero();
+        server.restart();
+        redis.set("other", "v");
+        assertThatThrownBy(() -> redis.waitReplicas("k", 0, 1)).isInstanceOf(OutcomeUnknownException.class);
+    }
+
+    @Test
     void aWaitThatIsRepeatedAfterAnOutageStillTellsOfIt() {
         try (var next = RedisServer.start();
                 var relay = FaultRelay.to(server);

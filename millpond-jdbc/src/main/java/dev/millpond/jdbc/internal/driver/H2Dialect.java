@@ -30,6 +30,11 @@ final class H2Dialect extends Dialect {
     }
 
     @Override
+    public boolean settingsJoinTransaction() {
+        return false;
+    }
+
+    @Override
     public boolean isRemote() {
         return remote;
     }
@@ -58,13 +63,7 @@ final class H2Dialect extends Dialect {
                 queryTimeout = statement.getQueryTimeout();
             } else if (statement.getQueryTimeout() != queryTimeout) {
                 statement.setQueryTimeout(queryTimeout);
-            } else {
-                return;
             }
-        }
-        // Either is a command, which under SERIALIZABLE has taken the snapshot that the next borrower would read.
-        if (!raw.getAutoCommit()) {
-            raw.rollback();
         }
     }
 }
