@@ -61,7 +61,7 @@ class EmbeddedDatabaseTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"login", "timeout", "getter"})
+    @ValueSource(strings = {"login", "timeout", "getter", "metadata"})
     void aSerializableBorrowerOnH2GetsNoEarlierSnapshot(String takenBy) throws Exception {
         String url = "jdbc:h2:mem:snapshot-" + takenBy;
         try (MillpondDataSource pool = pool(url, false);
@@ -78,6 +78,8 @@ class EmbeddedDatabaseTest {
                     connection.commit();
                     if (takenBy.equals("getter")) {
                         assertThat(connection.isReadOnly()).isFalse();
+                    } else if (takenBy.equals("metadata")) {
+                        assertThat(connection.getMetaData().isReadOnly()).isFalse();
                     }
                 }
             }

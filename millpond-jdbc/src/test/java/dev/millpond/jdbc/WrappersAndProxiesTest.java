@@ -237,6 +237,47 @@ class WrappersAndProxiesTest {
         }
     }
 
+    /** A pool that cannot reach the driver behind a wrapper, and so knows nothing of it. */
+    private static MillpondDataSource behindAnOpaqueWrapper(Sandbox box) {
+        var pool = box.own(new MillpondDataSource());
+        pool.setMaximumPoolSize(1);
+        pool.setDataSource(Spy.on(box, (method, arguments) -> {
+            if (method.equals("unwrap")) {
+                throw new SQLException("This wrapper hides its driver.");
+            }
+        }));
+        return pool;
+    }
+
+    @Test
+    void anUnknownDriverThatIsLeftWithNoSchemaDoesNotPassThatOn() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL)) {
+            String other = box.otherSchema();
+            box.admin("ALTER ROLE $box SET search_path = nowhere");
+            MillpondDataSource pool = behindAnOpaqueWrapper(box);
+            pool.setSchema(other);
+            try (Connection connection = pool.getConnection()) {
+                connection.setSchema(null);
+                assertThat(box.currentSchema(connection)).isNull();
+            }
+            assertThat(Sandbox.query(pool, "SELECT current_schema")).isEqualTo(other);
+        }
+    }
+
+    @Test
+    void anUnknownDriversSchemaIsSetAgainAfterARollback() throws Exception {
+        try (var box = new Sandbox(Db.POSTGRESQL);
+                Connection connection = behindAnOpaqueWrapper(box).getConnection()) {
+            String other = box.otherSchema();
+            connection.setAutoCommit(false);
+            connection.setSchema(other);
+            connection.rollback();
+            connection.setAutoCommit(true);
+            connection.setSchema(other);
+            assertThat(box.currentSchema(connection)).isEqualTo(other);
+        }
+    }
+
     @OnEveryDriver
     void limitsInTheUrlDoNotBendThePoolsOwnQueries(Db db) throws Exception {
         try (var box = new Sandbox(db)) {

@@ -65,6 +65,10 @@ public class Cleaner {
         atLogin.clear();
     }
 
+    public final boolean loginSetsAnything() {
+        return loginSetsAnything;
+    }
+
     /** Whether it is certain that the session still had {@link Dialect#DEFAULT_SCHEMA} once it was set up. */
     public boolean beganInDefaultSchema() {
         return false;

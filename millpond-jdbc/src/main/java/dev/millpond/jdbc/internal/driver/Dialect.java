@@ -155,6 +155,26 @@ public class Dialect {
         return false;
     }
 
+    /** Whether SQL has turned auto-commit off, which not every driver notices. */
+    public boolean lacksAutoCommit() throws SQLException {
+        return !raw.getAutoCommit();
+    }
+
+    /** A call that tells the driver what the server already has. */
+    public interface Correction {
+        void run() throws SQLException;
+    }
+
+    /** Asks which of JDBC's other settings SQL has changed behind the driver's back. */
+    public List<Correction> corrections() throws SQLException {
+        return List.of();
+    }
+
+    /** Whether, under SERIALIZABLE, even a getter or a ping can take the transaction's snapshot. */
+    public boolean anyCallTakesSnapshot() {
+        return false;
+    }
+
     /** Whether reading or changing a setting can open a transaction when auto-commit is off. */
     public boolean settingsJoinTransaction() {
         return true;

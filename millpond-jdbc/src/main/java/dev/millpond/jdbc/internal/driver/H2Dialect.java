@@ -35,6 +35,11 @@ final class H2Dialect extends Dialect {
     }
 
     @Override
+    public boolean anyCallTakesSnapshot() {
+        return true;
+    }
+
+    @Override
     public boolean isRemote() {
         return remote;
     }

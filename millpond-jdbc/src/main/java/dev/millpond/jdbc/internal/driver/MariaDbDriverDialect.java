@@ -32,6 +32,11 @@ final class MariaDbDriverDialect extends MySqlDialect {
     }
 
     @Override
+    boolean hasOneServer() {
+        return driver.getContext().getConf().haMode() != HaMode.REPLICATION;
+    }
+
+    @Override
     public boolean mayHaveWarnings() {
         return driver.getContext().getWarning() > 0;
     }

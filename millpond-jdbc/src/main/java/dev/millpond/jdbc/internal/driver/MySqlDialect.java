@@ -6,7 +6,10 @@ import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -26,6 +29,12 @@ abstract class MySqlDialect extends Dialect {
 
     private static final String WRITABLE =
             "CONCAT(@@global.read_only) IN ('0', 'OFF') AND CONCAT(@@innodb_read_only) IN ('0', 'OFF')";
+
+    private static final Map<String, Integer> LEVELS = Map.of(
+            "READ-UNCOMMITTED", Connection.TRANSACTION_READ_UNCOMMITTED,
+            "READ-COMMITTED", Connection.TRANSACTION_READ_COMMITTED,
+            "REPEATABLE-READ", Connection.TRANSACTION_REPEATABLE_READ,
+            "SERIALIZABLE", Connection.TRANSACTION_SERIALIZABLE);
 
     private String identity = "";
 
@@ -72,6 +81,40 @@ abstract class MySqlDialect extends Dialect {
     @Override
     public boolean defersState() {
         return true;
+    }
+
+    @Override
+    public boolean lacksAutoCommit() throws SQLException {
+        return "0".equals(query("SELECT CONCAT(@@autocommit + 0) LIMIT 1"));
+    }
+
+    /** False if a setter can move the connection to another server. */
+    abstract boolean hasOneServer();
+
+    @Override
+    public List<Correction> corrections() throws SQLException {
+        var corrections = new ArrayList<Correction>();
+        if (!hasOneServer() || isWrapped()) {
+            return corrections;
+        }
+        // The variables' names differ between servers and versions.
+        try (Statement statement = ownStatement();
+                ResultSet rows = statement.executeQuery("SHOW SESSION VARIABLES WHERE Variable_name IN"
+                        + " ('tx_read_only', 'transaction_read_only', 'tx_isolation', 'transaction_isolation')")) {
+            var values = new HashSet<String>();
+            while (rows.next()) {
+                values.add(rows.getString(2));
+            }
+            if (values.contains("ON") && !raw.isReadOnly()) {
+                corrections.add(() -> raw.setReadOnly(true));
+            }
+            for (String value : values) {
+                if (LEVELS.get(value) instanceof Integer level && level != raw.getTransactionIsolation()) {
+                    corrections.add(() -> raw.setTransactionIsolation(level));
+                }
+            }
+        }
+        return corrections;
     }
 
     @Override

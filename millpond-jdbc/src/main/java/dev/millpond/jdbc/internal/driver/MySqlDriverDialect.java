@@ -13,6 +13,8 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** MySQL Connector/J. */
@@ -61,6 +63,21 @@ final class MySqlDriverDialect extends MySqlDialect {
 
     private boolean isPlainAndOpen() {
         return driver instanceof ConnectionImpl && session().getProtocol() != null;
+    }
+
+    @Override
+    boolean hasOneServer() {
+        return driver instanceof ConnectionImpl;
+    }
+
+    /** It does not see a {@code USE}. */
+    @Override
+    public List<Correction> corrections() throws SQLException {
+        var corrections = new ArrayList<>(super.corrections());
+        if (query("SELECT DATABASE() LIMIT 1") instanceof String database && !database.equals(driver.getDatabase())) {
+            corrections.add(() -> driver.setDatabase(database));
+        }
+        return corrections;
     }
 
     @Override

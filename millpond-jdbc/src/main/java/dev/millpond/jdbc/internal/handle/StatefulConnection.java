@@ -335,9 +335,7 @@ abstract class StatefulConnection extends ForwardingConnection {
                         || held.inTransaction()
                         || (!wanted.autoCommit() && held.dialect.settingsJoinTransaction())) {
                     held = ready();
-                    direct.run(held.raw);
-                    next = value == null ? afterNull(held, setting) : next;
-                    applied(held, next, setting);
+                    next = setOnDriver(held, setting, value, direct);
                 } else {
                     ready(next, true);
                 }
@@ -352,11 +350,27 @@ abstract class StatefulConnection extends ForwardingConnection {
         }
     }
 
+    private <V> State setOnDriver(Session held, Setting<V> setting, @Nullable V value, Call<Connection> direct)
+            throws SQLException {
+        if (setting == Setting.SCHEMA && held.dialect.settingsJoinTransaction() && !held.knowsTransactions()) {
+            // A rollback may undo it.
+            Transactions.join(held);
+        }
+        direct.run(held.raw);
+        State next = value == null ? afterNull(held, setting) : wanted.with(setting, value);
+        applied(held, next, setting);
+        return next;
+    }
+
     /** On record, null is what the session began with. To a driver it is the server's default, or no change at all. */
     private State afterNull(Session held, Setting<?> setting) throws SQLException {
-        return setting == Setting.SCHEMA
-                ? wanted.with(Setting.SCHEMA, held.dialect.schemaAfterNull())
-                : wanted.with(Setting.CATALOG, held.raw.getCatalog());
+        Setting<String> place = setting == Setting.SCHEMA ? Setting.SCHEMA : Setting.CATALOG;
+        String name = place == Setting.SCHEMA ? held.dialect.schemaAfterNull() : held.raw.getCatalog();
+        if (name == null && !held.beganWithout(place)) {
+            // No record can say that it has none any more.
+            held.markChanged();
+        }
+        return wanted.with(place, name);
     }
 
     /** Statements, results and LOBs can make the driver send queries, which would begin a transaction in the old mode. */

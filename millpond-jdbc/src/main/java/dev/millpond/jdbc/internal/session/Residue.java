@@ -45,6 +45,8 @@ final class Residue {
     /** With no reset and no catalog to ask, every procedure call would otherwise cost a login. */
     private final boolean ignoresSuspicion;
 
+    private final LoginSettings loginSettings = new LoginSettings();
+
     final Variables variables;
 
     /** The holder has, or may have, state here that JDBC cannot restore. */
@@ -101,8 +103,12 @@ final class Residue {
         if (initSql != null) {
             dialect.execute(initSql);
         }
-        if (init != null && (init.changesSession() || !init.sharesBatch())) {
+        boolean initMayChange = init != null && (init.changesSession() || !init.sharesBatch());
+        if (initMayChange) {
             ask(cleaner::noteInitSql);
+        }
+        if (initMayChange || cleaner.loginSetsAnything()) {
+            loginSettings.ask(dialect, options);
         }
     }
 
@@ -410,6 +416,7 @@ final class Residue {
         boolean initOnlySets =
                 init != null && init.changesSession() && init.changesOnlySettings() && !init.controlsTransaction();
         cleaner.reset(initPrepares ? Prepared.DROPPED : prepared, initSql, initOnlySets);
+        loginSettings.tellDriver();
         cleaner.forgetChangeReport();
         variables.wiped();
     }

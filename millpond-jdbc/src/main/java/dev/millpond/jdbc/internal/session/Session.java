@@ -89,6 +89,7 @@ public final class Session extends Padding {
         this.state = new SessionState(raw, dialect, options);
         state.apply(baseline);
         dialect.forgetStatementOptions();
+        Transactions.dropUnseenSnapshot(this);
         dialect.cleaner().forgetChangeReport();
         dialect.clearWarnings();
         sockets.onInterrupt(cancellation);
@@ -191,6 +192,10 @@ public final class Session extends Padding {
         boolean uncertain = Residue.isUndoable(setting) && inTransaction();
         residue.settingsUncertain |= uncertain;
         return uncertain;
+    }
+
+    public boolean beganWithout(Setting<String> place) {
+        return state.nameOf(place, State.PRISTINE) == null;
     }
 
     /** Whether a rollback may have undone the value that is on record. */
@@ -483,6 +488,7 @@ public final class Session extends Padding {
             request(false);
         }
         dialect.forgetStatementOptions();
+        Transactions.dropUnseenSnapshot(this);
         didMore = false;
         residue.leave();
         borrowers++;
@@ -504,6 +510,9 @@ public final class Session extends Padding {
         boolean answered = wire.ping(inTransaction(), state.actual.autoCommit());
         if (answered) {
             database.distance.pinged(System.nanoTime() - started);
+            if (!inTransaction()) {
+                Transactions.dropUnseenSnapshot(this);
+            }
         }
         return answered;
     }

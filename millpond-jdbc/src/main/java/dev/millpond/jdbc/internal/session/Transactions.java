@@ -7,6 +7,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /** Begins and ends the transactions of a session's holder. Functions, and not an object, like {@link Handover}. */
 public final class Transactions {
@@ -69,11 +70,25 @@ public final class Transactions {
 
     /** Under SERIALIZABLE even a transaction that has only read can fail at its commit. */
     private static boolean hasNothingToReport(Session session) {
-        Integer level = session.state.actual.get(Setting.ISOLATION);
-        level = level != null ? level : session.state.initial.get(Setting.ISOLATION);
+        Integer level = isolationOf(session);
         return !session.didMore
                 && !session.residue.dirty
                 && level != null
                 && level != Connection.TRANSACTION_SERIALIZABLE;
+    }
+
+    /** Call outside the holder's transaction. Otherwise the next one could read a snapshot from before it began. */
+    static void dropUnseenSnapshot(Session session) throws SQLException {
+        if (!session.state.actual.autoCommit()
+                && session.dialect.anyCallTakesSnapshot()
+                && isolationOf(session) instanceof Integer level
+                && level > Connection.TRANSACTION_REPEATABLE_READ) {
+            session.raw.rollback();
+        }
+    }
+
+    private static @Nullable Integer isolationOf(Session session) {
+        Integer level = session.state.actual.get(Setting.ISOLATION);
+        return level != null ? level : session.state.initial.get(Setting.ISOLATION);
     }
 }
