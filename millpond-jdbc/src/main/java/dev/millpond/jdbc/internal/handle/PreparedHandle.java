@@ -60,7 +60,7 @@ class PreparedHandle<S extends PreparedStatement> extends ForwardingPreparedStat
     }
 
     private <R> R describe(Sockets.DriverCall<R> ask) throws SQLException {
-        prepareAsBefore();
+        prepareAsBefore(true);
         R description = ask.call();
         notePrepared(true);
         return description;

@@ -140,7 +140,7 @@ abstract class SendingStatement<S extends Statement> extends RecordingStatement<
             if (!text.equals(sql)) {
                 runText(text, held);
             }
-            prepareAsBefore();
+            prepareAsBefore(batch);
             if (held.hasLeftovers() && (batch || !held.isOverwrittenBy(sql))) {
                 // Making the statement has led to another session.
                 link.ready(state, false);

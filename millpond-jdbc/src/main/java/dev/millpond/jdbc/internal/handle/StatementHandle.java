@@ -290,7 +290,7 @@ class StatementHandle<S extends Statement> extends ForwardingStatement<S> {
             S statement = raw();
             // The caller may run it unseen.
             secondHand = false;
-            prepareAsBefore();
+            prepareAsBefore(true);
             return Unwrapping.unwrap(link, Objects.requireNonNull(on), statement, type);
         } finally {
             unlock();

@@ -196,16 +196,16 @@ abstract class StatementLink<S extends Statement> extends Outcome implements Sta
     }
 
     /** Call before the physical statement is run or described, since it may be newer than the logical one's first run. */
-    final void prepareAsBefore() throws SQLException {
+    final void prepareAsBefore(boolean batchOrDescription) throws SQLException {
         if (prepared != null && !prepared.under().hasCatalogAndSchemaOf(link.wanted)) {
-            prepareAgain();
+            prepareAgain(batchOrDescription);
         }
     }
 
-    private void prepareAgain() throws SQLException {
+    private void prepareAgain(boolean batchOrDescription) throws SQLException {
         if (prepared instanceof Prepared first && raw() instanceof PreparedStatement statement) {
             try {
-                if (!Detour.prepareUnder(Objects.requireNonNull(on), first.under(), statement)) {
+                if (!Detour.prepareUnder(Objects.requireNonNull(on), first.under(), statement, batchOrDescription)) {
                     prepared = null;
                 }
             } catch (SQLException e) {
@@ -313,7 +313,7 @@ abstract class StatementLink<S extends Statement> extends Outcome implements Sta
     final void attach() {
         try {
             raw();
-            prepareAgain();
+            prepareAgain(true);
         } catch (SQLException ignored) {
             // Its own next use will report this.
         }

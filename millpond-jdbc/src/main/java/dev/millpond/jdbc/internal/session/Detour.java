@@ -28,9 +28,9 @@ public final class Detour {
      * Ties a statement to the catalog of an earlier state, where the driver's statements keep that of their first run. Returns
      * false if the server refuses to prepare such a text.
      */
-    public static boolean prepareUnder(Session session, State earlier, PreparedStatement statement)
+    public static boolean prepareUnder(Session session, State earlier, PreparedStatement statement, boolean forBatches)
             throws SQLException {
-        if (session.dialect.preparationOf(statement, true) != Dialect.Preparation.PENDING) {
+        if (session.dialect.preparationOf(statement, forBatches) != Dialect.Preparation.PENDING) {
             return true;
         }
         return inDatabaseOf(session, earlier, () -> session.dialect.prepare(statement));
