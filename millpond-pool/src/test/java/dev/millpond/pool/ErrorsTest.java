@@ -95,9 +95,13 @@ class ErrorsTest extends PoolFixture {
             }
             return true;
         });
-        eventually(() -> threads.injected.get() >= 150);
-        threads.failing = false;
-        stop.set(true);
+        try {
+            eventually(() -> threads.injected.get() >= 150);
+        } finally {
+            // JUnit gives up its whole run if the clean-up meets an OutOfMemoryError.
+            threads.failing = false;
+            stop.set(true);
+        }
         Caller.results(callers);
         assertWhole(pool);
     }
