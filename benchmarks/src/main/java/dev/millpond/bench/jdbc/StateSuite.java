@@ -19,6 +19,8 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import javax.sql.DataSource;
+import org.postgresql.PGConnection;
+import org.postgresql.util.PGobject;
 
 /** Work that could leave state in a session, which Millpond keeps from the next borrower and HikariCP does not. */
 public final class StateSuite implements Suite {
@@ -74,6 +76,7 @@ public final class StateSuite implements Suite {
                 procedure("postgres", POSTGRES, "CALL state_check(?)"),
                 procedure("mariadb", MARIADB, "{call state_check(?)}"),
                 procedure("mysql", MYSQL, "{call state_check(?)}"),
+                unwrap(),
                 tenant("set", POSTGRES, "SET app.tenant = '#'", bySetting),
                 tenant("config", POSTGRES, "SELECT set_config('app.tenant', ?, false)", bySetting),
                 tenant("search-path", POSTGRES, "SET search_path = state_#", byPath),
@@ -97,6 +100,15 @@ public final class StateSuite implements Suite {
                 statement.setInt(1, tenant);
                 statement.execute();
             }
+            query(connection, "SELECT tenant FROM state_row WHERE id = ?", tenant);
+        });
+    }
+
+    /** As JDBI's plugin for PostgreSQL does for each handle. */
+    private static Row unwrap() {
+        String description = "200 callers unwrap the driver's connection to register a type, then query; pool 10";
+        return new Row("unwrap", description, POSTGRES, (connection, tenant) -> {
+            connection.unwrap(PGConnection.class).addDataType("vector", PGobject.class);
             query(connection, "SELECT tenant FROM state_row WHERE id = ?", tenant);
         });
     }

@@ -44,6 +44,7 @@ public final class Session extends Padding {
     final Residue residue;
     final TransactionWatch transaction;
     final boolean defersState;
+    final boolean anyCallTakesSnapshot;
 
     private final Database database;
     private final Wire wire;
@@ -81,6 +82,7 @@ public final class Session extends Padding {
         this.cancellation = new Cancellation(database, dialect, sockets, wire);
         this.transaction = new TransactionWatch(dialect);
         this.defersState = dialect.defersState();
+        this.anyCallTakesSnapshot = dialect.anyCallTakesSnapshot();
         this.residue = new Residue(database, dialect, classifier);
         this.ids = new SessionIds(dialect.cleaner().drawnIds(), residue.initMayDraw());
         this.unwrapped = new UnwrapWatch(dialect, sockets, residue);

@@ -79,8 +79,8 @@ public final class Transactions {
 
     /** Call outside the holder's transaction. Otherwise the next one could read a snapshot from before it began. */
     static void dropUnseenSnapshot(Session session) throws SQLException {
-        if (!session.state.actual.autoCommit()
-                && session.dialect.anyCallTakesSnapshot()
+        if (session.anyCallTakesSnapshot
+                && !session.state.actual.autoCommit()
                 && isolationOf(session) instanceof Integer level
                 && level > Connection.TRANSACTION_REPEATABLE_READ) {
             session.raw.rollback();
